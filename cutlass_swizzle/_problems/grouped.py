@@ -12,18 +12,17 @@ from .._base.errors import LimitError
 from .._base.explanations import shown
 from .._base.integers import INT32_MAX
 from .._base.validated import plain
-from .operands import MatrixLayout, Operands
+from .operands import MatmulOperands
 
 MAX_GROUPS = 65_536
 
 
-class GroupedProblem(Operands):
+class GroupedProblem(MatmulOperands):
     """C_g = A_g B_g for each group g.
 
     A group may have no rows. It then has no tile, and the other groups keep their numbers.
 
-    m, n, k                       each a list with an entry for every group, or one number for all
-    layout_a, layout_b, layout_c  as in `GemmProblem`
+    m, n, k  each a list with an entry for every group, or one number for all
 
     >>> GroupedProblem(m=[512, 0, 96], n=4096, k=7168).n
     (4096, 4096, 4096)
@@ -32,9 +31,6 @@ class GroupedProblem(Operands):
     m: tuple[Annotated[int, Field(le=INT32_MAX)], ...]
     n: tuple[Annotated[int, Field(le=INT32_MAX)], ...]
     k: tuple[Annotated[int, Field(le=INT32_MAX)], ...]
-    layout_a: MatrixLayout = "row"
-    layout_b: MatrixLayout = "column"
-    layout_c: MatrixLayout = "row"
 
     @model_validator(mode="before")
     @classmethod

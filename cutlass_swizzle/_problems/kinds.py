@@ -11,24 +11,20 @@ from pydantic import Field, model_validator
 from .._base.integers import INT32_MAX
 from .._base.validated import Extent, Whole, validated
 from .grouped import GroupedProblem, is_list
-from .operands import MatrixLayout, Operands, one_of
+from .operands import MatmulOperands, Operands, one_of
 
 
-class GemmProblem(Operands):
+class GemmProblem(MatmulOperands):
     """C[m, n] = A[m, k] B[k, n], `batch` times over.
 
-    m, n, k                       the extents, in elements
-    batch                         how many such products
-    layout_a, layout_b, layout_c  "row", "column" or "interleaved"
+    m, n, k  the extents, in elements
+    batch    how many such products
     """
 
     m: Extent
     n: Extent
     k: Extent
     batch: Extent = 1
-    layout_a: MatrixLayout = "row"
-    layout_b: MatrixLayout = "column"
-    layout_c: MatrixLayout = "row"
 
     @property
     def gemm_size(self) -> tuple[int, int, int]:

@@ -1,13 +1,14 @@
-"""Element types and layouts of A, B and C, under all their spellings."""
+"""What a problem says beside its sizes: types, layouts, scales, alignment and accumulation."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Annotated
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, model_validator
 
-from .._base.errors import choose
-from .._base.validated import Validated
+from .._base.errors import choose, listed
+from .._base.validated import Extent, Validated
 from .type_names import cutlass_name
 
 # Under the names that cutlass_library.DataType gives them.
@@ -26,6 +27,15 @@ ELEMENT_BITS = {
     }.items()
     for name in names.split()
 }
+FP8 = ("e4m3", "e5m2")
+# The operand types that each scaling is defined for.
+SCALINGS = {
+    **dict.fromkeys(("tensor", "row", "block"), (*FP8, "s8", "u8")),
+    "mxfp8": FP8,
+    "mxfp4": ("e2m1",),
+    "nvfp4": ("e2m1",),
+}
+_SCALED_TYPES = {"mxfp8": "e4m3", "mxfp4": "e2m1", "nvfp4": "e2m1"}
 _LAYOUT_SPELLINGS = {
     **dict.fromkeys(("r", "t", "rowmajor", "row_major", "row-major"), "row"),
     **dict.fromkeys(("c", "n", "col", "columnmajor", "column_major", "column-major"), "column"),
@@ -67,3 +77,52 @@ class Operands(Validated):
     def dtypes(self) -> tuple[str, str, str]:
         """The element types of A, B and C: each its own where given, else `dtype`."""
         return self.dtype_a or self.dtype, self.dtype_b or self.dtype, self.dtype_c or self.dtype
+
+
+class MatmulOperands(Operands):
+    """What dense and grouped GEMMs say beside their sizes and element types.
+
+    layout_a, layout_b, layout_c           "row", "column" or "interleaved"
+    scaling                                None, "tensor", "row", "block" (A in 1 x 128, B in
+                                           128 x 128), "mxfp8", "mxfp4" or "nvfp4"; the last three
+                                           may also be given as a type
+    fast_accum                             True lets FP8 sums stay in the tensor core's short
+                                           accumulator, which is faster and less accurate
+    residual                               the kernel adds a source C, as BLAS does if beta != 0
+    alignment_a, alignment_b, alignment_c  the elements that a matrix's address and stride are
+                                           multiples of, if fewer than its sizes allow
+    """
+
+    layout_a: MatrixLayout = "row"
+    layout_b: MatrixLayout = "column"
+    layout_c: MatrixLayout = "row"
+    scaling: Annotated[str, one_of("scaling", tuple(SCALINGS))] | None = None
+    fast_accum: bool = False
+    residual: bool = False
+    alignment_a: Extent | None = None
+    alignment_b: Extent | None = None
+    alignment_c: Extent | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _split_scaled_types(cls, fields: object) -> object:
+        if not isinstance(fields, Mapping):
+            return fields
+        split = dict(fields)
+        for name in ("dtype", "dtype_a", "dtype_b"):
+            given = fields.get(name)
+            if isinstance(given, str) and (scaling := given.strip().lower()) in _SCALED_TYPES:
+                if str(other := split.get("scaling") or scaling).strip().lower() != scaling:
+                    raise ValueError(f"{name} = {given} has {scaling} scales, not {other!r:.40}")
+                split |= {name: _SCALED_TYPES[scaling], "scaling": scaling}
+        return split
+
+    @model_validator(mode="after")
+    def _check_scaling(self) -> MatmulOperands:
+        a, b, _ = self.dtypes
+        if self.scaling and not {a, b} & {*SCALINGS[self.scaling]}:
+            raise ValueError(
+                f"scaling = {self.scaling} needs an operand in "
+                f"{listed(SCALINGS[self.scaling], 'or')}, and these are {a} and {b}"
+            )
+        return self

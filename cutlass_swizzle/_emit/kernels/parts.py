@@ -86,6 +86,9 @@ def form_of(problem: GemmProblem | GroupedProblem) -> Form:
             f"Kernels are written for f16 and bf16 or for FP8 operands, and a result of "
             f"{listed(CPP_ELEMENTS, 'or')}; not for {dtype_a} x {dtype_b} = {dtype_c}."
         )
+    if problem.scaling or problem.residual:
+        what = f"{problem.scaling} scales" if problem.scaling else "a residual"
+        raise InputError(f"No kernel is written for {what} yet.")
     return Form(
         _operand(dtype_a, problem.layout_a, problem.m, problem.k),
         _operand(dtype_b, problem.layout_b, problem.k, problem.n),
