@@ -13,7 +13,7 @@ import cutlass.cute as cute
 from cutlass import BFloat16, Int32
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._measure.build import find_tool
+from cutlass_swizzle._build.tools import find_tool
 
 ENTRY = """
 #include "{name}.h"

@@ -18,7 +18,7 @@ from pathlib import Path
 from turns import in_turns
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._measure.build import find_tool
+from cutlass_swizzle._build.tools import find_tool
 from cutlass_swizzle._measure.gpu import Gpu, LaunchError
 from cutlass_swizzle._measure.operands import Operands
 

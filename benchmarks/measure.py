@@ -148,7 +148,7 @@ def triton(folder):
         contests = [entrants.Contest(problems[0], [entrants.entrant(kernel.config("GroupedM8"))])]
         ((emitted,),), ((source,),) = rig.build(contests), entrants.sources_of(contests)
         text = BY_HAND + source.text.replace("= GroupedM8_tile(", "= by_hand(")
-        path = build.compile_source(source._replace(text=text), rig.arch, build.default_cache())
+        path = build.compile_source(source._replace(text=text), rig.arch, None)
         by_hand = entrants.Built(functor="ByHand", config=kernel.config("ByHand"), path=path)
         for problem in problems:
             rig.recorder.time(problem, [emitted, emitted, by_hand], Method(seconds=0.02), kernel)

@@ -7,7 +7,7 @@ import argparse
 import random
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._measure import build, entrants
+from cutlass_swizzle._measure import entrants
 from cutlass_swizzle._measure.rig import Rig
 from cutlass_swizzle._measure.rounds import Method
 
@@ -49,7 +49,7 @@ def main(kernels, output):
         if kernels and kernel not in kernels:
             continue
         contests, arch = sample(kernel, card, count), cs.get_device(card).compute_capability
-        built = entrants.build_entrants(contests, arch, build.default_cache(), True)
+        built = entrants.build_entrants(contests, arch, None, True)
         outcomes, verb = [each for (each,) in built], "built"
         if rig and rig.arch == arch:
             records = rig.measure(contests, Method())

@@ -13,7 +13,7 @@ from pathlib import Path
 import runs
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._measure import build, entrants, rounds
+from cutlass_swizzle._measure import entrants, rounds
 from cutlass_swizzle._measure.rig import Rig
 
 # N and K of linear layers in open language models.
@@ -289,7 +289,7 @@ def time_stage(folder, stage):
     crashed = noted.read_text().split() if noted.exists() else []
     rig = Rig(folder / f"{stage}.jsonl", None, False)
     wanted, failures = runs.only_built(contests(stage)), {}
-    built = entrants.build_entrants(wanted, 90, build.default_cache(), False)
+    built = entrants.build_entrants(wanted, 90, None, False)
     for contest, kernels in zip(wanted, built, strict=True):
         kernels = [kernel for kernel in kernels if (kernel.build or kernel.functor) not in crashed]
         try:

@@ -2,14 +2,16 @@
 
 import os
 from concurrent.futures import ThreadPoolExecutor, wait
+from typing import ClassVar
 
 from cutlass_swizzle._measure import build, entrants
 
 
 class Compilers:
+    _started: ClassVar = {}
+
     def __init__(self):
         self._pool = ThreadPoolExecutor(os.cpu_count(), initializer=os.nice, initargs=(10,))
-        self._started = {}
 
     def start(self, contests):
         """A future for each distinct kernel, with one of its configurations."""
@@ -18,7 +20,7 @@ class Compilers:
             for entrant, source in zip(contest.entrants, sources, strict=True):
                 if source:
                     if source.text not in self._started:
-                        arguments = (source, 90, build.default_cache())
+                        arguments = (source, 90)
                         future = self._pool.submit(build.compile_source, *arguments)
                         self._started[source.text] = future
                     own[self._started[source.text]] = entrant.config
@@ -39,7 +41,8 @@ def wait_for(started, seconds):
 
 def only_built(contests):
     def is_built(source):
-        return source is None or build.cached_path(source, 90, build.default_cache()).exists()
+        future = source and Compilers._started.get(source.text)
+        return source is None or bool(future and future.done() and not future.exception())
 
     sources = entrants.sources_of(contests)
     built = {source for source in set().union(*sources) if is_built(source)}

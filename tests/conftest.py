@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from cutlass_swizzle._build.tools import find_tool
 from cutlass_swizzle._cli import main
-from cutlass_swizzle._measure.build import find_tool
 
 settings.register_profile(
     "seeded",

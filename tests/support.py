@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 import cutlass_swizzle as cs
+from cutlass_swizzle._build.nvcc import cutlass_headers
 from cutlass_swizzle._emit.kernels import functor_of, kernel_text
 from cutlass_swizzle._emit.kernels.parts import form_of
-from cutlass_swizzle._measure.build import cutlass_headers
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent

@@ -17,6 +17,7 @@ import cutlass_swizzle as cs
 PACKAGE = ROOT / "cutlass_swizzle"
 LAYERS = [
     "_base",
+    "_build",
     "_problems _hardware",
     "_families _expr _layouts",
     "_schedule",

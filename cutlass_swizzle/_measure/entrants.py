@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .._base.errors import InputError
+from .._base.files import FilePath
 from .._base.validated import Validated
+from .._build.tools import BuildError
 from .._cost.configs import fixed_inputs_of
 from .._emit.kernels import functor_of
 from .._emit.kernels.parts import Form, form_of
@@ -18,7 +20,7 @@ from .._hardware.devices import Device, get_device
 from .._problems.grouped import GroupedProblem
 from .._problems.kinds import Matmul
 from .._schedule.functor import Functor
-from .build import BuildError, build_all
+from .build import build_all
 from .sources import Source, source_of
 
 PEER_NAME = "cuBLAS"
@@ -106,7 +108,7 @@ def sources_of(
 def build_entrants(
     contests: Sequence[Contest],
     arch: int,
-    cache: Path,
+    cache: FilePath | None,
     progress: bool,
     device: Device | None = None,
 ) -> list[list[Built]]:

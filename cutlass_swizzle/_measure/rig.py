@@ -7,8 +7,8 @@ from pathlib import Path
 
 from .._base.files import FilePath, check_outputs
 from .._base.terminal import progress_bar
+from .._build.tools import BuildError, find_tool
 from .._hardware.devices import Device
-from .build import BuildError, default_cache, find_tool
 from .entrants import Built, Contest, build_entrants, sources_of
 from .gpu import Gpu
 from .recorder import Recorder
@@ -42,7 +42,7 @@ def _build(
     refuse_unbuildable(contests, arch)
     if device:  # an order that was right on the usual card may go another way on this one
         refuse_faulty(contests, device)
-    return build_entrants(contests, arch, Path(cache or default_cache()), progress, device)
+    return build_entrants(contests, arch, cache, progress, device)
 
 
 def _raise_first_failure(kernels: Iterable[Built]) -> None:

@@ -6,6 +6,7 @@ import pytest
 from support import paste_config, run_nvcc
 
 import cutlass_swizzle as cs
+from cutlass_swizzle._build import nvcc as builder
 from cutlass_swizzle._emit.kernels import functor_of
 from cutlass_swizzle._emit.kernels.parts import form_of
 from cutlass_swizzle._measure import build
@@ -121,7 +122,7 @@ def test_triton_kernels_compile(tmp_path, problem, fields):
     ],
 )
 def test_2x_kernels_build_without_a_warning(nvcc, tmp_path, monkeypatch, problem, fields):
-    monkeypatch.setattr(build, "_FLAGS", (*build._FLAGS, "-Werror=all-warnings"))
+    monkeypatch.setattr(builder, "_FLAGS", (*builder._FLAGS, "-Werror=all-warnings"))
     config = cs.Config(tile=(64, 128, 32), stages=5, **fields)
     assert library_facts(build.compile_source(source(config, problem), 80, tmp_path))["stages"] == 5
 

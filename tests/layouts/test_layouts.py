@@ -11,7 +11,7 @@ from support import on_tiles, recorded, run_nvcc
 from tensor_layouts.analysis import bank_conflicts
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._measure.build import cutlass_headers
+from cutlass_swizzle._build.nvcc import cutlass_headers
 
 RUNS = recorded("layouts")
 

@@ -10,6 +10,7 @@ from seeing_orders import RESIDENT
 from support import TESTS, unshortened
 
 import cutlass_swizzle as cs
+from cutlass_swizzle._build import nvcc
 from cutlass_swizzle._measure import build, counters, gpu, recorder, rig
 from cutlass_swizzle._measure.health import is_slowed
 
@@ -91,9 +92,9 @@ def test_each_missing_tool_is_named(monkeypatch, tmp_path, cli):
     words = ["profile", 64, 64, 64, "--among", "Identity1"]
     code, _, error = cli(*words)
     assert (code, "No NVIDIA GPU" in error) == (3, True)
-    monkeypatch.setattr(build, "find_tool", lambda name: None)
+    monkeypatch.setattr(nvcc, "find_tool", lambda name: None)
     assert "nvcc is missing" in cli(*words, "--build-only")[2]
-    monkeypatch.setattr(build, "find_tool", lambda name: name)
+    monkeypatch.setattr(nvcc, "find_tool", lambda name: name)
     monkeypatch.setenv("CUTLASS_PATH", str(tmp_path))
     assert "pip install nvidia-cutlass" in cli(*words, "--build-only")[2]
 
@@ -233,7 +234,7 @@ def test_an_order_is_checked_at_the_occupancy_that_it_is_told_of(card):
 
 def test_an_empty_cutlass_path_counts_as_unset(monkeypatch, cutlass_42):
     monkeypatch.setenv("CUTLASS_PATH", "")
-    assert build.cutlass_headers() == cutlass_42 / "include"
+    assert nvcc.cutlass_headers() == cutlass_42 / "include"
 
 
 def test_an_order_is_told_of_the_card_that_will_run_it(card):

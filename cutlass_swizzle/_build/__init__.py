@@ -1,0 +1,1 @@
+"""Running compilers, and the one cache on disk of what they make. Needs no GPU."""
