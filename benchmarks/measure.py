@@ -13,7 +13,7 @@ import cutlass_swizzle as cs
 from cutlass_swizzle._measure import build, entrants, records
 from cutlass_swizzle._measure.rig import Rig
 from cutlass_swizzle._measure.rounds import Method
-from cutlass_swizzle._problems.shape_files import ShapeFile
+from cutlass_swizzle._workloads.shape_file import ShapeFile
 
 STOCK_2X = ["Identity1", "Identity2", "Identity4", "Identity8", "Horizontal", "StreamK"]
 STOCK_3X = [f"Sm90Along{axis}{size}" for axis in "MN" for size in (1, 2, 4, 8)]

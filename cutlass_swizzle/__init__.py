@@ -54,7 +54,7 @@ _LAZY = {
     "Run": "_schedule.schedule",
     "Schedule": "_schedule.schedule",
     "Setup": "_schedule.setup",
-    "Shape": "_problems.shape_files",
+    "Shape": "_workloads.shape_file",
     "Summary": "_schedule.schedule",
     "TileSpace": "_schedule.space",
     "calibrate": "_measure.calibrate",
@@ -72,7 +72,7 @@ _LAZY = {
     "profile": "_measure.run",
     "prove": "_check.proving.prove",
     "read_profile": "_measure.results_file",
-    "read_shapes": "_problems.shape_files",
+    "read_shapes": "_workloads.shape_file",
     "recommend": "_choose.recommend",
     "schedule": "_functors.scheduling",
     "verify": "_check.verify",
@@ -104,12 +104,12 @@ if TYPE_CHECKING:
     from ._measure.run import profile
     from ._problems.grouped import GroupedProblem
     from ._problems.kinds import ConvProblem, GemmProblem
-    from ._problems.shape_files import Shape, read_shapes
     from ._read.from_table import from_table
     from ._read.from_triton import from_triton
     from ._schedule.schedule import Block, Run, Schedule, Summary
     from ._schedule.setup import Setup
     from ._schedule.space import TileSpace
+    from ._workloads.shape_file import Shape, read_shapes
 else:
 
     def __getattr__(name: str) -> object:

@@ -19,7 +19,7 @@ LAYERS = [
     "_base",
     "_build",
     "_problems _hardware",
-    "_families _expr _layouts",
+    "_families _expr _layouts _workloads",
     "_schedule",
     "_functors",
     "_check _cost _emit _read",

@@ -13,8 +13,8 @@ from .._base.errors import InputError, LimitError, SwizzleError
 from .._cost.estimate import Estimate
 from .._functors.settling import settle_many
 from .._functors.stock import RasterOrder
-from .._problems.shape_files import Shape
 from .._schedule.setup import make_setup
+from .._workloads.shape_file import Shape
 from .recommend import launchable, rank
 
 MAX_FUNCTORS = 100

@@ -231,7 +231,7 @@ def warn_unused(args: Args, *fields: str, because: str) -> None:
 def input_files(args: Args) -> list[Path]:
     """The files that a command reads, which no output may replace."""
     from .._hardware.devices import device_file
-    from .._problems.shape_files import file_of_shapes
+    from .._workloads.shape_file import file_of_shapes
 
     paths = [*given(args, "read").values(), *getattr(args, "results", ()), *args.functor_files]
     if shapes := getattr(args, "shapes", None):
@@ -282,7 +282,7 @@ def schedule_of(args: Args, functor: str) -> cs.Schedule:
 
 def shape_file(args: Args, *, keep_groups: bool | None = None) -> Any:
     """Grouped GEMMs stay grouped if --kernel names a family that runs them, else are batches."""
-    from .._problems.shape_files import ShapeFile
+    from .._workloads.shape_file import ShapeFile
 
     if args.shape is not None or getattr(args, "conv", None):
         raise InputError("Give either one problem or --shapes, not both.")

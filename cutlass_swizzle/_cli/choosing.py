@@ -163,7 +163,7 @@ def _workload(args: Args) -> None:
     from .._choose.picks import kernel_name
     from .._families.config import Config
     from .._problems.grouped import GroupedProblem
-    from .._problems.shape_csv import HEADINGS, table_rows
+    from .._workloads.canonical_csv import HEADINGS, table_rows
 
     for flag in given(args, "measure", "count"):
         raise InputError(f"--{flag} is for one shape, and --shapes gives each shape's first pick.")

@@ -19,8 +19,8 @@ def add_commands(commands: Any) -> None:
 
 
 def _shapes(args: Args) -> None:
-    from .._problems.shape_csv import HEADINGS, table_rows
-    from .._problems.shape_files import ShapeFile
+    from .._workloads.canonical_csv import HEADINGS, table_rows
+    from .._workloads.shape_file import ShapeFile
 
     rows = table_rows(ShapeFile(args.shapes, given(args, "dtype"), **given(args, "tp", "tokens")))
     if args.json:

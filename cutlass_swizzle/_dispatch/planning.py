@@ -18,7 +18,7 @@ from .._families.config import Config
 from .._families.kernels import FAMILIES, kernel_family
 from .._hardware.devices import DeviceLike, get_device
 from .._problems.kinds import GemmProblem, ProblemLike, as_problem
-from .._problems.shape_files import Shape
+from .._workloads.shape_file import Shape
 from .candidates import Candidates, Launch
 from .records import LAUNCH_FIELDS, Layer, Loss, Range, is_cutlass, m_multiple_of, operands_of
 from .samples import Samples, spread

@@ -16,8 +16,8 @@ from .._base.arrays import IntArray
 from .._base.errors import InputError, LimitError, listed, warn
 from .._base.files import read_bytes
 from .._base.integers import INT32_MAX
-from .._problems.shape_columns import number_in
-from .._problems.shape_tables import MOST_TITLE_LINES
+from .._workloads.columns import number_in
+from .._workloads.tables import MOST_TITLE_LINES
 
 COLUMNS = ("block", "m", "n", "batch", "k_begin", "k_end")
 LARGEST_FILE = 100_000_000

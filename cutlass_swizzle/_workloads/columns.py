@@ -10,8 +10,8 @@ from decimal import Decimal
 from typing import Any
 
 from .._base.errors import InputError
-from .operands import ELEMENT_BITS
-from .type_names import cutlass_name
+from .._problems.operands import ELEMENT_BITS
+from .._problems.type_names import cutlass_name
 
 Note = Callable[[str], None]
 

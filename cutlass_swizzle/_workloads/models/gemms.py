@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ..groups_and_batches import routed_evenly
+from ..._problems.groups_and_batches import routed_evenly
 from .layers import Rank
 from .quantisation import Quantisation
 from .settings import text_model

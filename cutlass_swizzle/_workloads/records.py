@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._base.errors import InputError
-from .shape_columns import COLUMNS, Note, column_names
+from .columns import COLUMNS, Note, column_names
 
 _EXAMPLE = '[{"m": 8, "n": 8, "k": 8}]'
 

@@ -12,11 +12,11 @@ from typing import Any
 
 from .._base.errors import InputError, LimitError, listed, warn
 from .._base.files import read_bytes
-from . import shape_records, shape_tables, tool_logs
+from . import records, tables, tool_logs
+from .canonical_csv import Placed
+from .columns import COLUMNS, sides_in
 from .models.gemms import DEFAULT_TOKENS, model_rows
 from .models.settings import is_model
-from .shape_columns import COLUMNS, sides_in
-from .shape_csv import Placed
 
 MAX_BYTES = 8_000_000
 MAX_PROFILER_BYTES = 64_000_000  # it has a long row for each kernel and problem
@@ -41,7 +41,7 @@ class Form:
         self._notes: dict[str, None] = {}
         self.delimiter: str | None = None  # of a table
         self.is_model = False
-        self._header: shape_tables.Header | None = None
+        self._header: tables.Header | None = None
 
     def keep_to_basic_columns(self, cause: InputError) -> bool:
         """Whether there were others to leave out: a fault in one of those earns only a warning."""
@@ -82,7 +82,7 @@ class Form:
     def rows(self) -> Iterator[Placed]:
         text, suffix = self._text, self._path.suffix.lower()
         is_json = re.match(r"\s*(\{|\[\s*[{\]])", text) or suffix == ".json"
-        value = shape_records.json_value(text) if is_json else None
+        value = records.json_value(text) if is_json else None
         if is_model(value):
             return self._model_rows(value)
         if self._tp or self._tokens:
@@ -90,9 +90,9 @@ class Form:
         if suffix == ".jsonl" and isinstance(value, dict):
             return self._record_rows([value])
         if is_json:
-            return self._record_rows(shape_records.the_list(value, self.note))
-        if suffix in (".yaml", ".yml") or shape_records.is_yaml(text):
-            return self._record_rows(shape_records.yaml_records(text))
+            return self._record_rows(records.the_list(value, self.note))
+        if suffix in (".yaml", ".yml") or records.is_yaml(text):
+            return self._record_rows(records.yaml_records(text))
         return ((f"line {number}", cells) for number, cells in self._line_rows())
 
     def _model_rows(self, config: Mapping[str, Any]) -> Iterator[Placed]:
@@ -104,10 +104,10 @@ class Form:
         rows = model_rows(config, tp, tokens, self._dtype, self.note)
         return ((row["name"], row) for row in rows)
 
-    def _record_rows(self, records: Iterable[object]) -> Iterator[Placed]:
-        for number, record in enumerate(records, 1):
+    def _record_rows(self, items: Iterable[object]) -> Iterator[Placed]:
+        for number, record in enumerate(items, 1):
             try:
-                cells = shape_records.record_cells(record, self.note)
+                cells = records.record_cells(record, self.note)
             except InputError as error:
                 raise InputError(f"problem {number}: {error}") from None
             self._note_unread(cells, _OTHER_CUTLASS_KEYS)
@@ -118,9 +118,9 @@ class Form:
         self.delimiter = ","
         if tool_logs.is_tunable_op_file(self._text):
             yield from tool_logs.each_once(tool_logs.tunable_op_rows(lines, note))
-        elif header := self._header or shape_tables.find_header(lines):
+        elif header := self._header or tables.find_header(lines):
             self._header, self.delimiter = header, header.delimiter
-            yield from self._table_rows(shape_tables.rows(lines, header, note), header)
+            yield from self._table_rows(tables.rows(lines, header, note), header)
         elif any(map(tool_logs.is_command, lines)):
             for number, cells in tool_logs.command_rows(lines, note):
                 self._note_unread(cells)
@@ -133,24 +133,24 @@ class Form:
         else:
             raise InputError(
                 f"has no header with the columns m, n and k in its first "
-                f"{shape_tables.MOST_TITLE_LINES} lines. {shape_tables.why_no_header(lines)}"
+                f"{tables.MOST_TITLE_LINES} lines. {tables.why_no_header(lines)}"
             )
 
     def _table_rows(
-        self, rows: Iterator[tool_logs.Row], header: shape_tables.Header
+        self, rows: Iterator[tool_logs.Row], header: tables.Header
     ) -> Iterator[tool_logs.Row]:
         if tool_logs.is_profiler_table(header.headings):
             return tool_logs.each_once(tool_logs.profiler_rows(rows, self.note))
         if "m" in header.headings or "topk" not in header.headings:
             self._note_unread(header.headings)
             return rows
-        self._note_unread(header.headings, (*shape_tables.EXPERT_COLUMNS, "use_g1u1"))
+        self._note_unread(header.headings, (*tables.EXPERT_COLUMNS, "use_g1u1"))
         return tool_logs.expert_rows(rows, header.delimiter)
 
 
 def _text(path: Path) -> str:
     content = read_bytes(path, MAX_PROFILER_BYTES)
-    if len(content) > MAX_BYTES and shape_tables.PROFILER_HEADER.encode() not in content[:10_000]:
+    if len(content) > MAX_BYTES and tables.PROFILER_HEADER.encode() not in content[:10_000]:
         raise LimitError(f"{path} is larger than {MAX_BYTES:,} bytes, which is the limit.")
     for start, cause in _OTHER_FILES.items():
         if content.startswith(start.encode()):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._problems.models.architectures import ARCHITECTURES
+from cutlass_swizzle._workloads.models.architectures import ARCHITECTURES
 
 pytestmark = pytest.mark.filterwarnings("error")
 LLAMA = dict(

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._problems.shape_files import ShapeFile
+from cutlass_swizzle._workloads.shape_file import ShapeFile
 
 EXPECTED = [("up, 1", (4096, 1024, 512), 1, 0.5), ("é", (8, 16, 32), 3, 2.0)]
 

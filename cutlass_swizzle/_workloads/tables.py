@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from .._base.errors import InputError
-from .shape_columns import COLUMNS, Note, basic_names, column_names, sides_in
+from .columns import COLUMNS, Note, basic_names, column_names, sides_in
 
 MOST_TITLE_LINES = 100
 EXPERT_COLUMNS = ("token", "model_dim", "inter_dim", "expert", "topk")  # of AITER's fused MoE

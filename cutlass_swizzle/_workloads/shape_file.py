@@ -15,11 +15,11 @@ from .._base.errors import InputError, LimitError, SwizzleError, warn
 from .._base.files import FilePath
 from .._base.spreadsheets import unguarded
 from .._base.validated import Extent, Validated, validated
-from .grouped import GroupedProblem, is_list
-from .kinds import GemmProblem
-from .shape_columns import problem_fields, with_sides
-from .shape_csv import Placed, group_count, join_launches
-from .shape_forms import Form
+from .._problems.grouped import GroupedProblem, is_list
+from .._problems.kinds import GemmProblem
+from .canonical_csv import Placed, group_count, join_launches
+from .columns import problem_fields, with_sides
+from .formats import Form
 
 MAX_SHAPES = 100_000
 MAX_GROUPS_IN_ALL = 4_000_000

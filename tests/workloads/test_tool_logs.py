@@ -1,7 +1,7 @@
 import pytest
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._problems.shape_files import ShapeFile
+from cutlass_swizzle._workloads.shape_file import ShapeFile
 
 pytestmark = pytest.mark.filterwarnings("error")
 PROFILER = """\

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from .._base.errors import InputError, SwizzleError
-from .groups_and_batches import routed_evenly
-from .shape_columns import Note, column_names, number_in
-from .shape_tables import EXPERT_COLUMNS
+from .._problems.groups_and_batches import routed_evenly
+from .columns import Note, column_names, number_in
+from .tables import EXPERT_COLUMNS
 
 Row = tuple[int, dict[str, Any]]  # a line's number, and cells as in a table of shapes
 
