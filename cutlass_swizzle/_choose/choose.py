@@ -135,7 +135,7 @@ class Chooser:
     def _picks(self, ranked: Ranked, notes: list[str]) -> Picks:
         configs, found, refused = ranked
         picks = [
-            Pick(config, rounded(it.seconds), round(it.reads), it.wasted_work, it.limit, it, case)
+            Pick(config, rounded(it.seconds), round(it.reads), it.wasted_work, it, case)
             for config, (case, it) in zip(configs, found, strict=True)
         ]
         problem, (best, family, *_), _ = found[0].case

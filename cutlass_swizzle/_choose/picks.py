@@ -25,16 +25,24 @@ class Pick:
 
     config                                 the `Config`
     seconds, dram_read_bytes, wasted_work  as in an `Estimate`
-    limit                                  the model's longest term, such as "DRAM" or "L2 feed"
     """
 
     config: Config
     seconds: float
     dram_read_bytes: int
     wasted_work: float
-    limit: str
     _account: Account = field(repr=False, compare=False)
     _case: Case = field(repr=False, compare=False)
+
+    @property
+    def limit(self) -> str:
+        """What would take longest if it ran alone, such as "DRAM" or "L2 bandwidth"."""
+        return self._account.limit
+
+    @property
+    def breakdown(self) -> dict[str, float]:
+        """The latency breakdown: seconds by cause, such as "wave quantization". They add up."""
+        return self._account._replace(seconds=self.seconds).breakdown
 
 
 class Picks(list[Pick]):
@@ -78,7 +86,7 @@ class Picks(list[Pick]):
 
     @property
     def reason(self) -> str:
-        """What limits the first, and the term in which it beats the next one outside the tie."""
+        """What limits the first pick, and where it gains most on the next one outside the tie."""
         best, tied = self[0], len(self.tied)
         opening = f"{described(best.config)} is limited by {best.limit}."
         if len(self._all) == 1:

@@ -23,22 +23,46 @@ _SHARPEST = 25  # a higher power of so short a time underflows, and is a maximum
 _NEXT_TO_NONE = 1e-3  # steps, in place of none: NumPy is slow to raise zero to a power
 
 
-class Parts(NamedTuple):
-    """Seconds that each would take if nothing else held the launch up."""
+class Terms(NamedTuple):
+    """The model's intermediate values, kept so that a reported time can be broken down."""
 
-    mma: Floats
-    shared: Floats
-    latency: Floats
-    epilogues: Floats
+    # For the full waves, and for the last one.
+    steps: Floats  # k-iterations of one block
+    runs: Floats  # work tiles of one block
+    lanes: Floats  # CTAs on the busiest SM
+    share: Floats  # of the launch's k-iterations
+    core: Floats  # seconds, as are all down to `overrun`
+    storing: Floats
+    intake: Floats
     feed: Floats
     overhang: Floats
+    on_chip: Floats  # the soft maximum of those five
     dram: Floats
+    unthrottled: Floats
+    throttling: Floats
+    # For one k-iteration.
+    mma: Floats
+    shared: Floats
+    alone: Floats
+    latency: Floats
+    iteration: Floats
+    # For one work tile.
+    exposed: Floats
+    slicing: Floats  # the part of `exposed` that is split-K's
+    # For the launch.
+    start: Floats
+    last_epilogue: Floats
     fix_up: Floats
+    even_mma: Floats  # if all tiles, with their padding, were spread evenly over the SMs
+    least_dram: Floats  # if every byte were moved once
+    overrun: Floats  # a share of the waves' time
+    softness: Floats
+    dram_softness: Floats
 
 
 class Duration(NamedTuple):
     seconds: Floats
-    parts: Parts
+    terms: Terms
     steps: Floats  # on the busiest SM
 
 
@@ -75,7 +99,8 @@ def duration_of(launches: Launches, traffic: Traffic, card: Card, c: PipelineCon
     exposed = exposed_seconds(block, epilogue, c)
     slicing = c.split_share * handover_seconds(area, c) * (1 - 1 / deal.splits)
     exposed += slicing + c.block_seconds * (1 - deal.persistent)
-    core = steps * _soft(c.core_softness, step.alone, step.latency, step.shortest) + runs * exposed
+    iteration = _soft(c.core_softness, step.alone, step.latency, step.shortest)
+    core = steps * iteration + runs * exposed
     if any_of(block.occupancy > 1):  # blocks that share an SM fill each other's waits
         power = min(c.core_softness, _SHARPEST)
         occupied = steps * step.occupied + runs * (c.epilogue_share * epilogue)
@@ -93,31 +118,33 @@ def duration_of(launches: Launches, traffic: Traffic, card: Card, c: PipelineCon
     partial_sums = area * _PARTIAL_SUM_BYTES * (deal.runs - deal.runs / deal.splits)
     moved = traffic.reads + c.store_cost * job.c_bytes + c.partial_cost * partial_sums
     moved *= 1 + c.dram_loss + c.dram_narrow_loss * LINE_BYTES / row_bytes
-    dram = on_card * (moved / (all_steps * card.bandwidth))
-    waves = _soft(c.dram_softness, _soft(c.softness, core, storing, intake, feed + overhang), dram)
+    share = on_card / all_steps
+    dram = share * (moved / card.bandwidth)
+    on_chip = _soft(c.softness, core, storing, intake, feed + overhang)
+    unthrottled = _soft(c.dram_softness, on_chip, dram)
     # The clock sags when the tensor cores are busy.
     heat = np.where(block.hides_epilogue, c.pingpong_heat, c.heat)
     useful = on_card * (step.mma * filled / card.sms)
-    waves += useful * (heat * useful + c.dram_heat * dram) / waves
+    throttling = useful * (heat * useful + c.dram_heat * dram) / unthrottled
+    waves = unthrottled + throttling
 
     last_epilogue = block.hides_epilogue * c.last_epilogue_share * epilogue
-    fix_up = _fix_up(deal, area, c)
-    working = (waves[0] + waves[1]) * (1 + c.overrun_share * deal.overrun)
-    seconds = _start(block, job, c) + working + last_epilogue + fix_up
-    busiest = on_sm[0] + on_sm[1]
-    parts = Parts(
-        mma=busiest * step.mma,
-        shared=busiest * step.shared,
-        latency=in_turn * step.latency,
-        epilogues=(runs[0] + runs[1]) * exposed + last_epilogue,
-        feed=np.maximum(feed[0] + feed[1], intake[0] + intake[1]),
-        overhang=overhang[0] + overhang[1],
-        dram=dram[0] + dram[1],
-        # Stream-K's bookkeeping in the main loop, and its bad luck, are counted here.
-        fix_up=fix_up
-        + working * (c.balancing_cost * deal.balances + c.overrun_share * deal.overrun),
+    start, fix_up = _start(block, job, c), _fix_up(deal, area, c)
+    overrun = c.overrun_share * deal.overrun
+    seconds = start + (waves[0] + waves[1]) * (1 + overrun) + last_epilogue + fix_up
+    once = job.a_bytes + job.b_bytes + c.store_cost * job.c_bytes
+    terms = Terms(
+        *(steps, runs, lanes, share),
+        *(core, storing, intake, feed, overhang, on_chip, dram, unthrottled, throttling),
+        *(step.mma, step.shared, step.alone, step.latency, iteration, exposed, slicing),
+        *(start, last_epilogue, fix_up),
+        even_mma=all_steps * step.mma / card.sms,
+        least_dram=once * ((1 + c.dram_loss) / card.bandwidth),
+        overrun=overrun,
+        softness=min(c.softness, _SHARPEST),
+        dram_softness=min(c.dram_softness, _SHARPEST),
     )
-    return Duration(seconds, parts, busiest)
+    return Duration(seconds, terms, on_sm[0] + on_sm[1])
 
 
 def _waves(launches: Launches) -> _Waves:

@@ -107,7 +107,7 @@ def test_padding_that_is_computed_is_never_first():
     ]
     picks = cs.choose({"m": 1024, "n": 4096, "k": 14336}, device="H200", among=among)
     assert picks[1].seconds / picks[0].seconds == pytest.approx(1.98, rel=0.05)
-    assert "idle SMs and padding" in picks.reason
+    assert "less on tile quantization" in picks.reason
 
 
 def test_among_gives_back_what_was_given_and_says_what_it_left_out():

@@ -203,8 +203,10 @@ def test_the_reason_names_the_term_that_differs():
     def reason(size, among, **options):
         return cs.recommend(dict(zip("mnk", size, strict=True)), among=among, **options).reason
 
-    assert "L2 feeds" in reason((4096, 2560, 8192), ["Sm90AlongN1", "Adaptive"], kernel="sm90")
-    assert "Stream-K's bookkeeping" in reason((4096, 2560, 10240), ["Identity8", "StreamK"])
+    assert "on L2 bandwidth" in reason(
+        (4096, 2560, 8192), ["Sm90AlongN1", "Adaptive"], kernel="sm90"
+    )
+    assert "on wave quantization" in reason((4096, 2560, 10240), ["Identity8", "StreamK"])
     assert "from DRAM" in reason((1024, 28672, 4096), ["Sm90AlongM1", "Sm90AlongN1"])
 
 

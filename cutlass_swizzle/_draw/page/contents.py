@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._check.findings import layer_word
-from ..._cost.accounts import LIMITS, Account
+from ..._cost.accounts import Account
 from ..._schedule.model import Runs
 from ..._schedule.schedule import Schedule
 from ..scene import Mark
@@ -86,7 +86,7 @@ def _forecast(account: Account) -> dict[str, Any]:
         "seconds": account.seconds,
         "reads": account.reads,
         "limit": account.limit,
-        "parts": {LIMITS[name]: part for name, part in account.parts._asdict().items()},
+        "parts": account.breakdown,
     }
 
 
