@@ -18,7 +18,7 @@ from recordings import all_sets
 import cutlass_swizzle as cs
 from cutlass_swizzle._cost.fit import Constants, fitted, folds_of, seconds_of
 from cutlass_swizzle._hardware import constants as nominal
-from cutlass_swizzle._measure.evidence import Evidence
+from cutlass_swizzle._profiler.fit_data import FitData
 
 SHAPE_FOLDS, TILE_FOLDS = 2, 4
 ANCHOR, CARDS_ANCHOR = 0.05, 0.2
@@ -29,7 +29,7 @@ PRESETS = Path(nominal.__file__).parent / "presets"
 
 def gather():
     """All the evidence; and for each pipeline, the set that each timing is from."""
-    evidence, labels, kinds = Evidence(), {}, {}
+    evidence, labels, kinds = FitData(), {}, {}
     for card, name, records in all_sets():
         evidence.kinds = kinds.setdefault(card, set())
         evidence.add(records, cs.get_device(card))

@@ -15,9 +15,9 @@ from pathlib import Path
 
 import cutlass_swizzle as cs
 from cutlass_swizzle._base.tables import table
-from cutlass_swizzle._measure import entrants
-from cutlass_swizzle._measure.rig import Rig
-from cutlass_swizzle._measure.rounds import Method
+from cutlass_swizzle._profiler import candidates
+from cutlass_swizzle._profiler.measure import Method
+from cutlass_swizzle._profiler.runner import Runner
 
 RESULTS = Path(__file__).parents[1] / "tests/data/beside_peers.jsonl.gz"
 # N and K of linear layers in open language models. No recording that was fitted has any of them.
@@ -122,16 +122,19 @@ def plan(file):
 
 def contests(file):
     return [
-        entrants.Contest(
+        candidates.ProfileCase(
             cs.GemmProblem(**row["problem"]),
-            [*(entrants.entrant(cs.Config(**each)) for each in row["configs"]), entrants.PEER],
+            [
+                *(candidates.candidate(cs.Config(**each)) for each in row["configs"]),
+                candidates.BASELINE,
+            ],
         )
         for row in json.loads(Path(file).read_text())
     ]
 
 
 def run(file, output):
-    Rig(output, None, True).measure(contests(file), Method(seconds=0.02))
+    Runner(output, None, True).measure(contests(file), Method(seconds=0.02))
 
 
 def ratios(records):

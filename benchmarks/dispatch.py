@@ -23,8 +23,8 @@ from turns import in_turns
 import cutlass_swizzle as cs
 from cutlass_swizzle._build.nvcc import cutlass_headers
 from cutlass_swizzle._build.tools import find_tool
-from cutlass_swizzle._measure.gpu import Gpu, LaunchError
-from cutlass_swizzle._measure.operands import Operands
+from cutlass_swizzle._profiler.gpu import Gpu, LaunchError
+from cutlass_swizzle._profiler.operands import Operands
 
 MODEL = {
     "model_type": "llama",

@@ -19,8 +19,8 @@ import numpy as np
 from turns import in_turns
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._measure.gpu import Gpu, LaunchError
-from cutlass_swizzle._measure.operands import Operands
+from cutlass_swizzle._profiler.gpu import Gpu, LaunchError
+from cutlass_swizzle._profiler.operands import Operands
 
 ORDERS = ["GroupedM1", "GroupedM8", "SnakeM8", "SnakeN4", "Adaptive", "Padded"]
 CLUSTERS = [(1, 1), (2, 1), (1, 2), (2, 2), (4, 2)]

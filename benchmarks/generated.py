@@ -19,8 +19,8 @@ from turns import in_turns
 
 import cutlass_swizzle as cs
 from cutlass_swizzle._build.tools import find_tool
-from cutlass_swizzle._measure.gpu import Gpu, LaunchError
-from cutlass_swizzle._measure.operands import Operands
+from cutlass_swizzle._profiler.gpu import Gpu, LaunchError
+from cutlass_swizzle._profiler.operands import Operands
 
 # The generator builds every main loop for a pick. One of each is compiled here.
 CASES = [

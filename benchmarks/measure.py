@@ -10,9 +10,9 @@ from collections import defaultdict
 from pathlib import Path
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._measure import build, entrants, records
-from cutlass_swizzle._measure.rig import Rig
-from cutlass_swizzle._measure.rounds import Method
+from cutlass_swizzle._profiler import build, candidates, records
+from cutlass_swizzle._profiler.measure import Method
+from cutlass_swizzle._profiler.runner import Runner
 from cutlass_swizzle._workloads.shape_file import ShapeFile
 
 STOCK_2X = ["Identity1", "Identity2", "Identity4", "Identity8", "Horizontal", "StreamK"]
@@ -142,14 +142,18 @@ def sustained(folder):
 
 def triton(folder):
     """The emitted GroupedM8 twice, beside the same order as people write it."""
-    rig, problems = Rig(folder / "held_out.jsonl", None, False), shapes("held_out")
+    rig, problems = Runner(folder / "held_out.jsonl", None, False), shapes("held_out")
     for persistent in (False, True):
-        kernel = records.Kernel(family="triton", tile=(128, 128, 64), persistent=persistent)
-        contests = [entrants.Contest(problems[0], [entrants.entrant(kernel.config("GroupedM8"))])]
-        ((emitted,),), ((source,),) = rig.build(contests), entrants.sources_of(contests)
+        kernel = records.SharedKernel(family="triton", tile=(128, 128, 64), persistent=persistent)
+        contests = [
+            candidates.ProfileCase(problems[0], [candidates.candidate(kernel.config("GroupedM8"))])
+        ]
+        ((emitted,),), ((source,),) = rig.build(contests), candidates.sources_of(contests)
         text = BY_HAND + source.text.replace("= GroupedM8_tile(", "= by_hand(")
         path = build.compile_source(source._replace(text=text), rig.arch, None)
-        by_hand = entrants.Built(functor="ByHand", config=kernel.config("ByHand"), path=path)
+        by_hand = candidates.BuiltCandidate(
+            functor="ByHand", config=kernel.config("ByHand"), path=path
+        )
         for problem in problems:
             rig.recorder.time(problem, [emitted, emitted, by_hand], Method(seconds=0.02), kernel)
 

@@ -7,9 +7,9 @@ import argparse
 import random
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._measure import entrants
-from cutlass_swizzle._measure.rig import Rig
-from cutlass_swizzle._measure.rounds import Method
+from cutlass_swizzle._profiler import candidates
+from cutlass_swizzle._profiler.measure import Method
+from cutlass_swizzle._profiler.runner import Runner
 
 # The family, the card and how many.
 SAMPLE = [
@@ -39,17 +39,17 @@ def sample(kernel, card, count):
     for _ in range(count):
         problem = random_problem(draw, kernel)
         pick = draw.choice(cs.choose(problem, device=card, kernel=kernel, count=DEPTH))
-        contests.append(entrants.Contest(problem, [entrants.entrant(pick.config)]))
+        contests.append(candidates.ProfileCase(problem, [candidates.candidate(pick.config)]))
     return contests
 
 
 def main(kernels, output):
-    rig, failures = output and Rig(output, None, True), 0
+    rig, failures = output and Runner(output, None, True), 0
     for kernel, card, count in SAMPLE:
         if kernels and kernel not in kernels:
             continue
         contests, arch = sample(kernel, card, count), cs.get_device(card).compute_capability
-        built = entrants.build_entrants(contests, arch, None, True)
+        built = candidates.build_candidates(contests, arch, None, True)
         outcomes, verb = [each for (each,) in built], "built"
         if rig and rig.arch == arch:
             records = rig.measure(contests, Method())

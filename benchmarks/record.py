@@ -13,8 +13,9 @@ from pathlib import Path
 import runs
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._measure import entrants, rounds
-from cutlass_swizzle._measure.rig import Rig
+from cutlass_swizzle._profiler import candidates
+from cutlass_swizzle._profiler import measure as rounds
+from cutlass_swizzle._profiler.runner import Runner
 
 # N and K of linear layers in open language models.
 LAYERS = [
@@ -276,8 +277,8 @@ STAGES = {s.__name__: s for s in (triton, swapped, dense, grouped, fp8, orders, 
 def contests(stage):
     found = []
     for problem, configs in STAGES[stage]():
-        peers = [] if entrants.why_no_peer(problem) else [entrants.PEER]
-        found.append(entrants.Contest(problem, [*map(entrants.entrant, configs), *peers]))
+        peers = [] if candidates.why_no_baseline(problem) else [candidates.BASELINE]
+        found.append(candidates.ProfileCase(problem, [*map(candidates.candidate, configs), *peers]))
     # A stage that runs out of time has then still met every kind of problem.
     random.Random(0).shuffle(found)
     return found
@@ -287,9 +288,9 @@ def time_stage(folder, stage):
     """A kernel that crashes takes the process with it, so it is noted and then left out."""
     noted = folder / f"{stage}.crashed"
     crashed = noted.read_text().split() if noted.exists() else []
-    rig = Rig(folder / f"{stage}.jsonl", None, False)
+    rig = Runner(folder / f"{stage}.jsonl", None, False)
     wanted, failures = runs.only_built(contests(stage)), {}
-    built = entrants.build_entrants(wanted, 90, None, False)
+    built = candidates.build_candidates(wanted, 90, None, False)
     for contest, kernels in zip(wanted, built, strict=True):
         kernels = [kernel for kernel in kernels if (kernel.build or kernel.functor) not in crashed]
         try:

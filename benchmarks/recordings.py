@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._measure.records import Card, Record, Result
+from cutlass_swizzle._profiler.records import Card, Record, Result
 
 DATA = Path(__file__).parents[1] / "tests" / "data"
 KEPT_OUT = ("held_out", "choosing")  # never fitted to

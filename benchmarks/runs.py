@@ -4,7 +4,7 @@ import os
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import ClassVar
 
-from cutlass_swizzle._measure import build, entrants
+from cutlass_swizzle._profiler import build, candidates
 
 
 class Compilers:
@@ -16,7 +16,7 @@ class Compilers:
     def start(self, contests):
         """A future for each distinct kernel, with one of its configurations."""
         own = {}
-        for contest, sources in zip(contests, entrants.sources_of(contests), strict=True):
+        for contest, sources in zip(contests, candidates.sources_of(contests), strict=True):
             for entrant, source in zip(contest.entrants, sources, strict=True):
                 if source:
                     if source.text not in self._started:
@@ -44,9 +44,9 @@ def only_built(contests):
         future = source and Compilers._started.get(source.text)
         return source is None or bool(future and future.done() and not future.exception())
 
-    sources = entrants.sources_of(contests)
+    sources = candidates.sources_of(contests)
     built = {source for source in set().union(*sources) if is_built(source)}
     return [
-        entrants.Contest(problem, [e for e, s in zip(taking, row, strict=True) if s in built])
+        candidates.ProfileCase(problem, [e for e, s in zip(taking, row, strict=True) if s in built])
         for (problem, taking), row in zip(contests, sources, strict=True)
     ]

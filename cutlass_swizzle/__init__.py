@@ -49,7 +49,7 @@ _LAZY = {
     "Picks": "_choose.picks",
     "Proof": "_check.proving.prove",
     "Ranking": "_choose.recommend",
-    "Record": "_measure.records",
+    "Record": "_profiler.records",
     "Report": "_check.findings",
     "Run": "_schedule.schedule",
     "Schedule": "_schedule.schedule",
@@ -57,7 +57,7 @@ _LAZY = {
     "Shape": "_workloads.shape_file",
     "Summary": "_schedule.schedule",
     "TileSpace": "_schedule.space",
-    "calibrate": "_measure.calibrate",
+    "calibrate": "_profiler.calibrate",
     "choose": "_choose.choose",
     "dispatch_table": "_dispatch.planning",
     "draw": "_draw.figure",
@@ -69,9 +69,9 @@ _LAZY = {
     "from_triton": "_read.from_triton",
     "get_device": "_hardware.devices",
     "layout": "_layouts.memory",
-    "profile": "_measure.run",
+    "profile": "_profiler.profile",
     "prove": "_check.proving.prove",
-    "read_profile": "_measure.results_file",
+    "read_profile": "_profiler.results_file",
     "read_shapes": "_workloads.shape_file",
     "recommend": "_choose.recommend",
     "schedule": "_functors.scheduling",
@@ -98,12 +98,12 @@ if TYPE_CHECKING:
     from ._functors.scheduling import schedule
     from ._hardware.devices import Device, get_device
     from ._layouts.memory import MemoryLayout, layout
-    from ._measure.calibrate import calibrate
-    from ._measure.records import Record
-    from ._measure.results_file import read_profile
-    from ._measure.run import profile
     from ._problems.grouped import GroupedProblem
     from ._problems.kinds import ConvProblem, GemmProblem
+    from ._profiler.calibrate import calibrate
+    from ._profiler.profile import profile
+    from ._profiler.records import Record
+    from ._profiler.results_file import read_profile
     from ._read.from_table import from_table
     from ._read.from_triton import from_triton
     from ._schedule.schedule import Block, Run, Schedule, Summary

@@ -34,7 +34,7 @@ SECTIONS = {
     "Checking": ("_check", "_read"),
     "Choosing": ("_choose", "_cost", "_dispatch", "_families"),
     "Emitting and drawing": ("_emit", "_draw", "_layouts"),
-    "Measuring": ("_measure",),
+    "Measuring": ("_profiler",),
     "Errors": ("_base",),
     "cutlass_swizzle.testing": ("testing",),
     "cutlass_swizzle.interop": ("interop",),

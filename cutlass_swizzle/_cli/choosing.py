@@ -107,7 +107,7 @@ def _check_picture(args: Args) -> None:
 
 def _chooser(args: Args, **wishes: Any) -> Chooser:
     from .._choose.choose import Chooser
-    from .._measure.config_files import read_configs
+    from .._profiler.config_files import read_configs
 
     if args.among and not args.among.exists():
         raise InputError(
@@ -137,7 +137,7 @@ def _facts(picks: Picks) -> dict[str, Any]:
 
 def _measure(args: Args, problem: Matmul, picks: Picks) -> None:
     from .._choose.picks import described
-    from .._measure.picks import measure_picks
+    from .._profiler.picks import measure_picks
 
     record = measure_picks(problem, [pick.config for pick in picks[: args.measure]])
     winner = next((each.config for each in record.results if each.config and each.seconds), None)

@@ -27,7 +27,7 @@ from .output import csv_rows, print_json, say, write
 from .results import COLUMNS, print_records, print_rows, rows_of
 
 if TYPE_CHECKING:
-    from .._measure.records import Record
+    from .._profiler.records import Record
 
 _RESULTS = Path("profile.jsonl")
 _PROBLEM = ("shapes", "batch", "dtype", "dtype_c", "layout")
@@ -150,8 +150,8 @@ def _measure(args: Args, results: Path | None) -> list[Record]:
 
 def _among(args: Args) -> tuple[list[Any] | None, dict[str, Any]]:
     """What `profile` takes as `among`, and the options of the kernel for its bare functors."""
-    from .._measure.config_files import read_configs
-    from .._measure.run import in_kernel
+    from .._profiler.config_files import read_configs
+    from .._profiler.profile import in_kernel
 
     among, kernel = args.among, given(args, *_KERNEL)
     for each in among or ():

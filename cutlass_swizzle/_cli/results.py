@@ -11,8 +11,8 @@ from .output import say
 
 if TYPE_CHECKING:
     from .._families.config import Config
-    from .._measure.records import Record
     from .._problems.kinds import Matmul
+    from .._profiler.records import Record
 
 COLUMNS = (
     "m",

@@ -9,9 +9,9 @@ import cutlass_swizzle as cs
 from cutlass_swizzle._build import nvcc as builder
 from cutlass_swizzle._emit.kernels import functor_of
 from cutlass_swizzle._emit.kernels.parts import form_of
-from cutlass_swizzle._measure import build
-from cutlass_swizzle._measure.launchers import library_facts
-from cutlass_swizzle._measure.sources import source_of
+from cutlass_swizzle._profiler import build
+from cutlass_swizzle._profiler.launchers import library_facts
+from cutlass_swizzle._profiler.sources import source_of
 
 DENSE = cs.GemmProblem(m=200, n=4096, k=4096, dtype="bf16")
 BATCHED = cs.GemmProblem(m=200, n=512, k=512, batch=4)

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 import pytest
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._measure.entrants import Built
-from cutlass_swizzle._measure.gpu import LaunchError
-from cutlass_swizzle._measure.launchers import Bench
-from cutlass_swizzle._measure.operands import Operands
+from cutlass_swizzle._profiler.candidates import BuiltCandidate
+from cutlass_swizzle._profiler.gpu import LaunchError
+from cutlass_swizzle._profiler.launchers import Bench
+from cutlass_swizzle._profiler.operands import Operands
 
 torch = pytest.importorskip("torch")
 CPU = SimpleNamespace(torch=torch, device="cpu")
@@ -44,6 +44,6 @@ def test_a_column_major_operand_is_contiguous_down_its_columns():
 
 
 @pytest.mark.parametrize("problem", [*PROBLEMS[:3], PROBLEMS[-1]])
-def test_the_peer_is_given_the_same_product(problem):
+def test_the_baseline_is_given_the_same_product(problem):
     bench = Bench(Operands(CPU, problem), ExitStack())
-    bench.check(bench.prepare(Built(functor="cuBLAS")).launch)
+    bench.check(bench.prepare(BuiltCandidate(functor="cuBLAS")).launch)

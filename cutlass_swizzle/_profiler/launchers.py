@@ -14,7 +14,7 @@ from .._base.integers import ceil_div
 from .._problems.grouped import GroupedProblem
 from .._problems.kinds import Matmul
 from .ahead_of_time import compile_triton, triton_module
-from .entrants import Built
+from .candidates import BuiltCandidate
 from .gpu import Gpu, Launcher, LaunchError
 from .operands import Operands
 
@@ -55,11 +55,11 @@ class Bench:
         self.check = operands.check
         self._workspaces: list[Any] = []
 
-    def prepare(self, built: Built) -> Ready:
+    def prepare(self, built: BuiltCandidate) -> Ready:
         if built.failure:
             raise LaunchError(built.failure)
         if built.path is None:
-            return self._peer()
+            return self._baseline()
         if built.path.suffix == ".py":
             return self._triton(built.path, built)
         return self._cuda(built.path, built.settings)
@@ -83,7 +83,7 @@ class Bench:
         _raise_on(library.initialize(handle, ctypes.c_void_p(workspace.data_ptr())))
         return Ready(lambda: _raise_on(library.launch(handle)), library_facts(path))
 
-    def _triton(self, path: Path, built: Built) -> Ready:
+    def _triton(self, path: Path, built: BuiltCandidate) -> Ready:
         operands, card = self._operands, self._gpu.properties
         compiled = compile_triton(path, self._gpu.arch)
         assert built.config
@@ -128,7 +128,7 @@ class Bench:
         tables = [torch.tensor(c, dtype=torch.int32, device=self._gpu.device) for c in columns]
         return len(blocks), tables
 
-    def _peer(self) -> Ready:
+    def _baseline(self) -> Ready:
         operands, torch = self._operands, self._gpu.torch
         problem = operands.problem
         if isinstance(problem, GroupedProblem):

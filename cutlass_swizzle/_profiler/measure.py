@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from .._base.errors import SwizzleError
 from .._families.options import options_of
 from .._problems.kinds import Matmul
-from .entrants import Built
+from .candidates import BuiltCandidate
 from .gpu import Gpu, Launcher, LaunchError
 from .health import UNHEALTHY, is_slowed
 from .launchers import Bench, bench_for
@@ -34,7 +34,7 @@ class Method(NamedTuple):
 class GpuLostError(SwizzleError):
     """A kernel faulted, after which CUDA refuses every call of this process."""
 
-    def __init__(self, built: Built, problem: Matmul, cause: Exception) -> None:
+    def __init__(self, built: BuiltCandidate, problem: Matmul, cause: Exception) -> None:
         self.built = built
         super().__init__(
             f"{built.config or built.functor} crashed on {problem.gemm_size}: "
@@ -43,7 +43,7 @@ class GpuLostError(SwizzleError):
 
 
 def time_kernels(
-    gpu: Gpu, card: Card, problem: Matmul, kernels: Sequence[Built], method: Method
+    gpu: Gpu, card: Card, problem: Matmul, kernels: Sequence[BuiltCandidate], method: Method
 ) -> Record:
     """Check each kernel's product, then time those that are right."""
     launchers: dict[int, Launcher] = {}
@@ -82,7 +82,7 @@ def time_kernels(
     )
 
 
-def _check(bench: Bench, launch: Launcher, built: Built, problem: Matmul) -> None:
+def _check(bench: Bench, launch: Launcher, built: BuiltCandidate, problem: Matmul) -> None:
     config = built.config
     # Without the Stream-K scheduler, each slice of K is added to the result in its own type.
     roundings = config.split_k if config and not options_of(config).decomposition else 1

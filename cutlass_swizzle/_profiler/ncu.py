@@ -12,7 +12,7 @@ from pathlib import Path
 
 from .._base.validated import Validated
 from .._problems.kinds import Matmul
-from .entrants import Built
+from .candidates import BuiltCandidate
 from .gpu import Gpu, LaunchError
 from .launchers import bench_for
 
@@ -28,7 +28,7 @@ _SECONDS_TO_START, _SECONDS_A_LAUNCH = 120, 5
 
 
 class Job(Validated):
-    cases: list[tuple[Matmul, list[Built]]]
+    cases: list[tuple[Matmul, list[BuiltCandidate]]]
 
 
 def count_reads(ncu: str, job: Job) -> list[int]:

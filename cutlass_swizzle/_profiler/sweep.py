@@ -10,7 +10,7 @@ from .._families.config import Config
 from .._families.kernels import FAMILIES
 from .._hardware.architectures import architecture
 from .._problems.kinds import GemmProblem
-from .entrants import PEER, Contest, entrant
+from .candidates import BASELINE, ProfileCase, candidate
 
 _BF16: dict[str, Any] = {"dtype": "bf16"}
 _FP8: dict[str, Any] = {"dtype": "e4m3", "dtype_c": "bf16"}
@@ -162,7 +162,7 @@ _PARTS = (
 )
 
 
-def sweep_contests(arch: int) -> tuple[list[Contest], list[Contest]]:
+def sweep_cases(arch: int) -> tuple[list[ProfileCase], list[ProfileCase]]:
     """Those that are only timed, and those whose DRAM reads are counted too."""
     parts = [part for part in _PARTS if arch in FAMILIES[part.kernel].capabilities]
     timed, counted = [], []
@@ -177,12 +177,12 @@ def sweep_contests(arch: int) -> tuple[list[Contest], list[Contest]]:
                 for config in _configs(part, part.kernels, (part.orders[0], part.orders[-1]))
                 if _suits(config, problem)
             ]
-            timed.append(Contest(problem, [*map(entrant, configs), PEER]))
+            timed.append(ProfileCase(problem, [*map(candidate, configs), BASELINE]))
     largest = [part for part in parts if part.types == _BF16]
     for m, n, k in _PAST_L2:
         configs = [c for part in largest for c in _configs(part, part.kernels[:2], part.orders)]
         problem = GemmProblem(m=m, n=n, k=k, **_BF16)
-        counted.append(Contest(problem, [*map(entrant, configs), PEER]))
+        counted.append(ProfileCase(problem, [*map(candidate, configs), BASELINE]))
     return timed, counted
 
 

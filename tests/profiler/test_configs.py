@@ -9,8 +9,8 @@ import pytest
 from support import unshortened
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._measure.picks import measure_picks
-from cutlass_swizzle._measure.sweep import sweep_contests
+from cutlass_swizzle._profiler.picks import measure_picks
+from cutlass_swizzle._profiler.sweep import sweep_cases
 
 PROBLEM = cs.GemmProblem(m=16, n=4096, k=4096, dtype="bf16")
 WIDE = cs.Config(tile=(128, 256, 64), cluster=(2, 1), functor="Sm90AlongM2")
@@ -78,10 +78,10 @@ def test_the_command_takes_a_file_of_configurations(card, cli):
     code, out, _ = cli(*words, "--among", "cuBLAS", "--csv", "out.csv")
     assert code == 0
     assert out.splitlines()[3].startswith("sm90 pingpong 64x16x256, cluster 1x1, swap_ab")
-    swapped, _, peer = csv.DictReader(Path("out.csv").read_text().splitlines())
+    swapped, _, baseline = csv.DictReader(Path("out.csv").read_text().splitlines())
     assert (swapped["m"], swapped["n"], swapped["swap_ab"]) == ("5 0 200", "512", "True")
     assert float(swapped["tflops"]) == pytest.approx(2 * 205 * 512 * 256 / 16e-6 / 1e12)
-    assert peer["functor"] == "torch._grouped_mm"
+    assert baseline["functor"] == "torch._grouped_mm"
 
 
 def test_the_command_takes_what_choose_printed(card, cli):
@@ -165,9 +165,9 @@ def test_the_sweep_spends_its_launches_on_the_contenders(card, cli):
 @pytest.mark.parametrize("name", ["A100", "A10", "L4", "H100", "B200", "RTX 5090"])
 def test_every_kernel_of_the_sweep_can_run_on_its_card(name):
     device = cs.get_device(name)
-    timed, counted = sweep_contests(device.compute_capability)
-    for problem, entrants in (timed[0], timed[-1], counted[0]):
-        configs = [each.config for each in entrants if each.config]
+    timed, counted = sweep_cases(device.compute_capability)
+    for problem, candidates in (timed[0], timed[-1], counted[0]):
+        configs = [each.config for each in candidates if each.config]
         assert len(cs.choose(problem, device=device, among=configs)) == len(configs)
 
 

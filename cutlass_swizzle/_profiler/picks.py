@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from .._base.files import FilePath
 from .._families.config import Config
 from .._problems.kinds import Matmul
-from .entrants import PEER, Contest, entrant, why_no_peer
+from .candidates import BASELINE, ProfileCase, candidate, why_no_baseline
+from .measure import Method
 from .records import Record
-from .rig import Rig, check
-from .rounds import Method
+from .runner import Runner, check
 
 _SECONDS = 0.05  # for each
 
@@ -25,9 +25,9 @@ def measure_picks(
     progress: bool = True,
 ) -> Record:
     """The results are fastest first and failures last. cuBLAS is the one with no `config`."""
-    peers = [] if why_no_peer(problem) else [PEER]
-    contests = [Contest(problem, [*map(entrant, configs), *peers])]
-    check(contests)
-    (record,) = Rig(output, cache, progress).measure(contests, Method(seconds=_SECONDS))
+    baselines = [] if why_no_baseline(problem) else [BASELINE]
+    cases = [ProfileCase(problem, [*map(candidate, configs), *baselines])]
+    check(cases)
+    (record,) = Runner(output, cache, progress).measure(cases, Method(seconds=_SECONDS))
     ranked = sorted(record.results, key=lambda result: result.median or math.inf)
     return record.model_copy(update={"results": tuple(ranked)})

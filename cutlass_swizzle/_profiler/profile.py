@@ -14,13 +14,14 @@ from .._base.validated import Validated, Whole, plain, validated
 from .._emit.kernels import writer_of
 from .._families.config import Config
 from .._families.kernels import FAMILIES, kernel_family
-from .._functors.registry import FunctorLike, candidates
+from .._functors.registry import FunctorLike
+from .._functors.registry import candidates as functors_among
 from .._problems.kinds import Matmul, ProblemLike
-from .entrants import PEER, PEER_NAME, Contest, Entrant, entrant
-from .records import Kernel, Record, as_matmul
-from .rig import Rig, check, only_build
-from .rounds import Method
-from .sweep import sweep_contests
+from .candidates import BASELINE, BASELINE_NAME, Candidate, ProfileCase, candidate
+from .measure import Method
+from .records import Record, SharedKernel, as_matmul
+from .runner import Runner, check, only_build
+from .sweep import sweep_cases
 
 _SECONDS = 0.2
 _KERNEL_DEFAULTS = {
@@ -89,27 +90,29 @@ def profile(
         if unused := [name for name, is_given in others.items() if is_given] + _changed(options):
             raise InputError(f"The sweep is fixed, so leave {listed(unused)} out.")
         if build_only:
-            only_build(list(chain(*sweep_contests(_target(arch)))), _target(arch), cache, progress)
+            only_build(list(chain(*sweep_cases(_target(arch)))), _target(arch), cache, progress)
             return []
-        rig = _rig(output, cache, progress, arch)
-        timed, counted = sweep_contests(rig.arch)
-        rig.build([*timed, *counted])
-        return rig.measure(timed, Method()) + rig.measure(counted, Method(), dram=dram)
-    entrants, shared = _entrants(among, options)
-    contests = [Contest(problem, entrants) for problem in _matmuls(problems)]
+        runner = _runner(output, cache, progress, arch)
+        timed, counted = sweep_cases(runner.arch)
+        runner.build([*timed, *counted])
+        return runner.measure(timed, Method()) + runner.measure(counted, Method(), dram=dram)
+    candidates, shared = _candidates(among, options)
+    cases = [ProfileCase(problem, candidates) for problem in _matmuls(problems)]
     if build_only:
-        only_build(contests, _target(arch), cache, progress)
+        only_build(cases, _target(arch), cache, progress)
         return []
-    check(contests)
-    rig = _rig(output, cache, progress, arch)
-    return rig.measure(contests, method, dram=dram, shared=shared)
+    check(cases)
+    runner = _runner(output, cache, progress, arch)
+    return runner.measure(cases, method, dram=dram, shared=shared)
 
 
-def _rig(output: FilePath | None, cache: FilePath | None, progress: bool, arch: int | None) -> Rig:
-    rig = Rig(output, cache, progress)
-    if arch not in (None, rig.arch):
+def _runner(
+    output: FilePath | None, cache: FilePath | None, progress: bool, arch: int | None
+) -> Runner:
+    runner = Runner(output, cache, progress)
+    if arch not in (None, runner.arch):
         warn(f"arch = {arch} is only for build_only. Kernels are built for this GPU.")
-    return rig
+    return runner
 
 
 def _target(arch: int | None) -> int:
@@ -135,50 +138,55 @@ def _matmuls(problems: object) -> list[Matmul]:
     return found
 
 
-def _entrants(among: object, options: dict[str, Any]) -> tuple[list[Entrant], Kernel | None]:
+def _candidates(
+    among: object, options: dict[str, Any]
+) -> tuple[list[Candidate], SharedKernel | None]:
     """Also the kernel, if all are functors in one."""
     kernel = _kernel(options)
     if among is None:
-        return [Entrant(kernel.config(f.name), f) for f in candidates(None, kernel.family)], kernel
+        return [
+            Candidate(kernel.config(f.name), f) for f in functors_among(None, kernel.family)
+        ], kernel
     if isinstance(among, str | Mapping | Config) or not isinstance(among, Iterable):
         raise InputError(f"among takes a list of functors or Configs, such as [{among!r:.60}].")
-    entrants, functors, configs = [], 0, 0
+    candidates, functors, configs = [], 0, 0
     for item in among:
         if isinstance(item, Config | Mapping):
-            entrants.append(entrant(validated(Config, item)))
+            candidates.append(candidate(validated(Config, item)))
             configs += 1
-        elif isinstance(item, str) and item.strip().lower() == PEER_NAME.lower():
-            entrants.append(PEER)
+        elif isinstance(item, str) and item.strip().lower() == BASELINE_NAME.lower():
+            candidates.append(BASELINE)
         else:
-            (functor,) = candidates([item], kernel.family)
-            entrants.append(Entrant(kernel.config(functor.name), functor))
+            (functor,) = functors_among([item], kernel.family)
+            candidates.append(Candidate(kernel.config(functor.name), functor))
             functors += 1
-    if not entrants:
+    if not candidates:
         raise InputError("among is empty. Name a functor or a Config, or leave it out.")
     if not functors and (unused := _changed(options)):
         raise InputError(
             f"{listed(unused)} would do nothing, as among names no bare functor. Set it in each "
             "Config."
         )
-    return entrants, kernel if functors and not configs else None
+    return candidates, kernel if functors and not configs else None
 
 
 def in_kernel(
     among: Iterable[str] | None, options: dict[str, Any], details: dict[str, Any]
 ) -> list[Config | str]:
     """Functors as whole `Config`s, which also hold the fields that `profile` has no option for."""
-    entrants, _ = _entrants(among, _KERNEL_DEFAULTS | options)
-    if all(each == PEER for each in entrants):
+    candidates, _ = _candidates(among, _KERNEL_DEFAULTS | options)
+    if all(each == BASELINE for each in candidates):
         raise InputError(f"{listed(details)} would do nothing, as among names no functor.")
     return [
-        Config(**vars(each.config) | details) if each.config else PEER_NAME for each in entrants
+        Config(**vars(each.config) | details) if each.config else BASELINE_NAME
+        for each in candidates
     ]
 
 
-def _kernel(options: dict[str, Any]) -> Kernel:
+def _kernel(options: dict[str, Any]) -> SharedKernel:
     fields = dict(options)
     family = kernel_family(fields.pop("kernel"))
     writer_of(family)
     if fields["tile"] is None:
         fields["tile"] = FAMILIES[family].tile
-    return Kernel(family=family, **fields)
+    return SharedKernel(family=family, **fields)

@@ -1,4 +1,4 @@
-"""Who takes part in a measurement: whole configurations, and a library as their peer."""
+"""The candidates of a measurement: whole configurations, and a library as their baseline."""
 
 from __future__ import annotations
 
@@ -23,26 +23,26 @@ from .._schedule.functor import Functor
 from .build import build_all
 from .sources import Source, source_of
 
-PEER_NAME = "cuBLAS"
-_GROUPED_PEER_NAME = "torch._grouped_mm"
+BASELINE_NAME = "cuBLAS"
+_GROUPED_BASELINE_NAME = "torch._grouped_mm"
 
 
-class Entrant(NamedTuple):
+class Candidate(NamedTuple):
     """The functor stands beside its name, since it need not be registered."""
 
     config: Config | None = None
     functor: Functor | None = None
 
 
-PEER = Entrant()
+BASELINE = Candidate()
 
 
-class Contest(NamedTuple):
+class ProfileCase(NamedTuple):
     problem: Matmul
-    entrants: Sequence[Entrant]
+    candidates: Sequence[Candidate]
 
 
-class Built(Validated):
+class BuiltCandidate(Validated):
     functor: str
     config: Config | None = None
     path: Path | None = None
@@ -54,8 +54,8 @@ class Built(Validated):
         return self.path.stem if self.path else ""
 
 
-def entrant(config: Config) -> Entrant:
-    return Entrant(config, functor_of(config))
+def candidate(config: Config) -> Candidate:
+    return Candidate(config, functor_of(config))
 
 
 def usual_device(config: Config) -> Device:
@@ -63,7 +63,7 @@ def usual_device(config: Config) -> Device:
     return get_device(FAMILIES[config.kernel].device)
 
 
-def why_no_peer(problem: Matmul) -> str | None:
+def why_no_baseline(problem: Matmul) -> str | None:
     form = form_of(problem)
     is_usual = (form.a.layout, form.b.layout, form.c.layout) == ("row", "column", "row")
     if isinstance(problem, GroupedProblem):
@@ -81,51 +81,53 @@ def why_no_peer(problem: Matmul) -> str | None:
 
 
 def sources_of(
-    contests: Sequence[Contest], device: Device | None = None
+    cases: Sequence[ProfileCase], device: Device | None = None
 ) -> list[list[Source | None]]:
-    """Each entrant's program, or None for the peer. Refuses what cannot be written.
+    """Each candidate's program, or None for the baseline. Refuses what cannot be written.
 
     An order that asks about the card is told of `device`, or else of its family's usual one.
     """
     cached = functools.cache(source_of)
 
-    def written(problem: Matmul, form: Form, entrant: Entrant) -> Source | None:
-        config, functor = entrant
+    def written(problem: Matmul, form: Form, candidate: Candidate) -> Source | None:
+        config, functor = candidate
         if config is None or functor is None:
             return None
         card = device or usual_device(config)
         return cached(config, functor, form, **fixed_inputs_of(config, functor, problem, card))
 
     sources = []
-    for problem, entrants in contests:
+    for problem, candidates in cases:
         form = form_of(problem)
-        if PEER in entrants and (reason := why_no_peer(problem)):
-            raise InputError(f"{PEER_NAME} cannot run {problem.gemm_size}: {reason}. Leave it out.")
-        sources.append([written(problem, form, each) for each in entrants])
+        if BASELINE in candidates and (reason := why_no_baseline(problem)):
+            raise InputError(
+                f"{BASELINE_NAME} cannot run {problem.gemm_size}: {reason}. Leave it out."
+            )
+        sources.append([written(problem, form, each) for each in candidates])
     return sources
 
 
-def build_entrants(
-    contests: Sequence[Contest],
+def build_candidates(
+    cases: Sequence[ProfileCase],
     arch: int,
     cache: FilePath | None,
     progress: bool,
     device: Device | None = None,
-) -> list[list[Built]]:
-    sources = sources_of(contests, device)
+) -> list[list[BuiltCandidate]]:
+    sources = sources_of(cases, device)
     outcomes = build_all((s for row in sources for s in row if s), arch, cache, progress)
 
-    def built(problem: Matmul, entrant: Entrant, source: Source | None) -> Built:
-        if source is None or entrant.functor is None:
+    def built(problem: Matmul, candidate: Candidate, source: Source | None) -> BuiltCandidate:
+        if source is None or candidate.functor is None:
             is_grouped = isinstance(problem, GroupedProblem)
-            return Built(functor=_GROUPED_PEER_NAME if is_grouped else PEER_NAME)
+            return BuiltCandidate(functor=_GROUPED_BASELINE_NAME if is_grouped else BASELINE_NAME)
         outcome = outcomes[source.text]
-        fields: dict[str, Any] = {"functor": entrant.functor.name, "config": entrant.config}
+        fields: dict[str, Any] = {"functor": candidate.functor.name, "config": candidate.config}
         if isinstance(outcome, BuildError):
-            return Built(**fields, failure=str(outcome))
-        return Built(**fields, path=outcome, settings=source.settings)
+            return BuiltCandidate(**fields, failure=str(outcome))
+        return BuiltCandidate(**fields, path=outcome, settings=source.settings)
 
     return [
-        [built(problem, *pair) for pair in zip(entrants, row, strict=True)]
-        for (problem, entrants), row in zip(contests, sources, strict=True)
+        [built(problem, *pair) for pair in zip(candidates, row, strict=True)]
+        for (problem, candidates), row in zip(cases, sources, strict=True)
     ]

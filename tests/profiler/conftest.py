@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from cutlass_swizzle._measure import build, gpu, rig, rounds
-from cutlass_swizzle._measure.launchers import Ready
-from cutlass_swizzle._measure.records import Card
+from cutlass_swizzle._profiler import build, gpu, measure, runner
+from cutlass_swizzle._profiler.launchers import Ready
+from cutlass_swizzle._profiler.records import Card
 
 
 class StandIn:
@@ -64,9 +64,9 @@ class StandIn:
 def card(monkeypatch, tmp_path):
     stand_in = StandIn()
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(rig, "Gpu", lambda: stand_in)
-    monkeypatch.setattr(rig, "find_tool", lambda name: None)
+    monkeypatch.setattr(runner, "Gpu", lambda: stand_in)
+    monkeypatch.setattr(runner, "find_tool", lambda name: None)
     monkeypatch.setattr(build, "compile_source", stand_in.compile)
-    monkeypatch.setattr(rounds, "bench_for", stand_in.bench)
-    monkeypatch.setattr(rounds.time, "sleep", lambda seconds: None)
+    monkeypatch.setattr(measure, "bench_for", stand_in.bench)
+    monkeypatch.setattr(measure.time, "sleep", lambda seconds: None)
     return stand_in

@@ -11,8 +11,8 @@ from support import TESTS, unshortened
 
 import cutlass_swizzle as cs
 from cutlass_swizzle._build import nvcc
-from cutlass_swizzle._measure import build, counters, gpu, recorder, rig
-from cutlass_swizzle._measure.health import is_slowed
+from cutlass_swizzle._profiler import build, gpu, ncu, recorder, runner
+from cutlass_swizzle._profiler.health import is_slowed
 
 PROBLEMS = [{"m": m, "n": 512, "k": 512} for m in (128, 256, 384)]
 PAIR = ["Identity1", "Identity2"]
@@ -67,7 +67,7 @@ def test_dram_counts_go_to_their_orders(card, monkeypatch):
             problem.m + int(order.functor[-1]) for problem, orders in job.cases for order in orders
         ]
 
-    monkeypatch.setattr(rig, "find_tool", lambda name: name)
+    monkeypatch.setattr(runner, "find_tool", lambda name: name)
     monkeypatch.setattr(recorder, "count_reads", count)
     records = cs.profile(PROBLEMS[:2], ["Identity1", "Horizontal", "Identity2"])
     counts = [[result.dram_read_bytes for result in record.results] for record in records[2:]]
@@ -80,7 +80,7 @@ def test_nsight_computes_table_is_read():
         '"ID","Kernel Name","Metric Name","Metric Unit","Metric Value"',
         '"0","Kernel2<a, b>","dram__bytes_read.sum","byte","6,797,568"',
     ]
-    assert counters.parse_counts(lines) == [6_797_568]
+    assert ncu.parse_counts(lines) == [6_797_568]
 
 
 def test_each_missing_tool_is_named(monkeypatch, tmp_path, cli):
@@ -291,7 +291,7 @@ def test_a_card_that_recovers_after_a_rest_is_not_flagged(card):
 
 
 def test_the_times_are_kept_when_nsight_compute_counts_nothing(card, monkeypatch):
-    monkeypatch.setattr(rig, "find_tool", lambda name: "false")  # a program that only fails
+    monkeypatch.setattr(runner, "find_tool", lambda name: "false")  # a program that only fails
     with pytest.warns(RuntimeWarning, match="counted 0 of 2 launches"):
         records = cs.profile(PROBLEMS[0], PAIR)
     assert [record.mode for record in records] == ["burst"]

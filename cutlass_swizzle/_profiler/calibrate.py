@@ -11,7 +11,7 @@ from .._cost.fit import Constants, Measured, fitted, folds_of, seconds_of
 from .._cost.model import CostModel
 from .._hardware.constants import Calibration, Pipeline, PipelineName
 from .._hardware.devices import Device, DeviceLike, get_device, preset_for_card
-from .evidence import Evidence
+from .fit_data import FitData
 from .records import Card, Record
 
 _ANCHOR = 0.3  # a sweep of a few minutes should move a constant only where it speaks clearly
@@ -27,11 +27,11 @@ def calibrate(records: Iterable[Record], device: DeviceLike | None = None) -> De
     """
     usable = _usable(records)
     base = _base_device(usable[0].card, device)
-    evidence = Evidence()
-    evidence.add(usable, base)
-    for reason in evidence.left_out:
+    data = FitData()
+    data.add(usable, base)
+    for reason in data.left_out:
         warn(f"Some results are left out of the fit. {reason}")
-    timed, counted = evidence.timed(), evidence.counted()
+    timed, counted = data.timed(), data.counted()
     if not timed:
         raise InputError("The results hold no burst timing of a correct kernel to fit to.")
 
@@ -44,7 +44,7 @@ def calibrate(records: Iterable[Record], device: DeviceLike | None = None) -> De
         name: Pipeline(constants=constants.pipelines[name], **_band(each, name, start, constants))
         for name, each in timed.items()
     }
-    measured = tuple(sorted(evidence.kinds))
+    measured = tuple(sorted(data.kinds))
     calibration = Calibration(traffic=constants.traffic, pipelines=pipelines, measured=measured)
     timings = sum(len(each.values) for each in timed.values())
     basis = f"{len(counted.values):,} DRAM counts" if counted else "traffic is the H100's"

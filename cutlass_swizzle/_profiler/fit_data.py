@@ -25,18 +25,18 @@ from .records import Record, Timing
 class _Row(NamedTuple):
     case: Case
     value: float
-    contest: int
+    problem_number: int
     kernel: int
 
 
-class Evidence:
+class FitData:
     """Timings and DRAM counts, of one card or several, gathered for a fit."""
 
     def __init__(self) -> None:
         self.kinds: set[str] = set()
         self.left_out: dict[str, None] = {}  # the reasons, each once
         self._parts: dict[PipelineName | None, list[Measured]] = {}  # None for DRAM counts
-        self._contests: dict[object, int] = {}
+        self._problems: dict[object, int] = {}
         self._kernels: dict[object, int] = {}
 
     def add(self, records: Iterable[Record], device: Device) -> None:
@@ -56,11 +56,11 @@ class Evidence:
                 is_count = record.mode == "dram"
                 if not (value := timing.dram_read_bytes if is_count else timing.seconds):
                     continue
-                contest = _number(self._contests, (device.name, family.name, timing.problem))
+                problem_number = _number(self._problems, (device.name, family.name, timing.problem))
                 kernel = _number(self._kernels, case.compiled.config)
                 pipeline = None if is_count else build_of(family).pipeline
                 batch = batches.setdefault((pipeline, family.name, timing.problem.dtypes), [])
-                batch.append(_Row(case, value, contest, kernel))
+                batch.append(_Row(case, value, problem_number, kernel))
         for (pipeline, *_), rows in batches.items():
             self._add_batch(pipeline, rows, model)
 
@@ -77,9 +77,9 @@ class Evidence:
                 kinds_of(family, problem, config.tile, config.split_k > 1, config.swap_ab)
             )
         card = Card(*(np.full(len(kept), float(figure)) for figure in model.card))
-        _, values, contests, kernels = zip(*kept, strict=True)
+        _, values, problems, kernels = zip(*kept, strict=True)
         measured = Measured(
-            launches, card, np.array(values, float), np.array(contests), np.array(kernels)
+            launches, card, np.array(values, float), np.array(problems), np.array(kernels)
         )
         self._parts.setdefault(pipeline, []).append(measured)
 

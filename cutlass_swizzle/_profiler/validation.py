@@ -18,17 +18,17 @@ from .._hardware.devices import Device
 from .._problems.kinds import Matmul
 from .._schedule.model import WORK_LIMIT
 from .._schedule.schedule import Schedule
-from .entrants import Contest, usual_device
+from .candidates import ProfileCase, usual_device
 
 
-def refuse_unbuildable(contests: Sequence[Contest], arch: int) -> None:
+def refuse_unbuildable(cases: Sequence[ProfileCase], arch: int) -> None:
     """A compiler would take a minute to say the same, and less clearly."""
     # What can be built depends on the compute capability alone.
     card = Device(name="this card", sm_count=132, compute_capability=arch)
     kernels: dict[tuple[Config, Form], Matmul] = {}
-    for problem, entrants in contests:
+    for problem, candidates in cases:
         form = form_of(problem)
-        kernels |= {(each.config, form): problem for each in entrants if each.config}
+        kernels |= {(each.config, form): problem for each in candidates if each.config}
     for (config, _), problem in kernels.items():
         fitting = FAMILIES[config.kernel].capabilities
         if arch < AMPERE or arch not in fitting:
@@ -41,10 +41,10 @@ def refuse_unbuildable(contests: Sequence[Contest], arch: int) -> None:
             raise InputError(f"The {config.kernel} kernel {tile} cannot run. {obstacle}")
 
 
-def refuse_faulty(contests: Sequence[Contest], device: Device | None = None) -> None:
+def refuse_faulty(cases: Sequence[ProfileCase], device: Device | None = None) -> None:
     """A faulty plugin could write outside C or hang a cluster. `device` is as in `sources_of`."""
-    for problem, entrants in contests:
-        for config, functor in dict.fromkeys(entrants):
+    for problem, candidates in cases:
+        for config, functor in dict.fromkeys(candidates):
             if config is None or functor is None or is_stock(functor):
                 continue
             setup = setup_as_built(config, problem, device or usual_device(config))

@@ -9,12 +9,12 @@ from .._base.errors import warn
 from .._base.terminal import progress_bar
 from .._problems.kinds import Matmul
 from . import results_file
-from .counters import Job, count_reads
-from .entrants import Built
+from .candidates import BuiltCandidate
 from .gpu import Gpu, LaunchError
 from .health import check_card, is_slowed
-from .records import Kernel, Mode, Record, Result
-from .rounds import Method, time_kernels
+from .measure import Method, time_kernels
+from .ncu import Job, count_reads
+from .records import Mode, Record, Result, SharedKernel
 
 _PROBLEMS_A_COUNT = 48  # Nsight Compute takes seconds to start, and reports only at its end
 
@@ -50,9 +50,9 @@ class Recorder:
     def time(
         self,
         problem: Matmul,
-        kernels: Sequence[Built],
+        kernels: Sequence[BuiltCandidate],
         method: Method,
-        shared: Kernel | None = None,
+        shared: SharedKernel | None = None,
     ) -> Record:
         key = _key(method.mode, problem, kernels)
         if key not in self._done:
@@ -67,9 +67,13 @@ class Recorder:
         return self._done[key]
 
     def count(
-        self, ncu: str, timed: Sequence[Record], built: Sequence[Sequence[Built]], progress: bool
+        self,
+        ncu: str,
+        timed: Sequence[Record],
+        built: Sequence[Sequence[BuiltCandidate]],
+        progress: bool,
     ) -> list[Record]:
-        """The DRAM reads of each kernel that was timed. The peer's kernels have other names."""
+        """The DRAM reads of each kernel that was timed. The baseline's kernels have other names."""
         wanted = {}
         for record, row in zip(timed, built, strict=True):
             pairs = zip(row, record.results, strict=True)
@@ -98,5 +102,5 @@ class Recorder:
         return [self._done[key] for key in wanted if key in self._done]
 
 
-def _key(mode: Mode, problem: Matmul, kernels: Iterable[Built | Result]) -> Hashable:
+def _key(mode: Mode, problem: Matmul, kernels: Iterable[BuiltCandidate | Result]) -> Hashable:
     return mode, problem, tuple((each.functor, each.config, each.build) for each in kernels)

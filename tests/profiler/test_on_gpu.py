@@ -5,7 +5,7 @@ from seeing_orders import PADDED, TELLING
 
 import cutlass_swizzle as cs
 from cutlass_swizzle._base.errors import MissingToolError
-from cutlass_swizzle._measure.gpu import Gpu
+from cutlass_swizzle._profiler.gpu import Gpu
 
 SIZE = {"m": 200, "n": 784, "k": 1040}
 ROWS = SIZE | {"m": [5, 0, 200, 64]}

@@ -1,4 +1,4 @@
-"""The steps of a measurement, for any list of contests: check, build, time and count."""
+"""The steps of a measurement, for any list of cases: check, build, time and count."""
 
 from __future__ import annotations
 
@@ -9,49 +9,49 @@ from .._base.files import FilePath, check_outputs
 from .._base.terminal import progress_bar
 from .._build.tools import BuildError, find_tool
 from .._hardware.devices import Device
-from .entrants import Built, Contest, build_entrants, sources_of
+from .candidates import BuiltCandidate, ProfileCase, build_candidates, sources_of
 from .gpu import Gpu
+from .measure import Method
 from .recorder import Recorder
-from .records import Kernel, Record
+from .records import Record, SharedKernel
 from .results_file import earlier_records
-from .rounds import Method
-from .safety import refuse_faulty, refuse_unbuildable
+from .validation import refuse_faulty, refuse_unbuildable
 
 
-def check(contests: Sequence[Contest]) -> None:
+def check(cases: Sequence[ProfileCase]) -> None:
     """Refuses whatever can be refused without a GPU or a compiler."""
-    sources_of(contests)
-    refuse_faulty(contests)
+    sources_of(cases)
+    refuse_faulty(cases)
 
 
 def only_build(
-    contests: Sequence[Contest], arch: int, cache: FilePath | None, progress: bool
+    cases: Sequence[ProfileCase], arch: int, cache: FilePath | None, progress: bool
 ) -> None:
-    check(contests)
-    for row in _build(contests, arch, cache, progress):
+    check(cases)
+    for row in _build(cases, arch, cache, progress):
         _raise_first_failure(row)
 
 
 def _build(
-    contests: Sequence[Contest],
+    cases: Sequence[ProfileCase],
     arch: int,
     cache: FilePath | None,
     progress: bool,
     device: Device | None = None,
-) -> list[list[Built]]:
-    refuse_unbuildable(contests, arch)
+) -> list[list[BuiltCandidate]]:
+    refuse_unbuildable(cases, arch)
     if device:  # an order that was right on the usual card may go another way on this one
-        refuse_faulty(contests, device)
-    return build_entrants(contests, arch, cache, progress, device)
+        refuse_faulty(cases, device)
+    return build_candidates(cases, arch, cache, progress, device)
 
 
-def _raise_first_failure(kernels: Iterable[Built]) -> None:
+def _raise_first_failure(kernels: Iterable[BuiltCandidate]) -> None:
     for built in kernels:
         if built.failure:
             raise BuildError(f"{built.functor}: {built.failure}")
 
 
-class Rig:
+class Runner:
     """A GPU, a cache of kernels and a results file."""
 
     def __init__(self, output: FilePath | None, cache: FilePath | None, progress: bool) -> None:
@@ -63,7 +63,7 @@ class Rig:
         self._cache, self._progress = cache, progress
         self.recorder = Recorder(gpu, path, earlier)
 
-    def build(self, contests: Sequence[Contest]) -> list[list[Built]]:
+    def build(self, cases: Sequence[ProfileCase]) -> list[list[BuiltCandidate]]:
         card = self.recorder.card
         device = Device(
             name=card.name,
@@ -71,23 +71,23 @@ class Rig:
             l2_bytes=card.l2_bytes,
             compute_capability=self.arch,
         )
-        return _build(contests, self.arch, self._cache, self._progress, device)
+        return _build(cases, self.arch, self._cache, self._progress, device)
 
     def measure(
         self,
-        contests: Sequence[Contest],
+        cases: Sequence[ProfileCase],
         method: Method,
         *,
         dram: bool = False,
-        shared: Kernel | None = None,
+        shared: SharedKernel | None = None,
     ) -> list[Record]:
-        built = self.build(contests)
+        built = self.build(cases)
         if not any(kernel.path for row in built for kernel in row):
             _raise_first_failure(built[0])
-        pairs = list(zip(contests, built, strict=True))
+        pairs = list(zip(cases, built, strict=True))
         timed = [
-            self.recorder.time(contest.problem, kernels, method, shared)
-            for contest, kernels in progress_bar(pairs, "timing", shown=self._progress)
+            self.recorder.time(case.problem, kernels, method, shared)
+            for case, kernels in progress_bar(pairs, "timing", shown=self._progress)
         ]
         ncu = find_tool("ncu") if dram else None
         return timed + (self.recorder.count(ncu, timed, built, self._progress) if ncu else [])

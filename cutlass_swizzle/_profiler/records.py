@@ -32,7 +32,7 @@ class Card(Validated):
     memory_bytes: Annotated[Whole, Field(ge=1)] | None = None
 
 
-class Kernel(Validated):
+class SharedKernel(Validated):
     """The one kernel in which a record's functors ran."""
 
     family: str
@@ -102,7 +102,7 @@ class Record(Validated):
     format_version: Literal[1, 2] = 2
     mode: Mode
     card: Card
-    kernel: Kernel | None = None
+    kernel: SharedKernel | None = None
     problem: Annotated[Matmul, BeforeValidator(as_matmul)]
     occupancy: Extent | None = None
     sm_clock_mhz: int | None = None
