@@ -132,7 +132,7 @@ def _orders(
 ) -> Iterator[tuple[_Result, cs.TileOrder | None]]:
     """Each order with a result that awaits its proof, and a result for all else."""
     from .._read.from_triton import kernels_in
-    from .._read.kernel import Kernel, NoTile
+    from .._read.kernel import Kernel, NoTile, is_order_function
 
     if isinstance(source, cs.SwizzleError):
         yield _Result(str(reference.path), "unread", str(source)), None
@@ -163,7 +163,8 @@ def _orders(
                 if reading.launch_fault:
                     yield _Result(label, "unread", reading.launch_fault), None
                 else:
-                    yield _Result(label, "", "", reading.tile, reading.assumed), reading.order
+                    best = "proved" if is_order_function(function) else "partial"
+                    yield _Result(label, best, "", reading.tile, reading.assumed), reading.order
 
 
 def _is_ours_and_sees_more(source: Source) -> bool:
@@ -174,6 +175,10 @@ def _is_ours_and_sees_more(source: Source) -> bool:
 
 
 def _judged(result: _Result, order: cs.TileOrder, proof: cs.Proof) -> _Result:
+    if proof and result.status == "partial":
+        grids = f"{proof.covered:,} x {proof.covered:,} tiles"
+        text = f"Its tile order is right up to {grids}; its launch, loops and stores were not read."
+        return replace(result, message=f"{result.kernel}: partial. {text}")
     result = replace(result, status=proof.status, message=str(proof))
     if (fault := proof.counterexample) is None:
         return result

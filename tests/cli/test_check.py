@@ -39,7 +39,7 @@ def check(cli):
 def test_a_right_kernel_is_proved_in_full(cli):
     Path("k.py").write_text(kernel(ROW_MAJOR, before="raise SystemExit") + ELEMENTWISE)
     code, out, _ = cli("check", "k.py")
-    assert code == 0 and "4,096 x 4,096" in out and "1 proved, 1 skipped" in out
+    assert code == 0 and "4,096 x 4,096" in out and "1 partial, 1 skipped" in out
 
 
 def test_a_fault_is_drawn_and_can_be_reproduced(cli):
@@ -57,7 +57,7 @@ def test_a_fault_is_drawn_and_can_be_reproduced(cli):
 
 def test_every_config_is_proved(check):
     tuned = "@autotune([Config({'GROUP_M': 1}), Config({'GROUP_M': 2})])"
-    statuses = {"k.py:matmul:GROUP_M=1": "proved", "k.py:matmul:GROUP_M=2": "refuted"}
+    statuses = {"k.py:matmul:GROUP_M=1": "partial", "k.py:matmul:GROUP_M=2": "refuted"}
     assert check(kernel(UNSHORTENED, before=tuned)) == (1, statuses)
 
 
@@ -69,10 +69,10 @@ def test_constants_of_one_config_stay_together(check):
 
 def test_usual_values_are_guessed_aloud(check, cli):
     code, statuses = check(kernel(UNSHORTENED).replace(" = 4", ""))
-    assert (code, list(statuses.values())) == (1, ["proved", "refuted", "refuted"])
+    assert (code, list(statuses.values())) == (1, ["partial", "refuted", "refuted"])
     assert "GROUP_M's value is a guess" in cli("check", "k.py", "--limit", 2)[1]
     code, statuses = check(kernel("if FLAG:\n    pid += 1", ROW_MAJOR))
-    assert statuses == {"k.py:matmul:FLAG=False": "proved", "k.py:matmul:FLAG=True": "refuted"}
+    assert statuses == {"k.py:matmul:FLAG=False": "partial", "k.py:matmul:FLAG=True": "refuted"}
 
 
 def test_the_loads_tile_is_checked_as_well_as_the_stores(check):
@@ -118,7 +118,7 @@ def test_checking_nothing_is_no_success(check, text):
 def test_what_is_unread_or_unknown_is_no_success(check, cli):
     lost = kernel("pid = tl.load(out + pid)", ROW_MAJOR).replace("matmul", "lost")
     code, statuses = check(lost + kernel(ROW_MAJOR))
-    assert (code, list(statuses.values())) == (2, ["unread", "proved"])
+    assert (code, list(statuses.values())) == (2, ["unread", "partial"])
     assert f"k.py, line {FIRST_LINE}" in cli("check", "k.py:lost")[1]
     assert check(kernel(ROW_MAJOR), "--timeout", 0) == (1, {"k.py:matmul": "unknown"})
 
@@ -128,7 +128,7 @@ def test_a_folder(cli):
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text(kernel(body))
     code, out, _ = cli("check", "a", "--limit", 9)
-    assert code == 1 and out.endswith("1 refuted, 1 proved\n")
+    assert code == 1 and out.endswith("1 refuted, 1 partial\n")
 
 
 def test_a_function_stands_for_a_functor(cli):
