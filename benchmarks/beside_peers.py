@@ -16,8 +16,8 @@ from pathlib import Path
 import cutlass_swizzle as cs
 from cutlass_swizzle._base.tables import table
 from cutlass_swizzle._profiler import candidates
-from cutlass_swizzle._profiler.measure import Method
 from cutlass_swizzle._profiler.runner import Runner
+from cutlass_swizzle._profiler.timer import Method
 
 RESULTS = Path(__file__).parents[1] / "tests/data/beside_peers.jsonl.gz"
 # N and K of linear layers in open language models. No recording that was fitted has any of them.

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import cutlass_swizzle as cs
 from cutlass_swizzle._profiler import build, candidates, records
-from cutlass_swizzle._profiler.measure import Method
 from cutlass_swizzle._profiler.runner import Runner
+from cutlass_swizzle._profiler.timer import Method
 from cutlass_swizzle._workloads.shape_file import ShapeFile
 
 STOCK_2X = ["Identity1", "Identity2", "Identity4", "Identity8", "Horizontal", "StreamK"]

@@ -8,8 +8,8 @@ import random
 
 import cutlass_swizzle as cs
 from cutlass_swizzle._profiler import candidates
-from cutlass_swizzle._profiler.measure import Method
 from cutlass_swizzle._profiler.runner import Runner
+from cutlass_swizzle._profiler.timer import Method
 
 # The family, the card and how many.
 SAMPLE = [

@@ -14,7 +14,7 @@ import runs
 
 import cutlass_swizzle as cs
 from cutlass_swizzle._profiler import candidates
-from cutlass_swizzle._profiler import measure as rounds
+from cutlass_swizzle._profiler import timer as rounds
 from cutlass_swizzle._profiler.runner import Runner
 
 # N and K of linear layers in open language models.

@@ -10,6 +10,6 @@ def in_turns(gpu, launches, rounds):
     samples, draw = [[] for _ in launches], random.Random(0)
     for _ in range(rounds):
         for at in draw.sample(range(len(launches)), len(launches)):
-            samples[at].append(seconds := gpu.time_cold(launches[at]))
+            samples[at].append(seconds := gpu.timer.time_cold(launches[at]))
             time.sleep(seconds)  # half idle keeps the card under its power limit
     return [statistics.median(each) for each in samples]

@@ -42,6 +42,7 @@ _LAZY = {
     "Finding": "_check.findings",
     "GemmProblem": "_problems.kinds",
     "GroupedProblem": "_problems.grouped",
+    "Measurement": "_profiler.timer",
     "MemoryLayout": "_layouts.memory",
     "Options": "_families.options",
     "Page": "_draw.page.document",
@@ -75,6 +76,7 @@ _LAZY = {
     "read_shapes": "_workloads.shape_file",
     "recommend": "_choose.recommend",
     "schedule": "_functors.scheduling",
+    "time_kernels": "_profiler.timer",
     "verify": "_check.verify",
 }
 
@@ -104,6 +106,7 @@ if TYPE_CHECKING:
     from ._profiler.profile import profile
     from ._profiler.records import Record
     from ._profiler.results_file import read_profile
+    from ._profiler.timer import Measurement, time_kernels
     from ._read.from_table import from_table
     from ._read.from_triton import from_triton
     from ._schedule.schedule import Block, Run, Schedule, Summary
@@ -149,6 +152,7 @@ __all__ = [
     "InputWarning",
     "Launch",
     "LimitError",
+    "Measurement",
     "MemoryLayout",
     "MissingToolError",
     "Options",
@@ -199,6 +203,7 @@ __all__ = [
     "register",
     "schedule",
     "tile_order",
+    "time_kernels",
     "verify",
     "where",
 ]

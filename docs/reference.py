@@ -29,7 +29,7 @@ names a [family](functors.md#kernel-families). Problems, `Config`, `Device`, `Re
 # A name stands in the section of the folder that defines it.
 SECTIONS = {
     "Functors": ("_functors", "_expr", "_schedule.functor", "_schedule.launch"),
-    "Problems and devices": ("_problems", "_hardware"),
+    "Problems and devices": ("_problems", "_workloads", "_hardware"),
     "Schedules": ("_schedule", "_functors.scheduling", "_families.options"),
     "Checking": ("_check", "_read"),
     "Choosing": ("_choose", "_cost", "_dispatch", "_families"),

@@ -73,7 +73,7 @@ def test_only_their_records_name_the_families():
 def test_what_a_public_function_returns_has_a_public_name():
     functions = [getattr(cs, name) for name in cs.__all__ if name[0].islower()]
     returned = {word for f in functions for word in re.findall(r"\w+", f.__annotations__["return"])}
-    not_ours = {"Any", "Callable", "Figure", "OrderFunction", "_F", "list", "str"}
+    not_ours = {"Any", "Callable", "Figure", "Key", "OrderFunction", "_F", "dict", "list", "str"}
     assert returned - not_ours - set(cs.__all__) == set()
 
 

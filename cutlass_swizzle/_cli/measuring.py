@@ -33,7 +33,7 @@ _RESULTS = Path("profile.jsonl")
 _PROBLEM = ("shapes", "batch", "dtype", "dtype_c", "layout")
 _KERNEL = ("kernel", "tile", "cluster", "split_k", "pingpong", "persistent")
 _DETAILS = ("decomposition", "stages", "warps", "swap_ab", "two_sm", "extended_mma")
-_TIMING = ("sustained", "seconds", "no_dram", "output")
+_TIMING = ("burst", "sustained", "seconds", "no_dram", "output")
 _BUILDING = ("cache", "build_only", "arch", "sweep")
 _FLAG: dict[str, Any] = {"action": "store_const", "const": True}
 
@@ -61,7 +61,8 @@ def add_commands(commands: Any) -> None:
     kernel.add_argument("--extended-mma", **_FLAG, help="for sm90 tiles such as 128x208")
     kernel.add_argument("--two-sm", **_FLAG, help="in sm100, two blocks share one MMA")
     timing = parser.group("timing")
-    timing.add_argument("--sustained", **_FLAG, help="back to back, not in bursts")
+    timing.add_argument("--burst", **_FLAG, help="single cold launches, not a CUDA graph of them")
+    timing.add_argument("--sustained", **_FLAG, help="long runs on the same operands")
     timing.add_argument("--seconds", type=float, help="for each kernel and shape (default: 0.2)")
     timing.add_argument("--no-dram", **_FLAG, help="do not count DRAM reads with Nsight Compute")
     building = parser.group("building")
@@ -91,6 +92,9 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--device",
         help="a preset or a file with the published figures (default: the measured card's preset)",
+    )
+    parser.add_argument(
+        "--mode", choices=("graph", "burst"), help="the timings to fit to, if the results hold both"
     )
     parser.add_argument(
         "-o",
@@ -137,7 +141,7 @@ def _read(args: Args) -> list[Record]:
 def _measure(args: Args, results: Path | None) -> list[Record]:
     if args.build_only:
         warn_unused(args, *_TIMING, "csv", because="with --build-only")
-    options = given(args, "sustained", "seconds", *_BUILDING)
+    options = given(args, "burst", "sustained", "seconds", *_BUILDING)
     options |= {"dram": not args.no_dram, "output": results}
     if args.sweep:
         if args.shape or given(args, "among", "configs", *_PROBLEM, *_KERNEL, *_DETAILS):
@@ -167,6 +171,7 @@ def _among(args: Args) -> tuple[list[Any] | None, dict[str, Any]]:
 def _calibrate(args: Args) -> None:
     check_outputs([args.output], input_files(args))
     records = [record for path in args.results for record in cs.read_profile(path)]
+    records = [each for each in records if not args.mode or each.mode in (args.mode, "dram")]
     device = cs.calibrate(records, args.device)
     text = device.model_dump_json(indent=2, exclude_none=True) + "\n"
     write_text(args.output, text)

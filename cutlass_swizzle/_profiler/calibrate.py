@@ -23,7 +23,8 @@ _READ_OFF = ("sm_count", "l2_bytes", "compute_capability")
 def calibrate(records: Iterable[Record], device: DeviceLike | None = None) -> Device:
     """`device`, or the preset of the measured card, with constants fitted to `records`.
 
-    It starts from the H100's. Slowed and sustained runs are left out.
+    It starts from the H100's. Slowed and sustained runs are left out. The device then predicts
+    times as the records took them, in a CUDA graph or in bursts; a mixture is refused.
     """
     usable = _usable(records)
     base = _base_device(usable[0].card, device)
@@ -33,7 +34,7 @@ def calibrate(records: Iterable[Record], device: DeviceLike | None = None) -> De
         warn(f"Some results are left out of the fit. {reason}")
     timed, counted = data.timed(), data.counted()
     if not timed:
-        raise InputError("The results hold no burst timing of a correct kernel to fit to.")
+        raise InputError("The results hold no timing of a correct kernel to fit to.")
 
     stand_in = CostModel(base.model_copy(update={"calibration": None}))
     start = Constants(
@@ -48,7 +49,7 @@ def calibrate(records: Iterable[Record], device: DeviceLike | None = None) -> De
     calibration = Calibration(traffic=constants.traffic, pipelines=pipelines, measured=measured)
     timings = sum(len(each.values) for each in timed.values())
     basis = f"{len(counted.values):,} DRAM counts" if counted else "traffic is the H100's"
-    note = f"Fitted on {usable[0].card.name} to {timings:,} timings; {basis}."
+    note = f"Fitted on {usable[0].card.name} to {timings:,} timings ({_modes(usable)[0]}); {basis}."
     changed = {"calibration": calibration, "sources": base.sources | {"calibration": note}}
     return base.model_copy(update=changed | {"format_version": 2})
 
@@ -74,10 +75,19 @@ def _usable(records: Iterable[Record]) -> list[Record]:
         raise InputError("calibrate takes the records that profile() or read_profile() returns.")
     usable = [record for record in records if not record.slowed and record.mode != "sustained"]
     if not usable:
-        raise InputError("The results hold no burst run from a card at full speed.")
+        raise InputError("The results hold no graph or burst run from a card at full speed.")
     if len(cards := sorted({record.card.name for record in usable})) > 1:
         raise InputError(f"The results mix {listed(cards)}. Calibrate one card at a time.")
+    if len(_modes(usable)) > 1:
+        raise InputError(
+            "The results mix burst and graph timings, which differ by more than kernels do. Fit "
+            "to one of them (--mode), or measure again into a new file."
+        )
     return usable
+
+
+def _modes(records: Iterable[Record]) -> list[str]:
+    return sorted({record.mode for record in records} - {"dram"})
 
 
 def _base_device(card: Card, device: DeviceLike | None) -> Device:

@@ -100,15 +100,15 @@ EXPORT char const *initialize(Prepared *prepared, void *workspace) {
   return reason(prepared->gemm.initialize(prepared->arguments, workspace));
 }
 
-EXPORT char const *launch(Prepared *prepared) {
+EXPORT char const *launch(Prepared *prepared, cudaStream_t stream) {
 #if IS_3X
   // Stream-K and split-K leave their barriers set. Other schedulers have nothing to clear.
-  if (char const *failure =
-          reason(GemmKernel::initialize_workspace(prepared->arguments, prepared->workspace))) {
+  if (char const *failure = reason(
+          GemmKernel::initialize_workspace(prepared->arguments, prepared->workspace, stream))) {
     return failure;
   }
 #endif
-  return reason(prepared->gemm.run());
+  return reason(prepared->gemm.run(stream));
 }
 
 EXPORT void release(Prepared *prepared) {

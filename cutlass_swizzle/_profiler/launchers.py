@@ -15,7 +15,8 @@ from .._problems.grouped import GroupedProblem
 from .._problems.kinds import Matmul
 from .ahead_of_time import compile_triton, triton_module
 from .candidates import BuiltCandidate
-from .gpu import Gpu, Launcher, LaunchError
+from .events import Launcher
+from .gpu import Gpu, LaunchError
 from .operands import Operands
 
 _FACTS = ("stages", "shared_bytes", "registers", "local_bytes", "occupancy")
@@ -23,7 +24,7 @@ _RESERVED_SHARED_BYTES = 1024  # for each block
 
 
 class Ready(NamedTuple):
-    launch: Launcher
+    launch: Launcher  # takes `Operands.inputs` or a copy, and launches on the current stream
     facts: dict[str, int]  # fields of a Result
 
 
@@ -52,8 +53,7 @@ class Bench:
 
     def __init__(self, operands: Operands, cleanup: ExitStack) -> None:
         self._operands, self._cleanup, self._gpu = operands, cleanup, operands.gpu
-        self.check = operands.check
-        self._workspaces: list[Any] = []
+        self.check, self.inputs = operands.check, operands.inputs
 
     def prepare(self, built: BuiltCandidate) -> Ready:
         if built.failure:
@@ -67,21 +67,34 @@ class Bench:
     def _cuda(self, path: Path, settings: tuple[int, ...]) -> Ready:
         library, operands, torch = load_library(path), self._operands, self._gpu.torch
         sizes = list(itertools.chain(*operands.sizes))
-        request = _Request(
-            *(matrix.data_ptr() for matrix in (operands.a, operands.b, operands.c)),
-            (ctypes.c_int * len(sizes))(*sizes),
-            (ctypes.c_int64 * len(settings))(*settings),
-            len(operands.sizes),
-            operands.batch,
-            self._gpu.properties.multi_processor_count,
-        )
-        handle, needed = ctypes.c_void_p(), ctypes.c_size_t()
-        self._cleanup.callback(library.release, handle)
-        _raise_on(library.create(*map(ctypes.byref, (request, handle, needed))))
-        workspace = torch.empty(needed.value, dtype=torch.uint8, device=self._gpu.device)
-        self._workspaces.append(workspace)
-        _raise_on(library.initialize(handle, ctypes.c_void_p(workspace.data_ptr())))
-        return Ready(lambda: _raise_on(library.launch(handle)), library_facts(path))
+        workspace = torch.empty(0, dtype=torch.uint8, device=self._gpu.device)
+
+        @functools.cache
+        def bound_to(a: int, b: int) -> ctypes.c_void_p:
+            request = _Request(
+                a,
+                b,
+                operands.c.data_ptr(),
+                (ctypes.c_int * len(sizes))(*sizes),
+                (ctypes.c_int64 * len(settings))(*settings),
+                len(operands.sizes),
+                operands.batch,
+                self._gpu.properties.multi_processor_count,
+            )
+            handle, needed = ctypes.c_void_p(), ctypes.c_size_t()
+            self._cleanup.callback(library.release, handle)
+            torch.cuda.synchronize()  # the harness prepares on the default stream
+            _raise_on(library.create(*map(ctypes.byref, (request, handle, needed))))
+            workspace.resize_(needed.value)  # the same for every copy, so they share it
+            _raise_on(library.initialize(handle, ctypes.c_void_p(workspace.data_ptr())))
+            torch.cuda.synchronize()
+            return handle
+
+        def launch(a: Any, b: Any) -> None:
+            stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
+            _raise_on(library.launch(bound_to(a.data_ptr(), b.data_ptr()), stream))
+
+        return Ready(launch, library_facts(path))
 
     def _triton(self, path: Path, built: BuiltCandidate) -> Ready:
         operands, card = self._operands, self._gpu.properties
@@ -112,7 +125,7 @@ class Bench:
         spilled = 4 * compiled.n_spills
         facts = (compiled.metadata.num_stages, shared, compiled.n_regs, spilled, occupancy)
         return Ready(
-            lambda: launch(operands.a, operands.b, operands.c, *rest),
+            lambda a, b: launch(a, b, operands.c, *rest),
             dict(zip(_FACTS, facts, strict=True)),
         )
 
@@ -133,19 +146,24 @@ class Bench:
         problem = operands.problem
         if isinstance(problem, GroupedProblem):
             _, n, k = problem.gemm_size
-            a, b = operands.a.view(-1, k), operands.b.view(problem.groups, n, k).mT
             ends = list(itertools.accumulate(problem.m))
             offsets = torch.tensor(ends, dtype=torch.int32, device=self._gpu.device)
-            return Ready(lambda: torch._grouped_mm(a, b, offsets), {})
-        a, b, c = (operands.matrices(name)[0].squeeze(0) for name in "abc")
+            return Ready(
+                lambda a, b: torch._grouped_mm(a.view(-1, k), b.view(-1, n, k).mT, offsets), {}
+            )
+
+        def matrix(name: str, flat: Any) -> Any:
+            return operands.matrices(name, flat)[0].squeeze(0)
+
+        c = matrix("c", operands.c)
         multiply = torch.matmul
         if operands.is_fp8:
             one = torch.ones((), device=self._gpu.device)
             scales = {"scale_a": one, "scale_b": one, "out_dtype": c.dtype}
             multiply = functools.partial(torch._scaled_mm, **scales, use_fast_accum=True)
 
-        def launch() -> None:
-            multiply(a, b, out=c)
+        def launch(a: Any, b: Any) -> None:
+            multiply(matrix("a", a), matrix("b", b), out=c)
 
         return Ready(launch, {})
 

@@ -1,34 +1,24 @@
-"""Timing several kernels on one problem, in shuffled rounds so that drift hits them all alike."""
+"""One problem's record: each kernel is checked, and those that are right are timed."""
 
 from __future__ import annotations
 
-import math
-import random
 import statistics
-import time
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 from .._base.errors import SwizzleError
 from .._families.options import options_of
+from .._problems.grouped import GroupedProblem
 from .._problems.kinds import Matmul
 from .candidates import BuiltCandidate
-from .gpu import Gpu, Launcher, LaunchError
+from .events import Launcher
+from .gpu import Gpu, LaunchError
 from .health import UNHEALTHY, is_slowed
 from .launchers import Bench, bench_for
-from .records import Card, Mode, Record, Result
+from .records import Card, Record, Result
+from .timer import Method, sets_for, time_in_rounds
 
-_BURST_ROUNDS = (7, 101)
-_QUICK_ROUNDS = (2, 3)  # for all, and then for the contenders
-_CONTENDER = 1.4  # times the fastest
-_FLUSH_SECONDS = 3e-4
-_SUSTAINED_ROUNDS = 4
-_WARM_UP_SECONDS = 0.15
-
-
-class Method(NamedTuple):
-    mode: Mode = "burst"
-    seconds: float | None = None  # for each kernel; None for a few launches
+_GROUPED_MM_ON_DEVICE = (90, 100)  # on other cards torch._grouped_mm reads its offsets on the host
 
 
 class GpuLostError(SwizzleError):
@@ -42,26 +32,30 @@ class GpuLostError(SwizzleError):
         )
 
 
-def time_kernels(
+def measure_problem(
     gpu: Gpu, card: Card, problem: Matmul, kernels: Sequence[BuiltCandidate], method: Method
 ) -> Record:
-    """Check each kernel's product, then time those that are right."""
-    launchers: dict[int, Launcher] = {}
+    names = [f"{built.functor} (candidate {number})" for number, built in enumerate(kernels, 1)]
+    launchers: dict[str, Launcher] = {}
+    states: list[tuple[int, list[str]]] = []
     found: list[dict[str, Any]] = [{} for _ in kernels]
     with bench_for(gpu, problem) as bench:
         for index, built in enumerate(kernels):
             try:
+                if method.mode == "graph":
+                    _require_capturable(built, problem, gpu.arch)
                 launch, facts = bench.prepare(built)
                 found[index].update(facts)
                 _check(bench, launch, built, problem)
-                launchers[index] = launch
+                launchers[names[index]] = launch
             except LaunchError as error:
                 found[index]["failure"] = str(error)
-        rounds = _Rounds(gpu, launchers, seed=str(problem))
-        if launchers:
-            rounds.follow(method)
-    reasons = {reason for _, held_by in rounds.states for reason in held_by}
-    clocks = [clock for clock, _ in rounds.states]
+        sets = sets_for(gpu.timer, bench.inputs, method)
+        times = time_in_rounds(
+            gpu.timer, launchers, sets, method, lambda: states.append(gpu.state()), str(problem)
+        )
+    reasons = {reason for _, held_by in states for reason in held_by}
+    clocks = [clock for clock, _ in states]
     return Record(
         mode=method.mode,
         card=card,
@@ -74,7 +68,7 @@ def time_kernels(
                 functor=built.functor,
                 build=built.build,
                 config=built.config,
-                seconds=tuple(rounds.samples.get(index, ())),
+                seconds=times[names[index]].seconds if names[index] in times else (),
                 **found[index],
             )
             for index, built in enumerate(kernels)
@@ -94,51 +88,7 @@ def _check(bench: Bench, launch: Launcher, built: BuiltCandidate, problem: Matmu
         raise LaunchError(str(error).splitlines()[0]) from None
 
 
-class _Rounds:
-    def __init__(self, gpu: Gpu, launchers: dict[int, Launcher], seed: str) -> None:
-        self._gpu, self._launchers = gpu, launchers
-        # One sequence for all problems would put each kernel at one phase of the power cycle.
-        self._random = random.Random(seed)
-        self.samples: dict[int, list[float]] = {index: [] for index in launchers}
-        self.states: list[tuple[int, list[str]]] = []
-
-    def follow(self, method: Method) -> None:
-        if method.seconds is None:
-            self._quickly()
-            return
-        first = next(iter(self._launchers.values()))
-        once = self._gpu.time_cold(first)
-        if method.mode == "burst":
-            fewest, most = _BURST_ROUNDS
-            rounds = min(max(int(method.seconds / (2 * once + _FLUSH_SECONDS)), fewest), most)
-            self._run(rounds, list(self._launchers), self._burst)
-            return
-        # The clock needs a while to settle at what each kernel's power allows.
-        lead_in = math.ceil(method.seconds / _SUSTAINED_ROUNDS / 3 / once)
-        self._gpu.time_warm(first, 1, math.ceil(_WARM_UP_SECONDS / once))
-        self._run(
-            _SUSTAINED_ROUNDS,
-            list(self._launchers),
-            lambda launch: self._gpu.time_warm(launch, 2 * lead_in, lead_in),
-        )
-
-    def _quickly(self) -> None:
-        """Five launches; or, for a kernel that is far behind, the faster of two."""
-        for_all, for_contenders = _QUICK_ROUNDS
-        self._run(for_all, list(self._launchers), self._burst)
-        limit = _CONTENDER * min(map(min, self.samples.values()))
-        contenders = [index for index, times in self.samples.items() if min(times) <= limit]
-        for index in self.samples.keys() - contenders:
-            self.samples[index] = [min(self.samples[index])]
-        self._run(for_contenders, contenders, self._burst)
-
-    def _burst(self, launch: Launcher) -> float:
-        seconds = self._gpu.time_cold(launch)
-        time.sleep(seconds)  # half idle keeps the card under its power limit
-        return seconds
-
-    def _run(self, rounds: int, indices: list[int], take: Callable[[Launcher], float]) -> None:
-        for _ in range(rounds):
-            for index in self._random.sample(indices, len(indices)):
-                self.samples[index].append(float(f"{take(self._launchers[index]):.6g}"))
-            self.states.append(self._gpu.state())
+def _require_capturable(built: BuiltCandidate, problem: Matmul, arch: int) -> None:
+    is_grouped_mm = built.config is None and isinstance(problem, GroupedProblem)
+    if is_grouped_mm and arch not in _GROUPED_MM_ON_DEVICE:
+        raise LaunchError("on this card it waits for the GPU, so only --burst can time it")

@@ -70,7 +70,7 @@ def _launch_each(job: Job) -> None:
     for problem, orders in job.cases:
         with bench_for(gpu, problem) as bench:
             for order in orders:
-                bench.prepare(order).launch()
+                bench.prepare(order).launch(*bench.inputs)
             gpu.torch.cuda.synchronize()
 
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from .._problems.grouped import GroupedProblem
 from .._problems.kinds import Matmul
-from .gpu import Gpu, Launcher, LaunchError
+from .events import Launcher
+from .gpu import Gpu, LaunchError
 
 _TORCH_TYPES = {
     "f16": "float16",
@@ -41,6 +42,7 @@ class Operands:
             for name, dtype in (("a", type_a), ("b", type_b))
         )
         self.c = torch.empty(sum(self._counts("c")), device=gpu.device, dtype=type_c)
+        self.inputs = (self.a, self.b)  # a launcher's arguments; the timer passes copies of them
 
     def _shapes(self, name: str) -> list[tuple[int, int]]:
         return [{"a": (m, k), "b": (k, n), "c": (m, n)}[name] for m, n, k in self.sizes]
@@ -75,7 +77,7 @@ class Operands:
         torch = self.gpu.torch
         expected, peak = self._reference
         self.c.view(torch.uint8).fill_(_NAN_BYTE)
-        own_result = launch()
+        own_result = launch(*self.inputs)
         found = (self.c if own_result is None else own_result.flatten()).to(self._wide)
         share = (1 + roundings) * torch.finfo(self._wide).eps
         if self.is_fp8:

@@ -9,9 +9,9 @@ from .._base.files import FilePath
 from .._families.config import Config
 from .._problems.kinds import Matmul
 from .candidates import BASELINE, ProfileCase, candidate, why_no_baseline
-from .measure import Method
 from .records import Record
 from .runner import Runner, check
+from .timer import Method
 
 _SECONDS = 0.05  # for each
 

@@ -18,10 +18,10 @@ from .._functors.registry import FunctorLike
 from .._functors.registry import candidates as functors_among
 from .._problems.kinds import Matmul, ProblemLike
 from .candidates import BASELINE, BASELINE_NAME, Candidate, ProfileCase, candidate
-from .measure import Method
 from .records import Record, SharedKernel, as_matmul
 from .runner import Runner, check, only_build
 from .sweep import sweep_cases
+from .timer import Method, TimingMode
 
 _SECONDS = 0.2
 _KERNEL_DEFAULTS = {
@@ -35,7 +35,6 @@ _KERNEL_DEFAULTS = {
 
 
 class _Numbers(Validated):
-    seconds: Annotated[float, Field(gt=0, le=3600)] = 1
     arch: Annotated[Whole, Field(ge=1, le=999)] | None = None
 
 
@@ -49,6 +48,7 @@ def profile(
     split_k: int = 1,
     pingpong: bool = False,
     persistent: bool = False,
+    burst: bool = False,
     sustained: bool = False,
     seconds: float = _SECONDS,
     dram: bool = True,
@@ -66,7 +66,8 @@ def profile(
     kernel, tile, cluster  the kernel that those functors go in
     split_k, pingpong      the same
     persistent             the same, in Triton
-    sustained              run back to back, and not in bursts on a cold L2
+    burst                  time single launches on a cold L2, in place of a CUDA graph of them
+    sustained              time long runs on the same operands, at the power limit
     seconds                about how long to time each kernel on each problem
     dram                   also count DRAM reads, if Nsight Compute is there
     output                 records go there as they come; those it holds are not measured again
@@ -75,7 +76,10 @@ def profile(
     progress               show progress bars
     sweep                  measure the built-in problems and kernels that `calibrate` needs
     """
-    method = Method("sustained" if sustained else "burst", _Numbers(seconds=seconds).seconds)
+    if burst and sustained:
+        raise InputError("burst and sustained are two ways to time. Give one of them, or neither.")
+    mode: TimingMode = "burst" if burst else "sustained" if sustained else "graph"
+    method = Method(mode=mode, seconds=seconds)
     options = {
         "kernel": kernel,
         "tile": tile,
@@ -95,7 +99,9 @@ def profile(
         runner = _runner(output, cache, progress, arch)
         timed, counted = sweep_cases(runner.arch)
         runner.build([*timed, *counted])
-        return runner.measure(timed, Method()) + runner.measure(counted, Method(), dram=dram)
+        return runner.measure(timed, Method(mode=mode)) + runner.measure(
+            counted, Method(mode=mode), dram=dram
+        )
     candidates, shared = _candidates(among, options)
     cases = [ProfileCase(problem, candidates) for problem in _matmuls(problems)]
     if build_only:

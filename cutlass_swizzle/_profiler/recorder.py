@@ -12,9 +12,10 @@ from . import results_file
 from .candidates import BuiltCandidate
 from .gpu import Gpu, LaunchError
 from .health import check_card, is_slowed
-from .measure import Method, time_kernels
+from .measure import measure_problem
 from .ncu import Job, count_reads
 from .records import Mode, Record, Result, SharedKernel
+from .timer import Method
 
 _PROBLEMS_A_COUNT = 48  # Nsight Compute takes seconds to start, and reports only at its end
 
@@ -56,7 +57,7 @@ class Recorder:
     ) -> Record:
         key = _key(method.mode, problem, kernels)
         if key not in self._done:
-            record = time_kernels(self._gpu, self.card, problem, kernels, method)
+            record = measure_problem(self._gpu, self.card, problem, kernels, method)
             if shared:
                 known = [result.occupancy for result in record.results if result.occupancy]
                 changes = {"kernel": shared, "occupancy": known[-1] if known else 1}

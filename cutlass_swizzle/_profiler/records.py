@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -11,8 +10,9 @@ from .._base.errors import InputError
 from .._base.validated import Extent, Positive, Validated, Whole
 from .._families.config import Config
 from .._problems.kinds import ConvProblem, Matmul, as_problem
+from .timer import Measurement, TimingMode
 
-Mode = Literal["burst", "sustained", "dram"]
+Mode = Literal[TimingMode, "dram"]
 _Count = Annotated[Whole, Field(ge=0)]
 
 
@@ -48,11 +48,10 @@ class SharedKernel(Validated):
         return Config(kernel=self.family, functor=functor, mainloop=mainloop, **fields)
 
 
-class Result(Validated):
+class Result(Measurement):
     functor: str  # or the name of the library that ran beside the kernels
     build: str  # changes with the kernel's source; empty if nothing was built
     config: Config | None = None  # None for that library, and in version 1
-    seconds: tuple[Positive, ...] = ()
     dram_read_bytes: _Count | None = None
     failure: str | None = None
     occupancy: Extent | None = None
@@ -60,18 +59,6 @@ class Result(Validated):
     shared_bytes: _Count | None = None
     registers: _Count | None = None
     local_bytes: _Count | None = None  # of one thread: its stack and its spilled registers
-
-    @property
-    def median(self) -> float | None:
-        return statistics.median(self.seconds) if self.seconds else None
-
-    @property
-    def spread(self) -> float | None:
-        """The interquartile range, as a share of the median."""
-        if len(self.seconds) < 2:
-            return None
-        low, middle, high = statistics.quantiles(self.seconds, method="inclusive")
-        return (high - low) / middle
 
 
 class Timing(NamedTuple):
@@ -86,7 +73,7 @@ class Record(Validated):
     """What `profile` measured on one problem. It is one line of a results file.
 
     problem            a `GemmProblem` or a `GroupedProblem`
-    mode               "burst", "sustained" or "dram"
+    mode               how it was timed: "graph", "burst" or "sustained"; or "dram" for counts
     results            for each kernel: `functor`, `config` and `build`; `seconds` (every sample),
                        `dram_read_bytes` or `failure`; and what the compiler made of it: `stages`,
                        `shared_bytes`, `registers`, `local_bytes`, `occupancy`
@@ -96,10 +83,10 @@ class Record(Validated):
     sm_clock_mhz       the card's clock meanwhile
     throttle_reasons   what held that clock down
     slowed             whether the card was too slow to tell kernels apart
-    format_version     version 1 opens too, and both may stand in one file
+    format_version     versions 1 and 2 open too, and all may stand in one file
     """
 
-    format_version: Literal[1, 2] = 2
+    format_version: Literal[1, 2, 3] = 3
     mode: Mode
     card: Card
     kernel: SharedKernel | None = None
@@ -113,15 +100,15 @@ class Record(Validated):
     @model_validator(mode="before")
     @classmethod
     def _refuse_newer(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        if isinstance(version := fields.get("format_version"), int) and version > 2:
+        if isinstance(version := fields.get("format_version"), int) and version > 3:
             raise ValueError(
-                f"Its format_version is {version}, and this release reads 1 and 2. Upgrade "
+                f"Its format_version is {version}, and this release reads 1 to 3. Upgrade "
                 "cutlass-swizzle"
             )
         return fields
 
     def config_of(self, result: Result) -> Config | None:
-        """What ran, in a record of either version; None for cuBLAS."""
+        """What ran, in a record of any version; None for cuBLAS."""
         if self.format_version == 1 and self.kernel:
             return self.kernel.config(result.functor)
         return result.config

@@ -11,10 +11,10 @@ from .._build.tools import BuildError, find_tool
 from .._hardware.devices import Device
 from .candidates import BuiltCandidate, ProfileCase, build_candidates, sources_of
 from .gpu import Gpu
-from .measure import Method
 from .recorder import Recorder
 from .records import Record, SharedKernel
 from .results_file import earlier_records
+from .timer import Method
 from .validation import refuse_faulty, refuse_unbuildable
 
 

@@ -5,7 +5,7 @@ from random_orders import random_order
 from support import on_tiles
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._profiler.gpu import require_driver
+from cutlass_swizzle._profiler.events import require_driver
 
 ORDERS = [*map(random_order, range(8)), *map(cs.get_functor, ["SnakeN4", "Adaptive"])]
 PROGRAM = """

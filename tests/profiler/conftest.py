@@ -2,11 +2,13 @@
 
 import hashlib
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-from cutlass_swizzle._profiler import build, gpu, measure, runner
+from cutlass_swizzle._profiler import build, gpu, measure, runner, timer
+from cutlass_swizzle._profiler.events import Sampler
 from cutlass_swizzle._profiler.launchers import Ready
 from cutlass_swizzle._profiler.records import Card
 
@@ -14,11 +16,11 @@ from cutlass_swizzle._profiler.records import Card
 class StandIn:
     """Identity2 takes twice as long as the others, and Horizontal computes a wrong product."""
 
-    arch = 90
+    arch, inputs = 90, ()
 
     def __init__(self):
         self.name, self.flops, self.reasons = "NVIDIA H200", 7e14, ["power_cap"]
-        self.interrupt_at = None
+        self.timer, self.interrupt_at = self, None
         self.benched, self.timed, self.compiled = [], [], []
         self.seconds = lambda problem, built: 2e-5 if built.functor == "Identity2" else 1e-5
 
@@ -46,18 +48,24 @@ class StandIn:
     def prepare(self, built):
         if built.failure:
             raise gpu.LaunchError(built.failure)
-        return Ready(built, {"occupancy": 2} if built.path else {})
+        return Ready(lambda: built, {"occupancy": 2} if built.path else {})
 
-    def check(self, built, roundings):
-        if built.functor == "Horizontal":
+    def check(self, launch, roundings):
+        if launch().functor == "Horizontal":
             raise gpu.LaunchError("wrong product")
 
-    def time_cold(self, built):
-        self.timed.append(built.functor)
-        return self.seconds(self.problem, built)
+    def time_cold(self, launch):
+        self.timed.append(launch().functor)
+        return self.seconds(self.problem, launch())
 
-    def time_warm(self, built, launches, lead_in):
-        return self.time_cold(built)
+    def time_warm(self, launch, launches, lead_in):
+        return self.time_cold(launch)
+
+    def rotating(self, operands):
+        return [operands]
+
+    def graphs(self, kernels, operand_sets):
+        return {key: Sampler(partial(self.time_cold, each), 1e-4) for key, each in kernels.items()}
 
 
 @pytest.fixture
@@ -68,5 +76,5 @@ def card(monkeypatch, tmp_path):
     monkeypatch.setattr(runner, "find_tool", lambda name: None)
     monkeypatch.setattr(build, "compile_source", stand_in.compile)
     monkeypatch.setattr(measure, "bench_for", stand_in.bench)
-    monkeypatch.setattr(measure.time, "sleep", lambda seconds: None)
+    monkeypatch.setattr(timer.time, "sleep", lambda seconds: None)
     return stand_in

@@ -90,8 +90,17 @@ def test_results_of_two_cards_or_of_sustained_runs_alone_are_refused(tuning):
     other = tuning[0].card.model_copy(update={"name": "NVIDIA L4"})
     with pytest.raises(cs.InputError, match="mix NVIDIA H200 and NVIDIA L4"):
         cs.calibrate([tuning[0], tuning[0].model_copy(update={"card": other})])
-    with pytest.raises(cs.InputError, match="no burst run"):
+    with pytest.raises(cs.InputError, match="no graph or burst run"):
         cs.calibrate([tuning[0].model_copy(update={"mode": "sustained"})])
+
+
+def test_graph_and_burst_timings_are_never_fitted_together(card, cli):
+    for flags in (["--among", "Identity1,Identity2"], ["--among", "Identity1", "--burst"]):
+        cli("profile", 128, 512, 512, "--seconds", 1e-6, *flags)
+    words = ["calibrate", "profile.jsonl", "-o", "card.json"]
+    assert "mix burst and graph" in cli(*words)[2]
+    assert "2 timings (graph)" in cli(*words, "--mode", "graph")[1]
+    assert "1 timings (burst)" in cli(*words, "--mode", "burst")[1]
 
 
 def test_a_grouped_swizzle_is_not_fitted_since_it_depends_on_the_version(card):

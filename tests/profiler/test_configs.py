@@ -31,7 +31,7 @@ def test_configurations_of_several_families_meet_in_one_record(card):
     (record,) = cs.profile(PROBLEM, among, output="out.jsonl")
     found = {timing.config: timing.seconds for timing in record.timings()}
     assert found == {WIDE: 256e-6, SWAPPED: 16e-6, IN_TRITON: 64e-6}
-    assert (record.peer_seconds, record.kernel, record.format_version) == (20e-6, None, 2)
+    assert (record.peer_seconds, record.kernel, record.format_version) == (20e-6, None, 3)
     assert cs.read_profile("out.jsonl") == [record]
 
 

@@ -54,6 +54,27 @@ def test_products_are_right(hopper, nvcc, cutlass_42, name):
     assert all(1e-6 < result.median < 1e-3 for result in record.results)
 
 
+def test_the_timer_sees_dram_only_where_operands_rotate(hopper):
+    import torch
+
+    x = torch.randn(2**22, device="cuda")  # 16 MiB, which stays in L2
+    times = cs.time_kernels({"rotating": torch.sum, "fixed": lambda _: x.sum()}, x)
+    assert times["rotating"].median > max(times["fixed"].median, x.nbytes / 5e12)
+
+
+def test_the_timer_refuses_a_launch_on_another_stream(hopper):
+    import torch
+
+    x, other = torch.ones(8, device="cuda"), torch.cuda.Stream()
+
+    def elsewhere():
+        with torch.cuda.stream(other):
+            x.add_(1)
+
+    with pytest.raises(cs.InputError, match="current stream"):
+        cs.time_kernels({"elsewhere": elsewhere})
+
+
 @pytest.mark.parametrize("persistent", [False, True])
 def test_triton_runs_orders_that_see_more(hopper, persistent):
     orders = [TELLING, PADDED.with_values(width=4)]

@@ -32,10 +32,10 @@ def multiply(operands, depth=None, rows=None):
 @pytest.mark.parametrize("problem", PROBLEMS)
 def test_only_the_whole_product_passes(problem):
     operands = Operands(CPU, problem)
-    operands.check(lambda: multiply(operands))
+    operands.check(lambda *_: multiply(operands))
     for fault in ({"depth": -32}, {"rows": -1}):
         with pytest.raises(LaunchError, match="wrong product"):
-            operands.check(lambda fault=fault: multiply(operands, **fault))
+            operands.check(lambda *_, fault=fault: multiply(operands, **fault))
 
 
 def test_a_column_major_operand_is_contiguous_down_its_columns():

@@ -3,7 +3,6 @@
 import csv
 import json
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from seeing_orders import RESIDENT
@@ -11,7 +10,7 @@ from support import TESTS, unshortened
 
 import cutlass_swizzle as cs
 from cutlass_swizzle._build import nvcc
-from cutlass_swizzle._profiler import build, gpu, ncu, recorder, runner
+from cutlass_swizzle._profiler import build, events, ncu, recorder, runner
 from cutlass_swizzle._profiler.health import is_slowed
 
 PROBLEMS = [{"m": m, "n": 512, "k": 512} for m in (128, 256, 384)]
@@ -26,7 +25,7 @@ def test_orders_are_checked_then_timed_in_turn(card, cli):
     assert (wrong["failure"], wrong["median_seconds"]) == ("wrong product", None)
     assert first["tflops"] == pytest.approx(2 * 128 * 512 * 512 / 1e-5 / 1e12)
     assert second["median_seconds"] == 2e-5
-    rounds = [set(card.timed[at : at + 2]) for at in range(1, len(card.timed), 2)]
+    rounds = [set(card.timed[at : at + 2]) for at in range(0, len(card.timed), 2)]
     assert rounds == [set(PAIR)] * 101
     rows = list(csv.DictReader(Path("out.csv").read_text().splitlines()))
     assert [(row["functor"], row["throttle_reasons"]) for row in rows][1] == (
@@ -45,7 +44,7 @@ def test_an_interrupted_run_resumes(card):
     assert card.benched == [128, 256, 384]
     assert cs.read_profile("out.jsonl") == records
     cs.profile(PROBLEMS[:1], PAIR, output="out.jsonl", sustained=True)
-    assert [record.mode for record in cs.read_profile("out.jsonl")] == ["burst"] * 3 + ["sustained"]
+    assert [record.mode for record in cs.read_profile("out.jsonl")] == ["graph"] * 3 + ["sustained"]
 
 
 @pytest.mark.parametrize("fault", [{"flops": 1.9e14}, {"reasons": ["hardware_slowdown"]}])
@@ -88,7 +87,7 @@ def test_each_missing_tool_is_named(monkeypatch, tmp_path, cli):
         raise OSError(name)
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(gpu.ctypes, "CDLL", no_library)
+    monkeypatch.setattr(events.ctypes, "CDLL", no_library)
     words = ["profile", 64, 64, 64, "--among", "Identity1"]
     code, _, error = cli(*words)
     assert (code, "No NVIDIA GPU" in error) == (3, True)
@@ -108,6 +107,7 @@ def test_each_missing_tool_is_named(monkeypatch, tmp_path, cli):
         ({}, {"pingpong": True}, "use the kernel sm90"),
         ({}, {"cluster": 2}, "cluster"),
         ({}, {"cluster": (2, 1)}, "no cluster"),
+        ({}, {"burst": True, "sustained": True}, "Give one of them"),
         ({}, {"seconds": 0}, "seconds = 0"),
         ({"m": 1100}, {"among": [unshortened]}, "out of range"),
     ],
@@ -130,22 +130,9 @@ def test_a_slice_of_a_card_is_not_taken_for_a_slowed_one(card):
     assert not is_slowed(whole.model_copy(update={"sm_count": 32}))
 
 
-def test_the_launch_is_timed_again_until_the_host_is_ahead():
-    """The event that starts the clock has fired too early unless the L2 was flushed 8 times."""
-    flushes = []
-    event = SimpleNamespace(record=lambda: None, synchronize=lambda: None)
-    event.query = lambda: len(flushes) < 1 + 2 + 8
-    event.elapsed_time = lambda end: 0.09 if event.query() else 0.01
-    card = object.__new__(gpu.Gpu)
-    card._start, card._end = event, event
-    card._ballast = SimpleNamespace(sum=lambda: flushes.append(1))
-    assert card.time_cold(lambda: None) == pytest.approx(1e-5)
-    assert len(flushes) == 11
-
-
 def test_a_crash_names_its_kernel_and_keeps_earlier_results(card):
-    def check(built, roundings):
-        if card.problem.m == 256 and built.functor == "Identity2":
+    def check(launch, roundings):
+        if card.problem.m == 256 and launch().functor == "Identity2":
             raise RuntimeError("CUDA error: an illegal memory access was encountered")
 
     card.check = check
@@ -161,6 +148,7 @@ def test_a_crash_names_its_kernel_and_keeps_earlier_results(card):
         ["--among", "Identity1"],
         ["--tile", "64x64x32"],
         ["--sustained"],
+        ["--burst"],
         ["--no-dram"],
         ["--seconds", 1],
         ["-o", "other.jsonl"],
@@ -278,6 +266,21 @@ def test_a_sustained_run_reports_the_warm_time(card):
     assert [result.median for result in record.results] == [7e-6, 7e-6]
 
 
+def test_results_of_one_mode_are_not_reused_for_another(card, cli):
+    for flags in ([], ["--burst"], [], ["--burst"]):
+        cli("profile", 128, 512, 512, "--among", "Identity1", *flags)
+    assert [record.mode for record in cs.read_profile("profile.jsonl")] == ["graph", "burst"]
+
+
+def test_a_grouped_baseline_that_no_graph_can_hold_fails_alone(card):
+    card.name, card.arch = "NVIDIA L40S", 89
+    problem = {"m": [64, 32], "n": 128, "k": 128, "dtype": "bf16"}
+    among = [{"kernel": "triton", "tile": (64, 64, 64)}, "cuBLAS"]
+    (record,) = cs.profile(problem, among)
+    assert record.timings() and "--burst" in record.results[1].failure
+    assert cs.profile(problem, among, burst=True)[0].peer_seconds
+
+
 def test_a_card_with_no_preset_is_judged_by_its_sms(card):
     card.name = "NVIDIA Next"
     assert not is_slowed(card.card().model_copy(update={"check_flops": 1e14}))
@@ -294,4 +297,4 @@ def test_the_times_are_kept_when_nsight_compute_counts_nothing(card, monkeypatch
     monkeypatch.setattr(runner, "find_tool", lambda name: "false")  # a program that only fails
     with pytest.warns(RuntimeWarning, match="counted 0 of 2 launches"):
         records = cs.profile(PROBLEMS[0], PAIR)
-    assert [record.mode for record in records] == ["burst"]
+    assert [record.mode for record in records] == ["graph"]

@@ -26,7 +26,7 @@ def test_a_file_cut_anywhere_resumes_whole(card, share):
     assert path.read_bytes() == whole
 
 
-@pytest.mark.parametrize("content", ["my notes", '{"format_version": 3}\n'])
+@pytest.mark.parametrize("content", ["my notes", '{"format_version": 4}\n'])
 def test_another_file_is_refused_and_left_alone(card, content):
     Path("other").write_text(content)
     with pytest.raises(cs.SwizzleError, match="line 1"):
