@@ -45,7 +45,7 @@ _LAZY = {
     "Measurement": "_profiler.timer",
     "MemoryLayout": "_layouts.memory",
     "Options": "_families.options",
-    "Page": "_draw.page.document",
+    "Page": "_viz.explorer.page",
     "Pick": "_choose.picks",
     "Picks": "_choose.picks",
     "Proof": "_check.proving.prove",
@@ -61,8 +61,8 @@ _LAZY = {
     "calibrate": "_profiler.calibrate",
     "choose": "_choose.choose",
     "dispatch_table": "_dispatch.planning",
-    "draw": "_draw.figure",
-    "draw_text": "_draw.text",
+    "draw": "_viz.draw",
+    "draw_text": "_viz.text",
     "emit": "_emit",
     "estimate": "_cost.estimate",
     "execute": "_check.execute",
@@ -91,9 +91,6 @@ if TYPE_CHECKING:
     from ._cost.estimate import Estimate, estimate
     from ._dispatch.planning import dispatch_table
     from ._dispatch.table import DispatchTable
-    from ._draw.figure import draw
-    from ._draw.page.document import Page
-    from ._draw.text import draw_text
     from ._emit import emit
     from ._families.config import Config
     from ._families.options import Options
@@ -112,6 +109,9 @@ if TYPE_CHECKING:
     from ._schedule.schedule import Block, Run, Schedule, Summary
     from ._schedule.setup import Setup
     from ._schedule.space import TileSpace
+    from ._viz.draw import draw
+    from ._viz.explorer.page import Page
+    from ._viz.text import draw_text
     from ._workloads.shape_file import Shape, read_shapes
 else:
 
@@ -127,7 +127,7 @@ else:
 
 
 def _paint(subject: object, form: str) -> object:
-    return importlib.import_module("._draw.figure", __name__).for_notebook(subject, form)
+    return importlib.import_module("._viz.draw", __name__).for_notebook(subject, form)
 
 
 _notebook.painters.append(_paint)

@@ -33,7 +33,7 @@ SECTIONS = {
     "Schedules": ("_schedule", "_functors.scheduling", "_families.options"),
     "Checking": ("_check", "_read"),
     "Choosing": ("_choose", "_cost", "_dispatch", "_families"),
-    "Emitting and drawing": ("_emit", "_draw", "_layouts"),
+    "Emitting and drawing": ("_emit", "_viz", "_layouts"),
     "Measuring": ("_profiler",),
     "Errors": ("_base",),
     "cutlass_swizzle.testing": ("testing",),

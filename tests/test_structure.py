@@ -23,7 +23,7 @@ LAYERS = [
     "_schedule",
     "_functors",
     "_check _cost _emit _read",
-    "_choose _dispatch _profiler _draw interop testing",
+    "_choose _dispatch _profiler _viz interop testing",
     "__init__ _cli __main__",
 ]
 RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer.split()}

@@ -97,7 +97,7 @@ def _choose(args: Args) -> None:
 
 
 def _check_picture(args: Args) -> None:
-    from .._draw.figure import check_destination
+    from .._viz.draw import check_destination
 
     if args.shapes:
         raise InputError("-o draws the picks for one shape. For a workload, use --csv.")

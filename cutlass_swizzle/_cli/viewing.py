@@ -63,8 +63,8 @@ def add_commands(commands: Any) -> None:
 
 
 def _show(args: Args) -> None:
-    from .._draw.figure import check_destination
-    from .._draw.scene import MEANINGS, scene_of
+    from .._viz.draw import check_destination
+    from .._viz.tile_map import MEANINGS, tile_map_of
 
     if args.output:
         check_outputs([args.output], input_files(args))
@@ -80,8 +80,8 @@ def _show(args: Args) -> None:
         print_json(
             [
                 {"functor": plan.functor.name, "mark_meanings": marks}
-                | {name: getattr(scene, name).tolist() for name in grids}
-                for plan, scene in zip(plans, map(scene_of, plans), strict=True)
+                | {name: getattr(tile_map, name).tolist() for name in grids}
+                for plan, tile_map in zip(plans, map(tile_map_of, plans), strict=True)
             ]
         )
     elif not args.output:
@@ -98,8 +98,8 @@ def _in_terminal(plan: cs.Schedule) -> str:
 
 
 def _layout(args: Args) -> None:
-    from .._draw.figure import check_destination, save
     from .._layouts.notation import is_notation
+    from .._viz.draw import check_destination, save
 
     if args.output:
         check_destination(args.output, takes_page=False)
@@ -112,7 +112,7 @@ def _layout(args: Args) -> None:
     conflicts = layout.bank_conflicts(args.dtype, args.vectorize)
     if args.output:
         optional_module("matplotlib", "draw")
-        from .._draw.charts import layout_figure
+        from .._viz.plots.figures import layout_figure
 
         save(layout_figure(layout, conflicts), args.output)
     if args.json:

@@ -13,15 +13,15 @@ byId("wave").style.minWidth = `${7 + 2 * whole(lastWave).length}ch`;
 for (const key of document.querySelectorAll("[data-colour]"))
   key.replaceWith(swatch(key.dataset.colour));
 for (const [mark, { colour, sign, ink }] of Object.entries(SIGNS)) {
-  if (!data.plans.some((plan) => plan.marks.includes(Number(mark)))) continue;
+  if (!data.schedules.some((schedule) => schedule.marks.includes(Number(mark)))) continue;
   byId("tile-keys").append(element("li", {}, swatch(colour, sign, ink), data.meanings[mark]));
 }
 for (const id of ["play", "back", "forward", "slider"]) byId(id).disabled = lastWave === 0;
 byId("cards").style.setProperty(
   "--tallness",
-  largest(data.plans.map(extentOf).map(([across, down]) => down / across)),
+  largest(data.schedules.map(extentOf).map(([across, down]) => down / across)),
 );
-const cards = data.plans.map(makeCard);
+const cards = data.schedules.map(makeCard);
 
 function draw() {
   if (cards[0].canvas.clientWidth < 2 * MARGIN) return; // a notebook has hidden it

@@ -1,4 +1,4 @@
-"""All groups or batches of a schedule, laid out on one sheet with a cell for each tile."""
+"""All groups or batches of a schedule, laid out on one mosaic with a cell for each tile."""
 
 from __future__ import annotations
 
@@ -8,22 +8,22 @@ import numpy as np
 
 from ..._base.arrays import IntArray, Ints
 from ..._schedule.schedule import Schedule
-from ..scene import for_each_group, scene_of
+from ..tile_map import for_each_group, tile_map_of
 
 BLANK = -1  # the mark of a cell that is no tile
-_ASPECT = 1.4  # of the room that a sheet usually gets
+_ASPECT = 1.4  # of the room that a mosaic usually gets
 
 
-class Sheet:
+class Mosaic:
     """Layers run down in columns, with a gap left of each for A, and above it for B.
 
     Its arrays have an entry for every group, be it empty or not. `heights` includes the padding.
     """
 
     def __init__(self, schedule: Schedule) -> None:
-        scene = scene_of(schedule, every_batch=True)
-        rows, self.width = scene.marks.shape
-        shown, tops = np.array([*scene.group_rows.items()]).T
+        tile_map = tile_map_of(schedule, every_batch=True)
+        rows, self.width = tile_map.marks.shape
+        shown, tops = np.array([*tile_map.group_rows.items()]).T
         self.heights = np.zeros(schedule.setup.batch, np.int64)
         self.heights[shown] = np.diff(tops, append=rows)
         space = schedule.setup.space
@@ -42,9 +42,9 @@ class Sheet:
         self.marks = np.full(size, BLANK)
         group = np.repeat(np.arange(len(spans)), self.heights)[:, None]
         m = (np.arange(rows) - np.repeat(tops, self.heights[shown]))[:, None]
-        is_tile = (scene.start >= 0) | (scene.marks > 0)
+        is_tile = (tile_map.start >= 0) | (tile_map.marks > 0)
         cells = self.cells(group, m, np.arange(self.width))
-        self.marks.flat[cells[is_tile]] = scene.marks[is_tile]
+        self.marks.flat[cells[is_tile]] = tile_map.marks[is_tile]
 
     def cells(self, group: Ints, m: Ints, n: Ints) -> IntArray:
         """Numbered row by row, or -1 for a tile that a faulty order sends far out of range."""

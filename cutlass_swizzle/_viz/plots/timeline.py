@@ -13,10 +13,10 @@ from matplotlib.collections import PolyCollection
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from .._base.integers import ceil_div
-from .._schedule.schedule import Schedule
+from ..._base.integers import ceil_div
+from ..._schedule.schedule import Schedule
 from .ticks import set_ticks
-from .tiles import ORANGE, PURPLE
+from .tile_grid import ORANGE, PURPLE
 
 _MOST_BARS = 3000
 _COLOURS = {
@@ -28,7 +28,7 @@ _COLOURS = {
 
 
 class Bar(NamedTuple):
-    lane: int  # an SM has one for each block that it can hold
+    slot: int  # an SM has one for each block that it can hold
     begin: float
     end: float
     kind: str
@@ -43,7 +43,7 @@ def has_timeline(schedule: Schedule) -> bool:
 def bars_of(schedule: Schedule) -> tuple[list[Bar], bool]:
     """The bars of the first waves, and whether those are all.
 
-    The first wave is dealt at once; each later block takes the first lane that comes free.
+    The first wave is dealt at once; each later block takes the first slot that comes free.
     """
     model = schedule._model
     blocks = np.arange(min(model.blocks, max(_MOST_BARS, model.wave_size)))
@@ -56,16 +56,16 @@ def bars_of(schedule: Schedule) -> tuple[list[Bar], bool]:
     has_reducers = model.counts().reduction_blocks > 0
     by_block = itertools.groupby(table.T.tolist(), lambda row: row[0])
     for seat, (block, rows) in enumerate(by_block):
-        now, lane = (0.0, seat) if seat < model.wave_size else heapq.heappop(free)
+        now, slot = (0.0, seat) if seat < model.wave_size else heapq.heappop(free)
         runs = list(_runs(schedule, rows))
         if not runs and has_reducers and model.role_without_runs(block) == "reduction":
             now, runs = max(now, partials_done), [(1, "reduction block", False)]
         for iterations, kind, finishes in runs:
-            bars.append(Bar(lane, now, now + iterations, kind, finishes and not has_reducers))
+            bars.append(Bar(slot, now, now + iterations, kind, finishes and not has_reducers))
             now += iterations
             if kind == "part of a split tile":
                 partials_done = max(partials_done, now)
-        heapq.heappush(free, (now, lane))
+        heapq.heappush(free, (now, slot))
     return bars, (len(blocks), turns) == (model.blocks, model.turns)
 
 
@@ -88,10 +88,10 @@ def draw_timeline(axes: Axes, schedule: Schedule) -> list[Any]:
     """Returns the legend's entries."""
     bars, is_whole = bars_of(schedule)
     sms = schedule.setup.device.sm_count
-    lanes_each = ceil_div(schedule._model.wave_size, sms)
-    lane, begin, end = np.array([bar[:3] for bar in bars]).reshape(-1, 3).T
-    top = lane % sms + lane // sms / lanes_each - 0.5
-    bottom = top + (0.85 if sms * lanes_each <= 64 else 1) / lanes_each
+    slots_each = ceil_div(schedule._model.wave_size, sms)
+    slot, begin, end = np.array([bar[:3] for bar in bars]).reshape(-1, 3).T
+    top = slot % sms + slot // sms / slots_each - 0.5
+    bottom = top + (0.85 if sms * slots_each <= 64 else 1) / slots_each
     length = end.max(initial=1)
     right = end - np.minimum(0.004 * length, 0.2 * (end - begin))  # a gap between runs
     corners = np.stack([[begin, top], [right, top], [right, bottom], [begin, bottom]])
@@ -105,7 +105,7 @@ def draw_timeline(axes: Axes, schedule: Schedule) -> list[Any]:
     ]
     if any(finishes := [bar.finishes_split_tile for bar in bars]):
         style: dict[str, Any] = {"marker": "D", "color": "black", "linestyle": ""}
-        size = min(5, max(2, 150 / (sms * lanes_each)))
+        size = min(5, max(2, 150 / (sms * slots_each)))
         axes.plot(end[finishes], ((top + bottom) / 2)[finishes], markersize=size, **style)
         entries.append(Line2D([], [], label="fix-up: adds the others' partial sums", **style))
     label = "main-loop iterations" if is_whole else "main-loop iterations (the first waves only)"

@@ -64,11 +64,11 @@ function listenToControls(cards) {
 }
 
 function movePointer(card, [right, down]) {
-  const { plan } = card;
-  const { rows, cols } = plan.sheet;
-  if (view.pointer?.card !== card) return reveal(card, cellsIn(plan, view.wave)[0] ?? 0);
-  const row = clamp(rowOf(plan, view.pointer.cell) + down, 0, rows - 1);
-  const column = clamp(columnOf(plan, view.pointer.cell) + right, 0, cols - 1);
+  const { schedule } = card;
+  const { rows, cols } = schedule.mosaic;
+  if (view.pointer?.card !== card) return reveal(card, cellsIn(schedule, view.wave)[0] ?? 0);
+  const row = clamp(rowOf(schedule, view.pointer.cell) + down, 0, rows - 1);
+  const column = clamp(columnOf(schedule, view.pointer.cell) + right, 0, cols - 1);
   reveal(card, row * cols + column);
 }
 
@@ -76,7 +76,7 @@ let scrolledAt = -Infinity;
 addEventListener("scroll", (event) => (scrolledAt = event.timeStamp));
 
 function listenToCard(card) {
-  const { plan, canvas } = card;
+  const { schedule, canvas } = card;
   const traffic = card.part(".traffic");
   const at = (event) => [event.offsetX, event.offsetY];
   let last;
@@ -99,8 +99,8 @@ function listenToCard(card) {
   canvas.onpointerleave = () => (view.pointer = null);
   canvas.onclick = (event) => {
     point(event);
-    const run = plan.firstRun[view.pointer?.cell];
-    if (dragged < 4 && run >= 0) goTo(plan.runs.wave[run]);
+    const item = schedule.firstItem[view.pointer?.cell];
+    if (dragged < 4 && item >= 0) goTo(schedule.work.wave[item]);
   };
   canvas.onwheel = (event) => {
     // The page keeps the wheel while it is scrolling, and where there is nothing to zoom out of.

@@ -1,36 +1,38 @@
 // What is said of the tile under the pointer.
 
-const MOST_RUNS_LISTED = 6;
+const MOST_ITEMS_LISTED = 6;
 
-function describeTile(plan, cell) {
-  const { layers, runs } = plan;
-  const column = columnOf(plan, cell);
-  const row = rowOf(plan, cell);
+function describeTile(schedule, cell) {
+  const { layers, work } = schedule;
+  const column = columnOf(schedule, cell);
+  const row = rowOf(schedule, cell);
   const layer = layers.x.findIndex((x, at) => {
     const [m, n] = [row - layers.y[at], column - x];
     return m >= 0 && m < layers.height[at] && n >= 0 && n < layers.width;
   });
   const where = `Tile (${row - layers.y[layer]}, ${column - layers.x[layer]})`;
-  const meaning = data.meanings[plan.marks[cell]];
-  const own = runsOn(plan, cell);
-  const idle = plan.idle.cell.indexOf(cell);
+  const meaning = data.meanings[schedule.marks[cell]];
+  const own = itemsOn(schedule, cell);
+  const idle = schedule.idle.cell.indexOf(cell);
   const lines = [
     [
       element("b", {}, layers.word ? `${where} of ${layers.word} ${layer}` : where),
       meaning ? `: ${meaning}` : "",
     ],
   ];
-  if (own.length === 0 && idle >= 0) lines.push([blockName(plan, plan.idle.block[idle])]);
-  for (const run of own.slice(0, MOST_RUNS_LISTED)) {
-    const sm = `SM ${plan.isResident ? "" : "~"}${runs.sm[run]}`;
-    const rest = `${sm}, wave ${runs.wave[run]}, K ${runs.begin[run]}..${runs.end[run]}`;
-    if (own.length > 1) lines.push([`block ${runs.block[run]}, ${rest}`]);
-    else lines.push([blockName(plan, runs.block[run])], [rest]);
+  if (own.length === 0 && idle >= 0) lines.push([blockName(schedule, schedule.idle.block[idle])]);
+  for (const item of own.slice(0, MOST_ITEMS_LISTED)) {
+    const sm = `SM ${schedule.isResident ? "" : "~"}${work.sm[item]}`;
+    const rest = `${sm}, wave ${work.wave[item]}, K ${work.begin[item]}..${work.end[item]}`;
+    if (own.length > 1) lines.push([`block ${work.block[item]}, ${rest}`]);
+    else lines.push([blockName(schedule, work.block[item])], [rest]);
   }
-  if (own.length > MOST_RUNS_LISTED) lines.push([`and ${own.length - MOST_RUNS_LISTED} more`]);
+  if (own.length > MOST_ITEMS_LISTED) lines.push([`and ${own.length - MOST_ITEMS_LISTED} more`]);
   if (own.length)
-    lines.push(describeSource("A", runs.a[own[0]]), describeSource("B", runs.b[own[0]]));
-  lines.push(...plan.findings.filter((finding) => finding.cell === cell).map(({ text }) => [text]));
+    lines.push(describeSource("A", work.a[own[0]]), describeSource("B", work.b[own[0]]));
+  lines.push(
+    ...schedule.findings.filter((finding) => finding.cell === cell).map(({ text }) => [text]),
+  );
   return lines.map((parts) => element("p", {}, ...parts));
 }
 
@@ -58,13 +60,13 @@ function describeSource(operand, source) {
 
 // Beside the tile, on whichever side has more room.
 function showTip(tip, card, { x, y }) {
-  const { plan, canvas } = card;
+  const { schedule, canvas } = card;
   const cell = view.pointer?.card === card ? view.pointer.cell : -1;
-  tip.hidden = cell < 0 || plan.marks[cell] === MARK.BLANK;
+  tip.hidden = cell < 0 || schedule.marks[cell] === MARK.BLANK;
   if (tip.hidden) return;
-  if (tip.cell !== cell) tip.replaceChildren(...describeTile(plan, (tip.cell = cell)));
-  const left = x.pixel(columnOf(plan, cell) + 0.5);
-  const top = y.pixel(rowOf(plan, cell));
+  if (tip.cell !== cell) tip.replaceChildren(...describeTile(schedule, (tip.cell = cell)));
+  const left = x.pixel(columnOf(schedule, cell) + 0.5);
+  const top = y.pixel(rowOf(schedule, cell));
   const isLow = top > canvas.clientHeight / 2;
   tip.style.left = `${clamp(left - tip.offsetWidth / 2, 0, canvas.clientWidth - tip.offsetWidth)}px`;
   tip.style.top = `${isLow ? top - tip.offsetHeight - 12 : top + y.size + 16}px`;

@@ -21,7 +21,7 @@ _OTHER_KERNELS = "These run in different kernels. To compare the orders alone, n
 _HARMLESS = ("device", "split_k")  # findings that leave a launch whose time means something
 
 
-class Verdict(NamedTuple):
+class Evaluation(NamedTuple):
     schedule: Schedule
     name: str
     findings: list[Finding]
@@ -29,7 +29,7 @@ class Verdict(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    verdicts: list[Verdict]
+    evaluations: list[Evaluation]
     heading: str
     reason: str
     caveats: list[str]
@@ -38,7 +38,7 @@ class Comparison(NamedTuple):
 
 def of_schedules(schedules: Sequence[Schedule]) -> Comparison:
     is_one_kernel = len({schedule.setup.kernel for schedule in schedules}) == 1
-    verdicts, caveats = [], [] if is_one_kernel else [_OTHER_KERNELS]
+    evaluations, caveats = [], [] if is_one_kernel else [_OTHER_KERNELS]
     for schedule, name in zip(schedules, _names(schedules), strict=True):
         findings, account = verify(schedule).findings, None
         if all(finding.kind in _HARMLESS for finding in findings):
@@ -51,10 +51,10 @@ def of_schedules(schedules: Sequence[Schedule]) -> Comparison:
                 caveats += estimates[0].caveats
             except SwizzleError as error:
                 caveats.append(f"There is no prediction. {error}")
-        verdicts.append(Verdict(schedule, name, findings, account))
-    failures = [f"{v.name} fails verification. {v.findings[0]}" for v in verdicts if v.findings]
-    reason = " ".join(filter(None, [*failures[:1], _reason(verdicts)]))
-    return Comparison(verdicts, _heading(schedules), printable(reason), _once_each(caveats))
+        evaluations.append(Evaluation(schedule, name, findings, account))
+    failures = [f"{v.name} fails verification. {v.findings[0]}" for v in evaluations if v.findings]
+    reason = " ".join(filter(None, [*failures[:1], _reason(evaluations)]))
+    return Comparison(evaluations, _heading(schedules), printable(reason), _once_each(caveats))
 
 
 def picks_shown(picks: Picks) -> list[int]:
@@ -66,23 +66,23 @@ def picks_shown(picks: Picks) -> list[int]:
 
 
 def of_picks(picks: Picks, schedules: Sequence[Schedule]) -> Comparison:
-    verdicts = []
+    evaluations = []
     for at, schedule in zip(picks_shown(picks), schedules, strict=True):
         name = printable(f"{at + 1}. {described(picks[at].config)}")
         account = picks[at]._account._replace(seconds=picks[at].seconds)
-        verdicts.append(Verdict(schedule, name, verify(schedule).findings, account))
+        evaluations.append(Evaluation(schedule, name, verify(schedule).findings, account))
     heading, caveats = _heading(schedules, with_tile=False), _once_each(picks.caveats)
-    return Comparison(verdicts, heading, printable(picks.reason), caveats, KERNELS_TIE)
+    return Comparison(evaluations, heading, printable(picks.reason), caveats, KERNELS_TIE)
 
 
-def is_one_problem(verdicts: Sequence[Verdict]) -> bool:
+def is_one_problem(evaluations: Sequence[Evaluation]) -> bool:
     """Only then are times ranked."""
-    return len({each.schedule.setup.problem for each in verdicts}) == 1
+    return len({each.schedule.setup.problem for each in evaluations}) == 1
 
 
-def _reason(verdicts: Sequence[Verdict]) -> str:
-    timed = [(each.name, each.account) for each in verdicts if each.account]
-    if not (timed and is_one_problem(verdicts)):
+def _reason(evaluations: Sequence[Evaluation]) -> str:
+    timed = [(each.name, each.account) for each in evaluations if each.account]
+    if not (timed and is_one_problem(evaluations)):
         return ""
     (name, best), *others = sorted(timed, key=lambda pair: pair[1].seconds)
     for rival_name, rival in others:

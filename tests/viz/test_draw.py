@@ -8,7 +8,7 @@ from matplotlib.image import imread
 from support import on_tiles, unshortened
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._draw.timeline import bars_of
+from cutlass_swizzle._viz.plots.timeline import bars_of
 
 
 def labels(figure):
@@ -62,7 +62,7 @@ def test_a_timeline_holds_all_the_work_with_no_overlap(functor):
         sum(bar.end - bar.begin for bar in bars if bar.kind != "reduction block") == 17 * 19 * 100
     )
     bars.sort()
-    assert all(a.end <= b.begin for a, b in itertools.pairwise(bars) if a.lane == b.lane)
+    assert all(a.end <= b.begin for a, b in itertools.pairwise(bars) if a.slot == b.slot)
 
 
 def test_side_by_side_with_traffic_and_names_as_text(tmp_path):

@@ -1,4 +1,4 @@
-// The wave, the zoom and the pointer, which all schedules share; and where that puts a sheet.
+// The wave, the zoom and the pointer, which all schedules share; and where that puts a mosaic.
 
 const MARGIN = 44; // left of the tiles and above them, for the panels
 const LARGEST_TILE = 120;
@@ -7,27 +7,27 @@ const view = {
   wave: data.wave,
   playing: false,
   zoom: 1,
-  centre: [0.5, 0.5], // as shares of a sheet's width and height
-  follows: false, // each sheet is then centred on its own wave
+  centre: [0.5, 0.5], // as shares of a mosaic's width and height
+  follows: false, // each mosaic is then centred on its own wave
   pointer: null, // { card, cell }
 };
 
-function centreOf(plan, cells) {
+function centreOf(schedule, cells) {
   const mean = (along) =>
-    cells.reduce((sum, cell) => sum + along(plan, cell), 0) / cells.length + 0.5;
-  return [mean(columnOf) / plan.sheet.cols, mean(rowOf) / plan.sheet.rows];
+    cells.reduce((sum, cell) => sum + along(schedule, cell), 0) / cells.length + 0.5;
+  return [mean(columnOf) / schedule.mosaic.cols, mean(rowOf) / schedule.mosaic.rows];
 }
 
-// Of its middle runs, since the mean of a wave that wraps around can lie far from all of it.
-function centreOfWave(plan) {
-  const cells = cellsIn(plan, Math.min(view.wave, plan.waves.count - 1));
+// Of its middle tiles, since the mean of a wave that wraps around can lie far from all of it.
+function centreOfWave(schedule) {
+  const cells = cellsIn(schedule, Math.min(view.wave, schedule.waves.count - 1));
   const middle = cells.slice(Math.floor(cells.length * 0.4), Math.ceil(cells.length * 0.6));
-  return middle.length ? centreOf(plan, middle) : view.centre;
+  return middle.length ? centreOf(schedule, middle) : view.centre;
 }
 
-// One direction of a sheet on its canvas: `size` pixels a cell, in view from `first` to `end`.
+// One direction of a mosaic on its canvas: `size` pixels a cell, in view from `first` to `end`.
 function axis(cells, room, size, centre) {
-  size = Math.max(size, Math.min(28, room / cells / 3)); // a thin sheet is stretched
+  size = Math.max(size, Math.min(28, room / cells / 3)); // a thin mosaic is stretched
   const length = cells * size;
   const shift =
     length > room ? clamp(room / 2 - centre * length, room - length, 0) : (room - length) / 2;
@@ -51,20 +51,20 @@ function axis(cells, room, size, centre) {
 }
 
 // In elements, so that tiles of different sizes keep their proportions.
-const extentOf = ({ sheet, tile }) => [sheet.cols * tile[1], sheet.rows * tile[0]];
+const extentOf = ({ mosaic, tile }) => [mosaic.cols * tile[1], mosaic.rows * tile[0]];
 
-function frameOf({ plan, canvas }) {
-  const { rows, cols } = plan.sheet;
-  const [tall, wide] = plan.tile;
+function frameOf({ schedule, canvas }) {
+  const { rows, cols } = schedule.mosaic;
+  const [tall, wide] = schedule.tile;
   const width = canvas.clientWidth - MARGIN - 2;
   const height = canvas.clientHeight - MARGIN - 2;
-  const extents = (data.isOneProblem ? data.plans : [plan]).map(extentOf);
+  const extents = (data.isOneProblem ? data.schedules : [schedule]).map(extentOf);
   const fitting = Math.min(
     ...extents.flatMap(([across, down]) => [width / across, height / down]),
     LARGEST_TILE / Math.max(tall, wide),
   );
   const scale = fitting * view.zoom;
-  const centre = view.follows ? centreOfWave(plan) : view.centre;
+  const centre = view.follows ? centreOfWave(schedule) : view.centre;
   return {
     x: axis(cols, width, scale * wide, centre[0]),
     y: axis(rows, height, scale * tall, centre[1]),
@@ -93,7 +93,7 @@ function cellAt(card, at) {
   const column = Math.floor(x.cell(at[0]));
   const row = Math.floor(y.cell(at[1]));
   const isInside = Math.min(...at) >= MARGIN && x.shows(column) && y.shows(row);
-  return isInside ? row * card.plan.sheet.cols + column : -1;
+  return isInside ? row * card.schedule.mosaic.cols + column : -1;
 }
 
 // Points at a cell, and brings it into view at `size` pixels or more.
@@ -101,5 +101,5 @@ function reveal(card, cell, size = 0) {
   view.pointer = { card, cell };
   view.follows = false;
   zoomBy(card, Math.max(1, size / frameOf(card).tileSize));
-  view.centre = centreOf(card.plan, [cell]);
+  view.centre = centreOf(card.schedule, [cell]);
 }

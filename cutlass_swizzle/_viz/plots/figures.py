@@ -13,13 +13,13 @@ from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from .._base.terminal import printable
-from .._layouts.banks import BANKS, WORD_BITS, BankConflicts
-from .._layouts.memory import MemoryLayout
-from .scene import Scene, check_wave
-from .tiles import DETAILED_SIDE, WAVE_COLOURS, draw_tiles, legend_entries, shade
+from ..._base.terminal import printable
+from ..._layouts.banks import BANKS, WORD_BITS, BankConflicts
+from ..._layouts.memory import MemoryLayout
+from ..comparison import Comparison, Evaluation
+from ..tile_map import TileMap, check_wave
+from .tile_grid import DETAILED_SIDE, WAVE_COLOURS, draw_tiles, legend_entries, shade
 from .timeline import draw_timeline, has_timeline
-from .verdicts import Comparison, Verdict
 
 _PANEL_INCHES = (4.2, 4.0)
 _MARGIN_INCHES = {"left": 0.75, "right": 1.0, "top": 0.8, "bottom": 1.25}
@@ -37,13 +37,13 @@ class _Figure(Figure):
         return picture.getvalue()
 
 
-def schedule_figure(comparison: Comparison, scenes: list[Scene], wave: int) -> Figure:
-    schedules = [verdict.schedule for verdict in comparison.verdicts]
-    titles = [_title(verdict) for verdict in comparison.verdicts]
-    waves = max(1, *(int(scene.wave.max()) + 1 for scene in scenes))
+def schedule_figure(comparison: Comparison, tile_maps: list[TileMap], wave: int) -> Figure:
+    schedules = [evaluation.schedule for evaluation in comparison.evaluations]
+    titles = [_title(evaluation) for evaluation in comparison.evaluations]
+    waves = max(1, *(int(tile_map.wave.max()) + 1 for tile_map in tile_maps))
     check_wave(wave, waves)
     views = ["grid"]
-    if any(max(scene.marks.shape) > DETAILED_SIDE for scene in scenes):
+    if any(max(tile_map.marks.shape) > DETAILED_SIDE for tile_map in tile_maps):
         views.append("corner")
     if any(map(has_timeline, schedules)):
         views.append("timeline")
@@ -56,14 +56,14 @@ def schedule_figure(comparison: Comparison, scenes: list[Scene], wave: int) -> F
     notes = [line for note in notes for line in textwrap.wrap(note, int(1.2 * letters))]
     figure, grid = _canvas(*shape, max(title.count("\n") for title in titles), len(notes))
 
-    entries = legend_entries(scenes, wave)
-    for column, (schedule, scene) in enumerate(zip(schedules, scenes, strict=True)):
+    entries = legend_entries(tile_maps, wave)
+    for column, (schedule, tile_map) in enumerate(zip(schedules, tile_maps, strict=True)):
         for axes, view in zip(grid.reshape(len(views), -1)[:, column], views, strict=True):
             if view == "timeline":
                 entries += draw_timeline(axes, schedule)
                 title = "Each SM over time"
             else:
-                draw_tiles(axes, scene, waves, wave, _CORNER if view == "corner" else None)
+                draw_tiles(axes, tile_map, waves, wave, _CORNER if view == "corner" else None)
                 title = "The first tiles, close up" if view == "corner" else titles[column]
             axes.set_title(title, size=10, parse_math=False, y=1)
 
@@ -111,11 +111,11 @@ def _canvas(rows: int, cols: int, lines_above: int, lines_below: int) -> tuple[F
     return figure, figure.subplots(rows, cols, squeeze=False, gridspec_kw=spacing)
 
 
-def _title(verdict: Verdict) -> str:
-    lines = textwrap.wrap(verdict.name, _TITLE_LETTERS, max_lines=2, placeholder="...")
-    if verdict.findings:
+def _title(evaluation: Evaluation) -> str:
+    lines = textwrap.wrap(evaluation.name, _TITLE_LETTERS, max_lines=2, placeholder="...")
+    if evaluation.findings:
         lines.append("fails verification")
-    if account := verdict.account:
+    if account := evaluation.account:
         lines.append(f"{account.seconds * 1e6:,.1f} us, limited by {account.limit}")
         lines.append(f"predicted DRAM reads: {account.reads / 1e6:,.1f} MB")
     return "\n".join(lines)

@@ -1,21 +1,23 @@
 // One schedule's card: its words are written once, and its canvases drawn for each view.
 
-const times = data.plans.flatMap(({ forecast }) => (forecast ? [forecast.seconds] : []));
+const times = data.schedules.flatMap(({ prediction }) => (prediction ? [prediction.seconds] : []));
 const ties = times.filter((seconds) => seconds <= Math.min(...times) * (1 + data.tie)).length;
 
-function makeCard(plan) {
+function makeCard(schedule) {
   const root = document.getElementById("card").content.firstElementChild.cloneNode(true);
   const part = (selector) => root.querySelector(selector);
-  const card = { plan, part, canvas: part(".tiles") };
-  part("h2").textContent = plan.name;
-  part(".facts").textContent = plan.facts.map((fact) => fact.replaceAll(" ", "\u00a0")).join(" · ");
-  part(".verdict").append(...verdictOf(plan));
+  const card = { schedule, part, canvas: part(".tiles") };
+  part("h2").textContent = schedule.name;
+  part(".facts").textContent = schedule.facts
+    .map((fact) => fact.replaceAll(" ", "\u00a0"))
+    .join(" · ");
+  part(".verdict").append(...verdictOf(schedule));
   part(".traffic").parentNode.hidden = lastWave === 0;
   part(".most-read").textContent = `up to ${megabytes(mostRead * 1e3)}`;
-  card.canvas.ariaLabel = `The tiles of ${plan.name}. Shift and the arrow keys point at one.`;
-  if (plan.forecast) part("table").append(...partsOf(plan.forecast));
+  card.canvas.ariaLabel = `The tiles of ${schedule.name}. Shift and the arrow keys point at one.`;
+  if (schedule.prediction) part("table").append(...partsOf(schedule.prediction));
   else part(".parts").hidden = true;
-  for (const { text, cell } of plan.findings) {
+  for (const { text, cell } of schedule.findings) {
     const onclick = () => {
       reveal(card, cell, NUMBERED);
       card.canvas.scrollIntoView({ block: "nearest" });
@@ -28,12 +30,12 @@ function makeCard(plan) {
   return card;
 }
 
-function verdictOf({ forecast, findings }) {
+function verdictOf({ prediction, findings }) {
   const failed = findings.length
     ? [element("b", { className: "failed" }, "Fails verification "), " "]
     : [];
-  if (!forecast) return failed;
-  const { seconds, reads } = forecast;
+  if (!prediction) return failed;
+  const { seconds, reads } = prediction;
   const loss = seconds / Math.min(...times) - 1;
   const rank = element(
     "em",
@@ -50,7 +52,7 @@ function verdictOf({ forecast, findings }) {
 
 function partsOf({ parts, limit, seconds }) {
   const full = data.isOneProblem ? largest(times) : seconds;
-  const isUsed = (name) => data.plans.some(({ forecast }) => forecast?.parts[name] >= 5e-8);
+  const isUsed = (name) => data.schedules.some(({ prediction }) => prediction?.parts[name] >= 5e-8);
   return Object.keys(parts)
     .filter(isUsed)
     .map((name) => {
@@ -64,13 +66,13 @@ function partsOf({ parts, limit, seconds }) {
     });
 }
 
-function readsOf(plan, runs) {
-  const { waves } = plan;
+function readsOf(schedule, items) {
+  const { waves } = schedule;
   const { wave } = view;
   if (wave >= waves.count) return [`Done after ${counted(waves.count, "wave")}.`];
   const words = { first: "new", again: "again", kept: "in L2" };
   return [
-    `${counted(runs, "main loop")} on `,
+    `${counted(items, "main loop")} on `,
     element(
       "b",
       {},
@@ -85,19 +87,19 @@ function readsOf(plan, runs) {
 }
 
 function drawCard(card) {
-  const { plan, part } = card;
+  const { schedule, part } = card;
   const frame = frameOf(card);
-  const { pen } = cleared(card.canvas);
-  drawTiles(pen, plan, frame);
-  drawPanels(pen, plan, frame);
-  drawTraffic(part(".traffic"), plan);
-  drawSms(part(".sms"), plan);
+  const { ctx } = cleared(card.canvas);
+  drawTiles(ctx, schedule, frame);
+  drawPanels(ctx, schedule, frame);
+  drawTraffic(part(".traffic"), schedule);
+  drawSms(part(".sms"), schedule);
   showTip(part(".tip"), card, frame);
 }
 
-function describeWave({ plan, part }) {
-  const { stacks, busy, tallest } = loadOf(plan);
+function describeWave({ schedule, part }) {
+  const { stacks, busy, tallest } = loadOf(schedule);
   part(".most-steps").textContent =
-    `${busy} of ${plan.sms}, up to ${counted(tallest, "iteration")}`;
-  part(".reads").replaceChildren(...readsOf(plan, stacks.length));
+    `${busy} of ${schedule.sms}, up to ${counted(tallest, "iteration")}`;
+  part(".reads").replaceChildren(...readsOf(schedule, stacks.length));
 }

@@ -10,68 +10,68 @@ from ..._check.findings import layer_word
 from ..._cost.accounts import Account
 from ..._schedule.model import Runs
 from ..._schedule.schedule import Schedule
-from ..scene import Mark
-from ..starts import all_slots, blocks_of, sms_of, starts_of
-from ..verdicts import Verdict
-from .panels import operands_of
-from .sheet import Sheet
+from ..comparison import Evaluation
+from ..launch_order import all_slots, blocks_of, launch_order_of, sms_of
+from ..tile_map import Mark
+from .l2_reuse import operands_of
+from .mosaic import Mosaic
 
 
-def contents_of(verdict: Verdict) -> dict[str, Any]:
-    schedule = verdict.schedule
-    model, setup, sheet = schedule._model, schedule.setup, Sheet(schedule)
+def schedule_data(evaluation: Evaluation) -> dict[str, Any]:
+    schedule = evaluation.schedule
+    model, setup, mosaic = schedule._model, schedule.setup, Mosaic(schedule)
 
     def cells(runs: Runs) -> Any:
-        return sheet.cells(runs.batch, *schedule._oriented(runs.m, runs.n))
+        return mosaic.cells(runs.batch, *schedule._oriented(runs.m, runs.n))
 
-    starts, slots = starts_of(model), all_slots(model)
-    runs, blocks = starts.runs, blocks_of(starts.runs, slots)
-    waves = int(starts.wave.max(initial=0)) + 1
-    a, b = operands_of(schedule, starts, waves)
-    sms = sms_of(model, starts, blocks)
+    order, slots = launch_order_of(model), all_slots(model)
+    runs, blocks = order.runs, blocks_of(order.runs, slots)
+    waves = int(order.wave.max(initial=0)) + 1
+    a, b = operands_of(schedule, order, waves)
+    sms = sms_of(model, order, blocks)
     steps = -((runs.k_begin - runs.k_end) // setup.tile[2]) * model.takes_time(runs)
     told = cells(Runs(*slots[1:6]))
-    is_idle = (told >= 0) & np.isin(sheet.marks.take(told), (Mark.IDLE, Mark.NO_MAIN_LOOP))
+    is_idle = (told >= 0) & np.isin(mosaic.marks.take(told), (Mark.IDLE, Mark.NO_MAIN_LOOP))
     return {
-        "name": verdict.name,
+        "name": evaluation.name,
         "facts": _facts(schedule, waves),
-        "forecast": verdict.account and _forecast(verdict.account),
+        "prediction": evaluation.account and _prediction(evaluation.account),
         "findings": [
-            {"text": f.message, "cell": int(sheet.cells(f.tile[2], *f.tile[:2])) if f.tile else -1}
-            for f in verdict.findings
+            {"text": f.message, "cell": int(mosaic.cells(f.tile[2], *f.tile[:2])) if f.tile else -1}
+            for f in evaluation.findings
         ],
-        "tile": sheet.tile,
+        "tile": mosaic.tile,
         "grid": schedule.grid,
         "sms": setup.device.sm_count,
         "isResident": model.blocks <= model.wave_size,
-        "sheet": {"rows": len(sheet.marks), "cols": sheet.marks.shape[1], "gaps": sheet.gaps},
-        "marks": sheet.marks.ravel(),
+        "mosaic": {"rows": len(mosaic.marks), "cols": mosaic.marks.shape[1], "gaps": mosaic.gaps},
+        "marks": mosaic.marks.ravel(),
         "layers": {
             "word": layer_word(schedule) if setup.batch > 1 else None,
-            "x": sheet.x,
-            "y": sheet.y,
-            "width": sheet.width,
-            "height": sheet.heights,
-            "rows": sheet.rows,
-            "cols": sheet.cols,
+            "x": mosaic.x,
+            "y": mosaic.y,
+            "width": mosaic.width,
+            "height": mosaic.heights,
+            "rows": mosaic.rows,
+            "cols": mosaic.cols,
             "depth": np.resize(setup.space.depth, setup.batch),
         },
-        "runs": {
+        "work": {
             "cell": cells(runs),
             "layer": runs.batch,
             "begin": runs.k_begin,
             "end": runs.k_end,
-            "steps": steps,
+            "iterations": steps,
             "block": blocks,
             "sm": sms,
-            "wave": starts.wave,
+            "wave": order.wave,
             "a": a.sources,
             "b": b.sources,
         },
         "idle": {"cell": told[is_idle], "block": slots[0, is_idle]},
         "waves": {
             "count": waves,
-            "start": np.searchsorted(starts.wave, np.arange(waves + 1)),
+            "start": np.searchsorted(order.wave, np.arange(waves + 1)),
             "panelsOfA": a.panels,
             "panelsOfB": b.panels,
             "first": (a.first + b.first) / 1e3,  # in kB, which fit an int32
@@ -81,7 +81,7 @@ def contents_of(verdict: Verdict) -> dict[str, Any]:
     }
 
 
-def _forecast(account: Account) -> dict[str, Any]:
+def _prediction(account: Account) -> dict[str, Any]:
     return {
         "seconds": account.seconds,
         "reads": account.reads,

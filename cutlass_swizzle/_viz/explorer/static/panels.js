@@ -14,10 +14,10 @@ function span(along, first, count, thickness) {
   return { from, to, strip: from - thickness * 1.2 };
 }
 
-function drawPanels(pen, plan, { x, y }) {
-  const { layers, runs } = plan;
+function drawPanels(ctx, schedule, { x, y }) {
+  const { layers, work } = schedule;
   const [leftGap, topGap] = layers.word
-    ? [plan.sheet.gaps[0] * x.size, plan.sheet.gaps[1] * y.size]
+    ? [schedule.mosaic.gaps[0] * x.size, schedule.mosaic.gaps[1] * y.size]
     : [MARGIN, MARGIN];
   const thickness = clamp(0.6 * Math.min(leftGap, topGap), 1, THICKEST);
   const spansOf = (layer) => [
@@ -27,32 +27,32 @@ function drawPanels(pen, plan, { x, y }) {
   const isInView = (across, down) => across.from < across.to && down.from < down.to;
   const isNumbered =
     layers.word && thickness >= 6 && leftGap >= DIGIT * `${layers.x.length}`.length;
-  Object.assign(pen, { font: font(11), strokeStyle: css(palette.line) });
+  Object.assign(ctx, { font: font(11), strokeStyle: css(palette.line) });
   for (let layer = 0; thickness >= 3 && layer < layers.x.length; layer++) {
     const [across, down] = spansOf(layer);
     if (!isInView(across, down)) continue;
-    pen.strokeRect(across.strip + 0.5, down.from + 0.5, thickness - 1, down.to - down.from - 1);
-    pen.strokeRect(across.from + 0.5, down.strip + 0.5, across.to - across.from - 1, thickness - 1);
-    if (!layers.word) nameStrips(pen, layers, { x, y }, across, down);
-    pen.textAlign = "right";
-    if (isNumbered) label(pen, palette.ink, layer, across.from - 2, down.strip + thickness / 2);
+    ctx.strokeRect(across.strip + 0.5, down.from + 0.5, thickness - 1, down.to - down.from - 1);
+    ctx.strokeRect(across.from + 0.5, down.strip + 0.5, across.to - across.from - 1, thickness - 1);
+    if (!layers.word) nameStrips(ctx, layers, { x, y }, across, down);
+    ctx.textAlign = "right";
+    if (isNumbered) label(ctx, palette.ink, layer, across.from - 2, down.strip + thickness / 2);
   }
-  for (const run of runsIn(plan, view.wave)) {
-    const [across, down] = spansOf(runs.layer[run]);
-    const depth = layers.depth[runs.layer[run]];
+  for (const item of itemsIn(schedule, view.wave)) {
+    const [across, down] = spansOf(work.layer[item]);
+    const depth = layers.depth[work.layer[item]];
     if (!isInView(across, down)) continue;
     const ofK = ({ strip }) => [
-      strip + (thickness * runs.begin[run]) / depth,
-      (thickness * (runs.end[run] - runs.begin[run])) / depth + 0.5,
+      strip + (thickness * work.begin[item]) / depth,
+      (thickness * (work.end[item] - work.begin[item])) / depth + 0.5,
     ];
-    const [top, height] = visiblePart(y, rowOf(plan, runs.cell[run]), down);
-    const [left, width] = visiblePart(x, columnOf(plan, runs.cell[run]), across);
+    const [top, height] = visiblePart(y, rowOf(schedule, work.cell[item]), down);
+    const [left, width] = visiblePart(x, columnOf(schedule, work.cell[item]), across);
     const [leftK, widthK] = ofK(across);
     const [topK, heightK] = ofK(down);
-    if (runs.a[run] !== UNREAD && height > 0)
-      box(pen, palette[sourceName(runs.a[run])], leftK, top, widthK, height);
-    if (runs.b[run] !== UNREAD && width > 0)
-      box(pen, palette[sourceName(runs.b[run])], left, topK, width, heightK);
+    if (work.a[item] !== UNREAD && height > 0)
+      box(ctx, palette[sourceName(work.a[item])], leftK, top, widthK, height);
+    if (work.b[item] !== UNREAD && width > 0)
+      box(ctx, palette[sourceName(work.b[item])], left, topK, width, heightK);
   }
 }
 
@@ -64,12 +64,12 @@ function visiblePart(along, cell, { from, to }) {
   return [start, start > from || next > from ? Math.min(Math.max(next - start, 2), to - start) : 0];
 }
 
-function nameStrips(pen, { rows, cols }, { x, y }, across, down) {
+function nameStrips(ctx, { rows, cols }, { x, y }, across, down) {
   const inView = (along, count) => `${along.first}–${Math.min(along.end, count) - 1}`;
   const middle = ({ from, to }) => (from + to) / 2;
-  label(pen, palette.faint, `B, n ${inView(x, cols[0])}`, middle(across), down.strip - 8);
-  pen.save();
-  pen.rotate(-Math.PI / 2);
-  label(pen, palette.faint, `A, m ${inView(y, rows[0])}`, -middle(down), across.strip - 8);
-  pen.restore();
+  label(ctx, palette.faint, `B, n ${inView(x, cols[0])}`, middle(across), down.strip - 8);
+  ctx.save();
+  ctx.rotate(-Math.PI / 2);
+  label(ctx, palette.faint, `A, m ${inView(y, rows[0])}`, -middle(down), across.strip - 8);
+  ctx.restore();
 }

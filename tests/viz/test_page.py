@@ -15,7 +15,7 @@ from random_schedules import schedules
 from support import Replay, on_tiles, unshortened
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._draw.page.panels import FIRST_READ
+from cutlass_swizzle._viz.explorer.l2_reuse import FIRST_READ
 
 
 def contents(subject, **options):
@@ -33,9 +33,9 @@ def contents(subject, **options):
 
 def work_of(plan):
     """The rows of `Schedule.work`, as a reader would find them on the page."""
-    runs, layers = plan["runs"], plan["layers"]
+    runs, layers = plan["work"], plan["layers"]
     runs = {name: column[runs["cell"] >= 0] for name, column in runs.items()}
-    row, column = np.divmod(runs["cell"], plan["sheet"]["cols"])
+    row, column = np.divmod(runs["cell"], plan["mosaic"]["cols"])
     layer = runs["layer"]
     m, n = row - layers["y"][layer], column - layers["x"][layer]
     table = np.stack([runs["block"], m, n, layer, runs["begin"], runs["end"]], axis=1)
@@ -45,13 +45,13 @@ def work_of(plan):
 @given(schedules())
 @example(on_tiles("SnakeM4", 2, 2, k=8192, kernel="sm90", cluster=(2, 1), decomposition="stream_k"))
 def test_the_page_holds_the_work_of_any_schedule(schedule):
-    (plan,) = contents(schedule)["plans"]
+    (plan,) = contents(schedule)["schedules"]
     assert work_of(plan) == sorted(schedule.work().tolist())
-    assert (np.diff(plan["runs"]["wave"]) >= 0).all()
+    assert (np.diff(plan["work"]["wave"]) >= 0).all()
     assert [each["text"] for each in plan["findings"]] == [*map(str, cs.verify(schedule).findings)]
-    if plan["forecast"]:
+    if plan["prediction"]:
         estimate = cs.estimate(schedule)
-        assert plan["forecast"]["seconds"] == pytest.approx(estimate.seconds, rel=1e-3)
+        assert plan["prediction"]["seconds"] == pytest.approx(estimate.seconds, rel=1e-3)
         first = plan["waves"]["first"]
         assert first.sum() <= estimate.dram_read_bytes / 1e3 * 1.001 + len(first)
 
@@ -69,10 +69,10 @@ def test_the_page_holds_the_work_of_any_schedule(schedule):
 def test_a_faulty_launch_has_findings_and_no_time(functor):
     schedule = on_tiles(functor, 9, 9)
     data = contents([schedule, on_tiles("Identity1", 9, 9)])
-    faulty, sound = data["plans"]
+    faulty, sound = data["schedules"]
     possible = [row for row in schedule.work().tolist() if min(row) >= 0 and row[3] == 0]
     assert work_of(faulty) == sorted(possible)
-    assert faulty["findings"] and not faulty["forecast"] and sound["forecast"]
+    assert faulty["findings"] and not faulty["prediction"] and sound["prediction"]
     assert data["reason"].startswith(f"{functor.name} fails verification.")
     assert "faster" not in data["reason"]
 
@@ -81,7 +81,7 @@ def test_a_faulty_launch_has_findings_and_no_time(functor):
 def test_panels_are_those_of_the_problems_a_and_b(layout_c):
     problem = {"m": 256, "n": 512, "k": 1000, "dtype_a": "f32", "layout_c": layout_c}
     device = {"sm_count": 8, "l2_bytes": 50e6}
-    (plan,) = contents(cs.schedule("Identity1", problem, device=device, occupancy=1))["plans"]
+    (plan,) = contents(cs.schedule("Identity1", problem, device=device, occupancy=1))["schedules"]
     assert (plan["waves"]["panelsOfA"], plan["waves"]["panelsOfB"]) == ([2], [4])
     assert plan["waves"]["first"] == [256 * 4 + 512 * 2]
 
@@ -89,18 +89,18 @@ def test_panels_are_those_of_the_problems_a_and_b(layout_c):
 @pytest.mark.parametrize(("l2_bytes", "lost"), [(2e8, 0), (1e6, 100)])
 def test_a_panel_comes_back_from_l2_only_if_it_fits(l2_bytes, lost):
     device = {"sm_count": 4, "l2_bytes": l2_bytes}
-    (plan,) = contents(on_tiles("Identity1", 4, 3, k=8000, device=device, occupancy=1))["plans"]
-    assert plan["runs"]["a"].tolist() == [FIRST_READ] * 4 + [lost] * 8
-    assert plan["runs"]["b"].tolist() == [FIRST_READ] * 12
+    (plan,) = contents(on_tiles("Identity1", 4, 3, k=8000, device=device, occupancy=1))["schedules"]
+    assert plan["work"]["a"].tolist() == [FIRST_READ] * 4 + [lost] * 8
+    assert plan["work"]["b"].tolist() == [FIRST_READ] * 12
     assert plan["waves"]["again" if lost else "kept"].tolist() == [0, 8192, 8192]
 
 
 @pytest.mark.parametrize("functor", ["Sm90AlongN1", "Sm90AlongM4", "SnakeM8"])
 @pytest.mark.parametrize("k", [512, 2048, 8192])
 def test_the_waves_add_up_to_about_the_predicted_reads(functor, k):
-    (plan,) = contents(cs.schedule(functor, dict(m=8192, n=8192, k=k), kernel="sm90"))["plans"]
+    (plan,) = contents(cs.schedule(functor, dict(m=8192, n=8192, k=k), kernel="sm90"))["schedules"]
     total = 1e3 * (plan["waves"]["first"] + plan["waves"]["again"]).sum()
-    assert 0.7 < total / plan["forecast"]["reads"] < 1.1
+    assert 0.7 < total / plan["prediction"]["reads"] < 1.1
 
 
 def test_times_on_different_problems_are_not_ranked():
@@ -108,17 +108,17 @@ def test_times_on_different_problems_are_not_ranked():
 
 
 def test_schedules_of_one_functor_are_named_by_what_differs():
-    plans = contents([on_tiles("Identity1", 4, 4, split_k=k) for k in (1, 2)])["plans"]
+    plans = contents([on_tiles("Identity1", 4, 4, split_k=k) for k in (1, 2)])["schedules"]
     assert [plan["name"] for plan in plans] == ["Identity1 (split_k=1)", "Identity1 (split_k=2)"]
 
 
 def test_picks_keep_their_own_times_and_the_problems_axes():
     among = [cs.Config(tile=(128, 16, 64), swap_ab=True), cs.Config(tile=(128, 128, 64), stages=2)]
     picks = cs.choose({"m": 16, "n": 4096, "k": 4096}, among=among)
-    plans = contents(picks)["plans"]
+    plans = contents(picks)["schedules"]
     assert [plan["tile"] for plan in plans] == [[16, 128], [128, 128]]
-    assert [(plan["sheet"]["rows"], plan["sheet"]["cols"]) for plan in plans] == [(1, 32)] * 2
-    times = [plan["forecast"]["seconds"] for plan in plans]
+    assert [(plan["mosaic"]["rows"], plan["mosaic"]["cols"]) for plan in plans] == [(1, 32)] * 2
+    times = [plan["prediction"]["seconds"] for plan in plans]
     assert times == pytest.approx([pick.seconds for pick in picks], rel=1e-3)
 
 
@@ -126,7 +126,7 @@ def test_the_pick_that_the_reason_names_is_shown():
     among = [cs.Config(tile=(128, 256, 64))] * 5 + [cs.Config(tile=(128, 16, 64))]
     data = contents(cs.choose({"m": 4096, "n": 4096, "k": 4096}, among=among))
     assert "number 6" in data["reason"]
-    assert [plan["name"][0] for plan in data["plans"]] == ["1", "2", "3", "6"]
+    assert [plan["name"][0] for plan in data["schedules"]] == ["1", "2", "3", "6"]
 
 
 def test_choose_writes_its_page_beside_its_answer(cli, tmp_path):
@@ -140,13 +140,13 @@ def test_choose_writes_its_page_beside_its_answer(cli, tmp_path):
 def test_all_orders_lay_the_groups_out_alike():
     experts = {"m": [700, 0, 136, 400, 1500, 64, 900, 300, 0], "n": 4096, "k": 64}
     orders = [cs.schedule(f"Sm90AlongM{width}", experts, cluster=(2, 1)) for width in (1, 2)]
-    plain, padded = (plan["layers"]["x"].tolist() for plan in contents(orders)["plans"])
+    plain, padded = (plan["layers"]["x"].tolist() for plan in contents(orders)["schedules"])
     assert plain == padded and len(set(plain)) > 1
 
 
-def test_one_tall_group_does_not_stretch_the_sheet_under_many_small_ones():
+def test_one_tall_group_does_not_stretch_the_mosaic_under_many_small_ones():
     problem = {"m": [128 * 20_000] + [1] * 2000, "n": 128, "k": 64}
-    (plan,) = contents(cs.schedule("Sm90AlongM1", problem))["plans"]
+    (plan,) = contents(cs.schedule("Sm90AlongM1", problem))["schedules"]
     assert len(plan["marks"]) < 4 * 22_000
 
 

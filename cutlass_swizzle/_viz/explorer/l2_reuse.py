@@ -16,8 +16,8 @@ from ..._cost.reads import eviction
 from ..._cost.survey import job_of
 from ..._problems.grouped import GroupedProblem
 from ..._schedule.schedule import Schedule
-from ..scene import for_each_group
-from ..starts import Starts
+from ..launch_order import LaunchOrder
+from ..tile_map import for_each_group
 
 UNREAD, FIRST_READ = -2, -1  # in place of a chance of eviction, in percent
 
@@ -39,14 +39,14 @@ class _Reads(NamedTuple):
     size: FloatArray
 
 
-def operands_of(schedule: Schedule, starts: Starts, waves: int) -> tuple[Operand, Operand]:
+def operands_of(schedule: Schedule, order: LaunchOrder, waves: int) -> tuple[Operand, Operand]:
     """A and B, as the problem names them."""
     setup, job = schedule.setup, job_of(schedule.setup)
-    a, b = _reads(schedule, starts, 0, job.a_bytes), _reads(schedule, starts, 1, job.b_bytes)
+    a, b = _reads(schedule, order, 0, job.a_bytes), _reads(schedule, order, 1, job.b_bytes)
     gap, size = np.concatenate([a.gap, b.gap]), np.concatenate([a.size, b.size])
     # A stretch of g waves holds a new panel wherever the last read lies before its start.
     by_gap = np.bincount(np.where(gap, gap, waves), size, waves + 1)
-    full_waves = max(1, (starts.place.max(initial=0) + 1) / schedule._model.wave_size)
+    full_waves = max(1, (order.place.max(initial=0) + 1) / schedule._model.wave_size)
     read = np.cumsum(np.cumsum(by_gap[::-1])[::-1][1:]) / full_waves
     stored = np.arange(1, waves + 1) * job.c_bytes / full_waves
     model = CostModel(setup.device)
@@ -55,15 +55,15 @@ def operands_of(schedule: Schedule, starts: Starts, waves: int) -> tuple[Operand
     return schedule._oriented(_operand(a, odds), _operand(b, odds))
 
 
-def _reads(schedule: Schedule, starts: Starts, axis: int, operand_bytes: float) -> _Reads:
-    setup, runs = schedule.setup, starts.runs
+def _reads(schedule: Schedule, order: LaunchOrder, axis: int, operand_bytes: float) -> _Reads:
+    setup, runs = schedule.setup, order.runs
     space, groups = setup.space, setup.batch
     group, line = runs.batch, runs[axis]
     lines = (space.rows_of, space.cols_of)[axis](group)
     is_read = schedule._model.takes_time(runs) & (line >= 0) & (line < lines)
     is_read &= (group >= 0) & (group < groups)
     # Between them, the shares of a tile read all of its K, in one wave.
-    is_share = np.arange(len(line)) < starts.shares
+    is_share = np.arange(len(line)) < order.shares
     begin = np.where(is_share, 0, runs.k_begin)
     end = np.where(is_share, space.depth_of(group, runs.m), runs.k_end)
     size = (end - begin) * _bytes_for_each_k(schedule, axis, operand_bytes).take(group, mode="clip")
@@ -72,12 +72,12 @@ def _reads(schedule: Schedule, starts: Starts, axis: int, operand_bytes: float) 
     keys = np.stack([end, begin, line, group])
     at = at[np.lexsort(keys[:, at])]
     is_new_panel = np.diff(keys[:, at], prepend=-1).any(axis=0)
-    gap = np.diff(starts.wave[at], prepend=0)
+    gap = np.diff(order.wave[at], prepend=0)
     is_new = is_new_panel | (gap > 0)
     of_run = np.full(len(line), -1)
     of_run[at] = np.cumsum(is_new) - 1
     firsts = at[is_new]
-    return _Reads(of_run, starts.wave[firsts], np.where(is_new_panel, 0, gap)[is_new], size[firsts])
+    return _Reads(of_run, order.wave[firsts], np.where(is_new_panel, 0, gap)[is_new], size[firsts])
 
 
 def _bytes_for_each_k(schedule: Schedule, axis: int, operand_bytes: float) -> FloatArray:

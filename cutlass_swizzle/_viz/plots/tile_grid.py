@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.patheffects import withStroke
 
-from .scene import MEANINGS, Mark, Scene
+from ..tile_map import MEANINGS, Mark, TileMap
 from .ticks import set_ticks
 
 # Okabe and Ito's colours; every mark also has a shape of its own.
@@ -41,10 +41,12 @@ _MOST_SYMBOLS = 3000
 _MOST_GROUP_LABELS = 16
 
 
-def draw_tiles(axes: Axes, scene: Scene, waves: int, wave: int, corner: int | None = None) -> None:
+def draw_tiles(
+    axes: Axes, tile_map: TileMap, waves: int, wave: int, corner: int | None = None
+) -> None:
     """The whole grid, or its first `corner` x `corner` tiles. `wave` has its panels marked."""
     window = (slice(corner), slice(corner))
-    marks, wave_of = scene.marks[window], scene.wave[window]
+    marks, wave_of = tile_map.marks[window], tile_map.wave[window]
     rows, cols = marks.shape
     side = max(rows, cols)
     image = WAVE_COLOURS(shade(wave_of, waves))[..., :3]
@@ -64,24 +66,26 @@ def draw_tiles(axes: Axes, scene: Scene, waves: int, wave: int, corner: int | No
         }
         axes.hlines(np.arange(rows + 1) - 0.5, -0.5, cols - 0.5, **borders)
         axes.vlines(np.arange(cols + 1) - 0.5, -0.5, rows - 0.5, **borders)
-        _draw_path(axes, scene.path, (rows, cols))
+        _draw_path(axes, tile_map.path, (rows, cols))
     is_numbered = side <= _MOST_NUMBERED_SIDE
     if is_numbered:
-        for m, n in np.argwhere(scene.start[window] >= 0):
+        for m, n in np.argwhere(tile_map.start[window] >= 0):
             halo = [withStroke(linewidth=2.5, foreground="white")]
-            axes.text(n, m, scene.start[m, n], ha="center", va="center", size=8, path_effects=halo)
-    for mark in scene.used_marks:
+            axes.text(
+                n, m, tile_map.start[m, n], ha="center", va="center", size=8, path_effects=halo
+            )
+    for mark in tile_map.used_marks:
         m, n = np.nonzero(marks == mark)
         thinned = slice(None, None, len(m) // _MOST_SYMBOLS + 1)
         size = min(9, max(150 / side, 5 if mark >= Mark.STRAY else 1.5))
-        nudge = np.where(is_numbered & (scene.start[m, n] >= 0), 0.28, 0)  # clear of the number
+        nudge = np.where(is_numbered & (tile_map.start[m, n] >= 0), 0.28, 0)  # clear of the number
         axes.plot((n + nudge)[thinned], (m - nudge)[thinned], **_marker(mark, size))
-    _draw_panels(axes, (scene.wave == wave) & (scene.marks != Mark.PADDING), rows, cols)
+    _draw_panels(axes, (tile_map.wave == wave) & (tile_map.marks != Mark.PADDING), rows, cols)
 
     axes.set(xlabel="n (tiles)", ylabel="m (tiles)")
     set_ticks(axes, cols, rows)
-    if scene.group_rows:
-        _draw_groups(axes, scene.group_rows, rows, cols)
+    if tile_map.group_rows:
+        _draw_groups(axes, tile_map.group_rows, rows, cols)
 
 
 def _draw_groups(axes: Axes, group_rows: dict[int, int], rows: int, cols: int) -> None:
@@ -135,9 +139,9 @@ def _marker(mark: Mark, size: float) -> dict[str, Any]:
     return {"marker": shape, "color": colour, "markersize": size, "linestyle": ""}
 
 
-def legend_entries(scenes: list[Scene], wave: int) -> list[Any]:
+def legend_entries(tile_maps: list[TileMap], wave: int) -> list[Any]:
     edged = [withStroke(linewidth=4, foreground=WAVE_COLOURS(0.3))]
-    marks = sorted({mark for scene in scenes for mark in scene.used_marks})
+    marks = sorted({mark for tile_map in tile_maps for mark in tile_map.used_marks})
     return [
         Line2D([], [], color="white", path_effects=edged, label="launch order"),
         Patch(color=VERMILION, label=f"panels of A (left) and B (top) that wave {wave} reads"),

@@ -11,7 +11,7 @@ from .._base.arrays import IntArray, Ints
 from .._base.errors import InputError, LimitError
 from .._check.blocks import Inspection
 from .._schedule.schedule import Schedule, as_schedule
-from .starts import starts_of
+from .launch_order import launch_order_of
 
 MAX_SLOTS = 2**22
 _STRAY_MARGIN = 16  # tiles past the edge that the canvas grows by, to show a faulty order
@@ -40,7 +40,7 @@ MEANINGS = {
 
 
 @dataclass(frozen=True)
-class Scene:
+class TileMap:
     start: IntArray  # for each tile, its place in the starting order, or -1
     wave: IntArray
     marks: IntArray
@@ -58,7 +58,7 @@ class Scene:
         return [mark for mark in MEANINGS if (self.marks == mark).any()]
 
 
-def scene_of(schedule: Schedule, every_batch: bool = False) -> Scene:
+def tile_map_of(schedule: Schedule, every_batch: bool = False) -> TileMap:
     model, setup = as_schedule(schedule)._model, schedule.setup
     model.check_size("A picture", MAX_SLOTS)
     is_stacked = every_batch or setup._scheduler.grouped
@@ -100,7 +100,7 @@ def scene_of(schedule: Schedule, every_batch: bool = False) -> Scene:
 
     path = np.stack(np.divmod(cells[np.argsort(first)], cols), axis=1)
     named = np.flatnonzero(heights).tolist() if is_stacked else []
-    return Scene(start, waves, marks, path, {each: int(tops[each]) for each in named})
+    return TileMap(start, waves, marks, path, {each: int(tops[each]) for each in named})
 
 
 def check_wave(wave: int, waves: int) -> None:
@@ -119,6 +119,6 @@ def _check_size(rows: int, cols: int) -> None:
 
 def _starting_order(schedule: Schedule, groups: int) -> tuple[IntArray, ...]:
     """The group, m, n and wave of each run in the first `groups` groups."""
-    (m, n, group, *_), _, wave, _ = starts_of(schedule._model)
+    (m, n, group, *_), _, wave, _ = launch_order_of(schedule._model)
     kept = (group >= 0) & (group < groups)
     return group[kept], *schedule._oriented(m[kept], n[kept]), wave[kept]

@@ -10,7 +10,7 @@ from .._base.arrays import IntArray
 from .._schedule.model import Model, Runs
 
 
-class Starts(NamedTuple):
+class LaunchOrder(NamedTuple):
     """In the kernel's axes. Stream-K's shares come first, and all of one block's have one place."""
 
     runs: Runs
@@ -19,7 +19,7 @@ class Starts(NamedTuple):
     shares: int  # how many of the runs are pieces of a share
 
 
-def starts_of(model: Model) -> Starts:
+def launch_order_of(model: Model) -> LaunchOrder:
     place = np.arange(model.sequence_length())
     in_step = model.sequence(place) if len(place) else [place] * 5  # or shares are all there is
     columns = np.stack(np.broadcast_arrays(*in_step, place)[:-1])
@@ -29,7 +29,7 @@ def starts_of(model: Model) -> Starts:
         place = np.concatenate([rank, later])
         columns = np.concatenate([early[:, 1:].T, columns], axis=1)
     shares = 0 if early is None else len(early)
-    return Starts(Runs(*columns), place, place // model.wave_size, shares)
+    return LaunchOrder(Runs(*columns), place, place // model.wave_size, shares)
 
 
 def all_slots(model: Model) -> IntArray:
@@ -52,7 +52,7 @@ def blocks_of(runs: Runs, slots: IntArray) -> IntArray:
     return blocks
 
 
-def sms_of(model: Model, starts: Starts, blocks: IntArray) -> IntArray:
+def sms_of(model: Model, order: LaunchOrder, blocks: IntArray) -> IntArray:
     """As if SMs were dealt to in turn. Blocks that wait for room take it as they start."""
-    seats = model.seat(blocks) if model.blocks <= model.wave_size else starts.place
+    seats = model.seat(blocks) if model.blocks <= model.wave_size else order.place
     return np.asarray(seats % model.wave_size % model.setup.device.sm_count)

@@ -15,13 +15,24 @@ import numpy as np
 
 from ..._base.errors import LimitError
 from ..._schedule.schedule import Schedule
-from ..scene import MEANINGS, Mark, check_wave
-from ..verdicts import Comparison, is_one_problem
-from .contents import contents_of
+from ..comparison import Comparison, is_one_problem
+from ..tile_map import MEANINGS, Mark, check_wave
+from .data import schedule_data
 
 MAX_SLOTS = 2**21
 # They share one scope, and each uses only those before it.
-_SCRIPTS = ("data", "paint", "view", "tiles", "panels", "charts", "tip", "card", "input", "main")
+_SCRIPTS = (
+    "data",
+    "paint",
+    "view",
+    "tiles",
+    "panels",
+    "charts",
+    "tooltip",
+    "card",
+    "input",
+    "main",
+)
 # The controls and the tiles are to be seen together, between the notebook's own bars.
 _FRAME_STYLE = "border: 0; height: clamp(620px, 78vh, 1100px); resize: vertical"
 
@@ -56,18 +67,18 @@ def check_size(schedules: list[Schedule]) -> None:
 
 
 def page_of(comparison: Comparison, wave: int) -> Page:
-    plans = [contents_of(verdict) for verdict in comparison.verdicts]
-    check_wave(wave, max(plan["waves"]["count"] for plan in plans))
+    schedules = [schedule_data(evaluation) for evaluation in comparison.evaluations]
+    check_wave(wave, max(schedule["waves"]["count"] for schedule in schedules))
     data = {
         "heading": comparison.heading,
         "reason": comparison.reason,
         "caveats": comparison.caveats,
-        "isOneProblem": is_one_problem(comparison.verdicts),
+        "isOneProblem": is_one_problem(comparison.evaluations),
         "tie": comparison.tie,
         "wave": wave,
         "marks": {mark.name: mark for mark in Mark},
         "meanings": MEANINGS,
-        "plans": plans,
+        "schedules": schedules,
     }
     page = string.Template(_static("page.html")).substitute(
         style=_static("page.css"),

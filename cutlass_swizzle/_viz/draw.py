@@ -15,9 +15,9 @@ from .._base.validated import Validated, Whole
 from .._choose.picks import Picks
 from .._layouts.memory import MemoryLayout
 from .._schedule.schedule import Schedule, as_schedule
-from .page.document import Page, check_size, page_of
-from .scene import scene_of
-from .verdicts import Comparison, of_picks, of_schedules, picks_shown
+from .comparison import Comparison, of_picks, of_schedules, picks_shown
+from .explorer.page import Page, check_size, page_of
+from .tile_map import tile_map_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,7 +53,7 @@ def draw(subject: Subject, path: Destination | None = None, *, wave: int = 0) ->
             _save_page(page, path)
             return page
     optional_module("matplotlib", "draw")
-    from .charts import layout_figure, schedule_figure
+    from .plots.figures import layout_figure, schedule_figure
 
     if isinstance(subject, MemoryLayout):
         if wave:
@@ -61,8 +61,8 @@ def draw(subject: Subject, path: Destination | None = None, *, wave: int = 0) ->
         figure = layout_figure(subject, subject.bank_conflicts())
     else:
         schedules = _schedules(subject)
-        scenes = [scene_of(schedule) for schedule in schedules]
-        figure = schedule_figure(_compared(subject, schedules), scenes, wave)
+        tile_maps = [tile_map_of(schedule) for schedule in schedules]
+        figure = schedule_figure(_compared(subject, schedules), tile_maps, wave)
     if path is not None:
         save(figure, path)
     return figure

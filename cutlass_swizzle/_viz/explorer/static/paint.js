@@ -40,21 +40,21 @@ function cleared(canvas) {
   const pixels = [width, height].map((side) => Math.round(side * devicePixelRatio));
   if (canvas.width !== pixels[0] || canvas.height !== pixels[1])
     [canvas.width, canvas.height] = pixels;
-  const pen = canvas.getContext("2d");
-  pen.reset();
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  Object.assign(pen, { textAlign: "center", textBaseline: "middle", imageSmoothingEnabled: false });
-  return { pen, width, height };
+  const ctx = canvas.getContext("2d");
+  ctx.reset();
+  ctx.scale(devicePixelRatio, devicePixelRatio);
+  Object.assign(ctx, { textAlign: "center", textBaseline: "middle", imageSmoothingEnabled: false });
+  return { ctx, width, height };
 }
 
-function box(pen, colour, x, y, width, height) {
-  pen.fillStyle = css(colour);
-  pen.fillRect(x, y, width, height);
+function box(ctx, colour, x, y, width, height) {
+  ctx.fillStyle = css(colour);
+  ctx.fillRect(x, y, width, height);
 }
 
-function label(pen, colour, text, x, y) {
-  pen.fillStyle = css(colour);
-  pen.fillText(text, x, y);
+function label(ctx, colour, text, x, y) {
+  ctx.fillStyle = css(colour);
+  ctx.fillText(text, x, y);
 }
 
 // Strings among the children become text nodes, so a name is never read as HTML.

@@ -1,0 +1,1 @@
+"""Static pictures. Only these modules import Matplotlib."""
