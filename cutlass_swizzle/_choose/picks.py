@@ -42,7 +42,8 @@ class Pick:
     @property
     def breakdown(self) -> dict[str, float]:
         """The latency breakdown: seconds by cause, such as "wave quantization". They add up."""
-        return self._account._replace(seconds=self.seconds).breakdown
+        rounding = self.seconds / self._account.seconds
+        return {name: part * rounding for name, part in self._account.breakdown.items()}
 
 
 class Picks(list[Pick]):

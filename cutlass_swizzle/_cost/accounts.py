@@ -30,12 +30,10 @@ class Account(NamedTuple):
 
     @property
     def breakdown(self) -> dict[str, float]:
-        """Seconds by cause. They add up to `seconds`, also if that has been rounded."""
+        """Seconds by cause. They add up to the time, before any rounding."""
         terms = Terms(*self.terms.reshape(-1, 2))
         useful_mma = terms.steps @ (terms.lanes * terms.mma) * (1 - self.wasted_work)
-        parts = breakdown_of(terms, useful_mma)
-        scale = self.seconds / sum(parts.values())
-        return {name: part * scale for name, part in parts.items()}
+        return breakdown_of(terms, useful_mma)
 
 
 def ledger(launches: Launches, prediction: Prediction, sms: int) -> FloatArray:
