@@ -35,12 +35,12 @@ StridedDgradHorizontalSwizzle = SwizzlingFunctor.StridedDgradHorizontal
 _LAZY = {
     "Block": "_schedule.schedule",
     "Config": "_families.config",
-    "ConvProblem": "_problems.kinds",
+    "ConvProblem": "_problems.conv",
     "Device": "_hardware.devices",
     "DispatchTable": "_dispatch.table",
     "Estimate": "_cost.estimate",
     "Finding": "_check.findings",
-    "GemmProblem": "_problems.kinds",
+    "GemmProblem": "_problems.gemm",
     "GroupedProblem": "_problems.grouped",
     "Measurement": "_profiler.timer",
     "MemoryLayout": "_layouts.memory",
@@ -57,7 +57,7 @@ _LAZY = {
     "Setup": "_schedule.setup",
     "Shape": "_workloads.shape_file",
     "Summary": "_schedule.schedule",
-    "TileSpace": "_schedule.space",
+    "TileSpace": "_problems.tile_space",
     "calibrate": "_profiler.calibrate",
     "choose": "_choose.choose",
     "dispatch_table": "_dispatch.planning",
@@ -97,8 +97,10 @@ if TYPE_CHECKING:
     from ._functors.scheduling import schedule
     from ._hardware.devices import Device, get_device
     from ._layouts.memory import MemoryLayout, layout
+    from ._problems.conv import ConvProblem
+    from ._problems.gemm import GemmProblem
     from ._problems.grouped import GroupedProblem
-    from ._problems.kinds import ConvProblem, GemmProblem
+    from ._problems.tile_space import TileSpace
     from ._profiler.calibrate import calibrate
     from ._profiler.profile import profile
     from ._profiler.records import Record
@@ -108,7 +110,6 @@ if TYPE_CHECKING:
     from ._read.from_triton import from_triton
     from ._schedule.schedule import Block, Run, Schedule, Summary
     from ._schedule.setup import Setup
-    from ._schedule.space import TileSpace
     from ._viz.draw import draw
     from ._viz.explorer.page import Page
     from ._viz.text import draw_text

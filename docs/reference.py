@@ -63,7 +63,7 @@ def methods(cls: type) -> dict[str, Any]:
     kinds = (property, cached_property, classmethod, staticmethod)
     return {
         name: member
-        for base in own_classes(cls)
+        for base in reversed(own_classes(cls))
         for name, member in vars(base).items()
         if not name.startswith(("_", "model_"))
         and (inspect.isfunction(member) or isinstance(member, kinds))

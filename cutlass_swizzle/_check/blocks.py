@@ -9,9 +9,9 @@ import numpy as np
 
 from .._base.arrays import IntArray, Ints, split
 from .._base.errors import InputError
+from .._problems.tile_space import narrowed, per_group
 from .._schedule.model import WORK_LIMIT, Runs
 from .._schedule.schedule import Schedule
-from .._schedule.space import narrowed, per_group
 from .coverage import Coverage, Faults
 from .findings import MOST_OF_A_KIND, Finding, capped, name_tile
 
@@ -36,15 +36,15 @@ class Inspection:
 
     def _place(self, block: IntArray, runs: Runs) -> None:
         space, (m, n, group, begin, end) = self._space, runs
-        depth, inside = space.depth_of(group, m), space._holds(group, m, n)
+        (first, last), inside = space.k_range(group, m, n), space._holds(group, m, n)
         is_sane = min(map(np.min, runs)) >= 0 and np.max(group) < space.groups
-        if not (is_sane and np.all(end <= depth)):
+        if not (is_sane and np.all(begin >= first) and np.all(end <= last)):
             possible = (m >= 0) & (n >= 0) & (group >= 0) & (group < space.groups)
-            impossible = (~possible | (begin < 0) | (end > depth)) & (begin < end)
+            impossible = (~possible | (begin < first) | (end > last)) & (begin < end)
             self._strays.add(impossible & self._in_reach(runs), block, *runs)
             inside = inside & possible
-            begin, end = np.clip(begin, 0, depth), np.clip(end, 0, depth)
-        columns = [group, m, n, begin, end, depth, block]
+            begin, end = np.clip(begin, first, last), np.clip(end, first, last)
+        columns = [group, m, n, begin, end, last, block]
         if not (inside.all() and np.all(begin < end)):
             self._strays.add(~self._in_reach(runs) & (runs.k_begin < runs.k_end), block, *runs)
             kept = np.flatnonzero(inside & (begin < end))
@@ -85,9 +85,10 @@ class Inspection:
     def _stray(self, block: int, m: int, n: int, group: int, begin: int, end: int) -> Finding:
         name, tile = name_tile(self._schedule, m, n, group)
         rows, cols = self._schedule._tiles_of(group)
+        first, last = self._space.k_range(group, m, n)
         text = (
             f"Block {block} takes tile {name} with K {begin}..{end}, out of range for "
-            f"{rows} x {cols} tiles with K 0..{self._space.depth_of(group, m)}."
+            f"{rows} x {cols} tiles with K {first}..{last}."
         )
         return Finding("out_of_range", text, block, tile)
 
@@ -105,7 +106,7 @@ class Inspection:
 
     def _stretch(self, number: int, begin: int, end: int) -> tuple[str, tuple[int, int, int], str]:
         group, m, n = map(int, self._space._locate(np.int64(number)))
-        part = "" if end - begin == self._space.depth_of(group, m) else f" for K {begin}..{end}"
+        part = "" if end - begin == self._space.depth_of(group, m, n) else f" for K {begin}..{end}"
         return *name_tile(self._schedule, m, n, group), part
 
     def _peers_apart(self, *pair: int) -> Finding:

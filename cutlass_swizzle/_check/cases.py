@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._base.errors import InputError, LimitError
+from .._problems.conv import ConvProblem, Phases
+from .._problems.gemm import GemmProblem
 from .._problems.grouped import GroupedProblem
-from .._problems.kinds import ConvProblem, GemmProblem
 from .._schedule.schedule import Schedule
 
 MAX_ELEMENTS = 2**26
@@ -84,8 +85,8 @@ def grouped_case(
 def strided_dgrad_case(
     schedule: Schedule, conv: ConvProblem, operand: Callable[..., Array]
 ) -> Case:
-    phases, (tile_m, tile_n, tile_k) = schedule.setup._phases, schedule.setup.tile
-    if phases is None:
+    phases, (tile_m, tile_n, tile_k) = schedule.setup.space, schedule.setup.tile
+    if not isinstance(phases, Phases):
         raise InputError("Of the convolutions, execute runs strided dgrad only.")
     (stride_h, stride_w), (pad_h, pad_w), (p, q) = conv.stride, conv.padding, conv.output_size
     if (size := conv.n * p * q * max(conv.k, conv.c)) > MAX_ELEMENTS:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._base.arrays import IntArray, Ints
+from .._problems.tile_space import TileSpace
 from .._schedule.model import pieces
-from .._schedule.space import TileSpace
 
 
 class Faults:
@@ -30,7 +30,7 @@ class Faults:
 
 
 class Coverage:
-    """Each tile has a frontier: K is computed from 0 up to there. Most runs just push it on.
+    """Each tile has a frontier: K is computed up to there. Most runs just push it on.
 
     `missed` has rows (tile, k_begin, k_end), and `doubled` (tile, k_begin, k_end, block).
     """
@@ -38,12 +38,15 @@ class Coverage:
     def __init__(self, space: TileSpace, most: int) -> None:
         self._space = space
         self._frontier: Any = np.zeros(space.tiles, np.int32)
+        if not space._is_uniform:
+            for tile in pieces(0, space.tiles):
+                self._frontier[tile] = self._k_range(tile)[0]
         self._completed = 0
         self._put_off: list[IntArray] = []
         self.missed, self.doubled = Faults(most), Faults(most)
 
-    def add(self, tile: IntArray, begin: Ints, end: Ints, depth: Ints, block: Ints) -> None:
-        """Runs with 0 <= begin < end <= depth. All but `tile` may be one number."""
+    def add(self, tile: IntArray, begin: Ints, end: Ints, last: Ints, block: Ints) -> None:
+        """Runs within their tile's K, which ends at `last`. Only `tile` must be an array."""
         frontier, tile = self._frontier, tile.astype(np.intp)
         before = frontier.take(tile)
         # Of the runs that start at a tile's frontier, the one whose ticket stays there moves it.
@@ -54,13 +57,13 @@ class Coverage:
             moves = frontier.take(tile) == tickets
             if moves.all():
                 frontier[tile] = end
-                self._completed += int(np.count_nonzero(moves & (end == depth)))
+                self._completed += int(np.count_nonzero(moves & (end == last)))
                 return
         frontier[tile[follows][::-1]] = tickets[follows][::-1]
         moves = frontier.take(tile) == tickets
         runs = np.stack(np.broadcast_arrays(tile, begin, end, block))
         frontier[tile[moves]] = runs[2, moves]
-        self._completed += int(np.count_nonzero(moves & (end == depth)))
+        self._completed += int(np.count_nonzero(moves & (end == last)))
         runs = runs[:, ~moves]
         is_repeat = runs[2] <= frontier.take(runs[0])
         self.doubled.add(is_repeat, *runs)
@@ -70,8 +73,8 @@ class Coverage:
         gaps = self._join_put_off() if self._put_off else None
         if self._completed < self._space.tiles:
             for tile in pieces(0, self._space.tiles):
-                reached, depth = self._frontier[tile[0] : tile[-1] + 1], self._depth_of(tile)
-                self.missed.add(reached < depth, tile, reached, depth)
+                reached, last = self._frontier[tile[0] : tile[-1] + 1], self._k_range(tile)[1]
+                self.missed.add(reached < last, tile, reached, last)
         if gaps:
             self.missed.add(*gaps)
 
@@ -86,10 +89,9 @@ class Coverage:
         self.doubled.add(begin < overlap_end, tile, begin, overlap_end, block)
         is_last = np.diff(tile, append=-1) != 0
         self._frontier[tile[is_last]] = reached[is_last]
-        is_done = (reached == self._depth_of(tile)) & (frontier < reached)
+        is_done = (reached == self._k_range(tile)[1]) & (frontier < reached)
         self._completed += int(np.count_nonzero(is_last & is_done))
         return before < begin, tile, before, begin
 
-    def _depth_of(self, tile: IntArray) -> Ints:
-        group, row, _ = self._space._locate(tile)
-        return self._space.depth_of(group, row)
+    def _k_range(self, tile: IntArray) -> tuple[Ints, Ints]:
+        return self._space.k_range(*self._space._locate(tile))

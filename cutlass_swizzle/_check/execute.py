@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import cmath
-import math
 from collections.abc import Iterator
 from numbers import Complex
 from typing import Any
@@ -11,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from .._base.errors import InputError, LimitError, listed
+from .._problems.conv import ConvProblem
+from .._problems.gemm import GemmProblem
 from .._problems.grouped import GroupedProblem
-from .._problems.kinds import GemmProblem
 from .._schedule.schedule import Schedule, as_schedule
 from .cases import MAX_ELEMENTS, Array, Case, gemm_case, grouped_case, strided_dgrad_case
 from .findings import Finding, Report, layer_word
@@ -80,8 +80,10 @@ def execute(
         case = gemm_case(schedule, problem, operand)
     elif isinstance(problem, GroupedProblem):
         case = grouped_case(schedule, problem, operand)
-    else:
+    elif isinstance(problem, ConvProblem):
         case = strided_dgrad_case(schedule, problem, operand)
+    else:
+        raise InputError(f"execute has no arithmetic for a {type(problem).__name__}. Use verify.")
     source = operand(
         2, case.exact.shape, problem.layout_c if isinstance(problem, GemmProblem) else "row"
     )
@@ -106,14 +108,11 @@ def execute(
 
 def _check_size(schedule: Schedule) -> None:
     setup = schedule.setup
-    if isinstance(problem := setup.problem, GroupedProblem):
-        shapes, times = list(zip(problem.m, problem.n, problem.k, strict=True)), 1
-    else:
-        shapes, times = [problem.gemm_size], setup.batch
-    elements = sum(m * n + m * k + n * k for m, n, k in shapes if m)
+    gemms = [gemm for gemm in setup.problem._gemms if gemm[0]]
+    elements = sum((m * n + m * k + n * k) * count for m, n, k, count in gemms)
     sizes = {
-        "multiplications": (times * sum(map(math.prod, shapes)), MAX_MULTIPLIES),
-        "elements": (times * elements, MAX_ELEMENTS),
+        "multiplications": (setup.problem.flops // 2, MAX_MULTIPLIES),
+        "elements": (elements, MAX_ELEMENTS),
         "tiles": (setup.space.tiles, MAX_RUNS),
     }
     for what, (size, limit) in sizes.items():

@@ -20,7 +20,7 @@ from .._families.kernels import FAMILIES, kernel_family
 from .._families.versions import cutlass_version
 from .._functors.settling import suggesting_options
 from .._hardware.devices import DeviceLike, get_device
-from .._problems.kinds import ConvProblem, Matmul, ProblemLike, as_problem
+from .._problems.kinds import Matmul, ProblemLike, as_matmul
 from .among import Among, ConfigLike, Ranked, configs_among
 from .notes import notes_on
 from .offers import family_for, search_for
@@ -61,12 +61,6 @@ def choose(
     """
     chooser = Chooser(device=device, kernel=kernel, among=among, count=count, cutlass=cutlass)
     return next(chooser.picks_for([as_matmul(problem)]))
-
-
-def as_matmul(given: object) -> Matmul:
-    if isinstance(problem := as_problem(given), ConvProblem):
-        raise InputError("choose takes a GEMM. For a convolution, recommend ranks the orders.")
-    return problem
 
 
 class Chooser:

@@ -20,9 +20,10 @@ from .._functors.stock import is_stock, is_swizzled
 from .._functors.tile_order import TileOrder, with_variants
 from .._hardware.architectures import AMPERE
 from .._hardware.devices import Device
+from .._problems.elements import ELEMENTS
+from .._problems.gemm import GemmProblem
 from .._problems.grouped import GroupedProblem
-from .._problems.kinds import GemmProblem, Matmul
-from .._problems.operands import ELEMENT_BITS
+from .._problems.kinds import Matmul
 from .orders import Orders
 from .search import Search
 from .spaces import SPACES
@@ -61,7 +62,7 @@ def _why_not_family(kernel: str, form: Form, name: str, capability: int) -> str 
     is_along_k = (form.a.layout, form.b.layout) == ("row", "column")
     if form.is_fp8 and not (is_along_k or build_of(family).transposes_fp8):
         return "FP8 kernels read both operands along K. Make A row-major and B column-major."
-    narrowest = min(each.alignment * ELEMENT_BITS[each.dtype] for each in (form.a, form.b))
+    narrowest = min(each.alignment * ELEMENTS[each.dtype].bits for each in (form.a, form.b))
     if narrowest < build_of(family).narrowest_copy_bits:
         return (
             "cp.async moves at least 4 bytes, which A's or B's lines are no multiple of. Pad them."
@@ -127,7 +128,7 @@ def _oddness(kernel: Compiled) -> tuple[float, ...]:
 def _kernels(
     family: KernelFamily, problem: Matmul, device: Device, cutlass: str | None
 ) -> list[Compiled]:
-    line, offered, obstacle = 1024 // ELEMENT_BITS[problem.dtypes[0]], [], None
+    line, offered, obstacle = 1024 // ELEMENTS[problem.dtypes[0]].bits, [], None
     for fields in SPACES[family.build].kernels(line, isinstance(problem, GroupedProblem)):
         try:
             config = Config(kernel=family.name, **fields)

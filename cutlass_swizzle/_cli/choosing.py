@@ -69,7 +69,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _choose(args: Args) -> None:
-    from .._choose.choose import as_matmul
+    from .._problems.kinds import as_matmul
 
     if args.output:
         _check_picture(args)

@@ -53,7 +53,7 @@ _CARD = "{mode}\n{card}, driver {driver}, {sm_clock_mhz} MHz {throttle_reasons}"
 
 def rows_of(records: Sequence[Record]) -> Iterator[dict[str, Any]]:
     reads = {
-        (record.card.name, record.problem, record.config_of(result)): result.dram_read_bytes
+        (record.card.name, record.problem, result.config): result.dram_read_bytes
         for record in records
         if record.mode == "dram"
         for result in record.results
@@ -62,7 +62,7 @@ def rows_of(records: Sequence[Record]) -> Iterator[dict[str, Any]]:
         problem, card = record.problem, record.card
         flop, described = _problem_fields(problem)
         for result in record.results if record.mode != "dram" else ():
-            config = record.config_of(result)
+            config = result.config
             fields = {
                 **described,
                 **_config_fields(config),

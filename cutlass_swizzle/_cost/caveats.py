@@ -7,9 +7,11 @@ from collections.abc import Iterable
 from .._base.errors import listed
 from .._families.kernels import KernelFamily
 from .._hardware.devices import Device
+from .._problems.conv import ConvProblem
+from .._problems.elements import ELEMENTS
+from .._problems.gemm import GemmProblem
 from .._problems.grouped import GroupedProblem
-from .._problems.kinds import ConvProblem, GemmProblem, Problem
-from .._problems.operands import ELEMENT_BITS
+from .._problems.problem import Problem
 from .model import FIGURES, LEAST_FIGURES
 
 SMALL_TILES = "tiles under 64 or over 256"
@@ -19,7 +21,7 @@ def kinds_of(
     family: KernelFamily, problem: Problem, tile: tuple[int, ...], splits: bool, swapped: bool
 ) -> list[str]:
     """What a calibration must have seen to vouch for such a launch."""
-    widths = sorted({ELEMENT_BITS[dtype] for dtype in problem.dtypes})
+    widths = sorted({ELEMENTS[dtype].bits for dtype in problem.dtypes})
     is_conv = isinstance(problem, ConvProblem)
     layouts = (getattr(problem, "layout_a", None), getattr(problem, "layout_b", None))
     applies = {
@@ -40,7 +42,7 @@ def kinds_of(
 
 
 def _is_unaligned(problem: Problem) -> bool:
-    return problem.gemm_size[2] * ELEMENT_BITS[problem.dtypes[0]] % 128 != 0
+    return problem.gemm_size[2] * ELEMENTS[problem.dtypes[0]].bits % 128 != 0
 
 
 def caveats_of(device: Device, family: KernelFamily, kinds: Iterable[str]) -> list[str]:

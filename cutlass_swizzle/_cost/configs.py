@@ -16,8 +16,9 @@ from .._families.kernels import FAMILIES, KernelFamily, no_clusters
 from .._families.options import Options, options_of
 from .._functors.tile_order import TileOrder
 from .._hardware.devices import Device
+from .._problems.gemm import GemmProblem
 from .._problems.grouped import GroupedProblem
-from .._problems.kinds import GemmProblem, Matmul
+from .._problems.kinds import Matmul
 from .._schedule.functor import Functor
 from .._schedule.schedule import Schedule
 from .._schedule.schedulers.sm90_static import resident_blocks

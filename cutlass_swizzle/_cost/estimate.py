@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from .._base.errors import InputError
 from .._check.limits import launch_findings
-from .._problems.operands import ELEMENT_BITS
+from .._problems.elements import ELEMENTS
 from .._schedule.schedule import Schedule, as_schedule
 from .._schedule.setup import Setup
 from .accounts import Account, accounts, ledger
@@ -56,7 +56,7 @@ class Estimator:
         self.survey, self._block = surveyor.survey, surveyor.block
         kinds = kinds_of(self._family, setup.problem, setup.tile, setup.split_k > 1, False)
         self._caveats = caveats_of(setup.device, self._family, kinds)
-        if self._family.fp8_only and ELEMENT_BITS[setup.problem.dtypes[0]] > 8:
+        if self._family.fp8_only and ELEMENTS[setup.problem.dtypes[0]].bits > 8:
             self._caveats.append(f"CUTLASS's {setup.kernel} kernels take no operands this wide.")
         # A 2.x or Triton kernel's stages and warps are not known here, so it may yet be built.
         if surveyor.needs.obstacle and self._family.occupancy:

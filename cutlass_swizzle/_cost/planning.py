@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._problems.elements import ELEMENTS
+from .._problems.gemm import GemmProblem
 from .._problems.grouped import GroupedProblem
-from .._problems.kinds import GemmProblem
-from .._problems.operands import ELEMENT_BITS
 from .bands import NO_ORDER, Bands, band_gaps
 from .dealing import Request, deal_of, swizzle_width
 from .launches import Block, Deal, Floats, Job, Launches, any_of
@@ -71,7 +71,7 @@ def dealt(
     block: Block, request: Request, raster: Raster, sizes: Sizes, dtypes: tuple[str, str, str]
 ) -> tuple[Job, Deal, Bands]:
     m, n, k, batch, _ = sizes
-    a_size, b_size, c_size = (ELEMENT_BITS[dtype] / 8 for dtype in dtypes)
+    a_size, b_size, c_size = (ELEMENTS[dtype].bits / 8 for dtype in dtypes)
     if any_of(request.swapped):
         m, n = m + request.swapped * (n - m), n + request.swapped * (m - n)
         if a_size != b_size:

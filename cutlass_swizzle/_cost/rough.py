@@ -9,8 +9,8 @@ import numpy as np
 
 from .._base.arrays import FloatArray
 from .._hardware.constants import PipelineConstants
+from .._problems.elements import ELEMENTS
 from .._problems.kinds import Matmul
-from .._problems.operands import ELEMENT_BITS
 from .._schedule.schedulers.sm90_stream_k_plan import SHORTEST_SHARE
 from .configs import Compiled
 from .dealing import DECOMPOSITIONS
@@ -100,7 +100,7 @@ class Sieve:
         """By shape and by kernel. It is infinite for a kernel that has no point there."""
         m, n, k, batch = (np.asarray(side, np.float32).reshape(-1, 1) for side in sizes[:4])
         total = sum(
-            side * other * (batch * ELEMENT_BITS[dtype] / 8)
+            side * other * (batch * ELEMENTS[dtype].bits / 8)
             for side, other, dtype in zip((m, n, m), (k, k, n), dtypes, strict=True)
         )
         least_m = m.mean(keepdims=True) if sizes.grouped else m

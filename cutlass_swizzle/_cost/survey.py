@@ -12,7 +12,6 @@ from .._base.errors import InputError
 from .._base.integers import ceil_div
 from .._hardware.devices import Device
 from .._problems.grouped import GroupedProblem
-from .._problems.kinds import ConvProblem
 from .._schedule.model import Model
 from .._schedule.schedule import Schedule
 from .._schedule.setup import Setup, element_bits
@@ -98,8 +97,7 @@ class Surveyor:
         setup, job, (height, width) = self._setup, self._job, self._kernel.cluster
         if not isinstance(setup.problem, GroupedProblem):
             rows, cols = model.reach if model.computes_padding else (setup.rows, setup.cols)
-            if setup._phases is not None:  # rows whose filter taps all miss run no main loop
-                rows = np.count_nonzero(setup._phases.taps) * setup._phases.tiles_each
+            rows -= setup.space._idle_rows
             return job, ceil_div(int(rows), height), ceil_div(int(cols), width)
         lines, columns = cluster_grids(model, self._kernel.cluster)
         places = lines * columns * 1.0
@@ -142,28 +140,10 @@ def _lanes_beside_idle_blocks(model: Model) -> int:
 
 def job_of(setup: Setup) -> Job:
     problem = setup.problem
+    (m, n, k, count), (a, b, c) = problem._mean_gemm, problem.operand_bytes
+    m, n, a, b = (n, m, b, a) if setup.transposed else (m, n, a, b)
     a_size, b_size, c_size = (bits / 8 for bits in element_bits(setup))
-    if isinstance(problem, GroupedProblem):
-        groups = np.array([problem.m, problem.n, problem.k], float)
-        m, n, k = groups[:, groups[0] > 0]
-        m, n = (n, m) if setup.transposed else (m, n)
-        totals = m @ k * a_size, n @ k * b_size, m @ n * c_size
-        return Job(m.mean(), n.mean(), k.mean(), len(m), a_size, b_size, c_size, *totals, 1.0)
-    m, n, k = map(float, problem.gemm_size)
-    m, n = (n, m) if setup.transposed else (m, n)
-    a, b, c = m * k, n * k, m * n
-    if isinstance(problem, ConvProblem):
-        # The implicit GEMM's operand repeats each pixel once for every tap; memory does not.
-        image = problem.n * (problem.d or 1) * problem.h * problem.w * problem.c
-        output = problem.n * math.prod(problem.output_size) * problem.k
-        a = min(a, image if problem.operator == "fprop" else output)
-        b = min(b, image) if problem.operator == "wgrad" else b
-        if (phases := setup._phases) is not None and phases.depths.any():
-            depths = phases.depths[phases.depths > 0]
-            m, k = m * len(depths) / len(phases.depths), float(depths.mean())
-    layers = setup.batch
-    totals = a * a_size * layers, b * b_size * layers, c * c_size * layers
-    return Job(m, n, k, layers, a_size, b_size, c_size, *totals, grouped=0.0)
+    return Job(m * 1.0, n * 1.0, k * 1.0, count, a_size, b_size, c_size, a, b, c, problem._grouped)
 
 
 def launches_of(block: Block, surveys: Sequence[Survey]) -> Launches:

@@ -18,7 +18,7 @@ from .._emit.kernels import functor_of, writer_of
 from .._emit.kernels.parts import Form, form_of
 from .._families.config import Config
 from .._functors.stock import is_stock
-from .._problems.kinds import GemmProblem
+from .._problems.gemm import GemmProblem
 from .records import LAUNCH_FIELDS, text_of
 
 _PICKS_A_PROBLEM = 4

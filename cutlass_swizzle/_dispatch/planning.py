@@ -17,7 +17,8 @@ from .._choose.choose import Chooser
 from .._families.config import Config
 from .._families.kernels import FAMILIES, kernel_family
 from .._hardware.devices import DeviceLike, get_device
-from .._problems.kinds import GemmProblem, ProblemLike, as_problem
+from .._problems.gemm import GemmProblem
+from .._problems.kinds import ProblemLike, as_problem
 from .._workloads.shape_file import Shape
 from .candidates import Candidates, Launch
 from .records import LAUNCH_FIELDS, Layer, Loss, Range, is_cutlass, m_multiple_of, operands_of

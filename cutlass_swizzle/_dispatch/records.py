@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
@@ -17,7 +17,7 @@ from .._expr.languages import CPP
 from .._families.config import Config, Decomposition
 from .._families.kernels import FAMILIES
 from .._functors.stock import RasterOrder, is_stock
-from .._problems.kinds import GemmProblem
+from .._problems.gemm import GemmProblem
 
 _LAYOUTS = {"r": "row", "c": "column"}
 _TYPE = "(f16|bf16|e4m3|e5m2|f32)"
@@ -101,7 +101,9 @@ class Layer(Validated):
     @property
     def _problem(self) -> GemmProblem:
         *dtypes, letters = self.operands.split("_")
-        fields = {f"dtype_{name}": dtype for name, dtype in zip("abc", dtypes, strict=True)}
+        fields: dict[str, Any] = {
+            f"dtype_{name}": dtype for name, dtype in zip("abc", dtypes, strict=True)
+        }
         fields |= {f"layout_{name}": _LAYOUTS[it] for name, it in zip("abc", letters, strict=True)}
         return GemmProblem(m=self.m_multiple, n=self.n, k=self.k, batch=self.batch, **fields)
 

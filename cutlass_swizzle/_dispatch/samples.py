@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from .._base.arrays import FloatArray
-from .._problems.kinds import GemmProblem
+from .._problems.gemm import GemmProblem
 from .records import m_multiple_of
 
 _FINEST_STEP = 8  # no tile is narrower

@@ -13,8 +13,8 @@ from .._families.kernels import BY_PREFERENCE, FAMILIES, KernelFamily, kernel_fa
 from .._families.options import TOLERATED, Options
 from .._families.versions import OLDEST, is_at_least
 from .._hardware.devices import DeviceLike, get_device
-from .._problems.grouped import GroupedProblem
-from .._problems.kinds import ConvProblem, Problem, ProblemLike, as_problem, is_strided_dgrad
+from .._problems.kinds import ProblemLike, as_problem
+from .._problems.problem import Problem
 from .._schedule.functor import Functor
 from .._schedule.setup import Setup, make_setup
 from .registry import FunctorLike, candidates, get_functor, named_functors, require_fit
@@ -75,7 +75,7 @@ def settle_many(
     options = validated(Options, options)
     has_cluster = options.cluster != (1, 1)
     families = [family for family in BY_PREFERENCE if family.largest_cluster or not has_cluster]
-    if kernel is None and device is not None and isinstance(problem, GroupedProblem):
+    if kernel is None and device is not None and problem._grouped:
         capability = get_device(device).compute_capability
         families.sort(
             key=lambda each: capability is not None and capability not in each.capabilities
@@ -113,11 +113,9 @@ def _family(
 
 
 def _runs(family: KernelFamily, problem: Problem) -> bool:
-    if isinstance(problem, ConvProblem):
-        if is_strided_dgrad(problem):
-            return family.problem == "strided_dgrad"
-        return family.problem != "gemm"
-    return family.runs(grouped=isinstance(problem, GroupedProblem))
+    if problem._kind != "gemm":  # the strided dgrad kernel takes a stride of 1 too
+        return family.problem in (problem._kind, "strided_dgrad")
+    return family.runs(grouped=problem._grouped)
 
 
 def is_candidate(functor: Functor, setup: Setup) -> bool:

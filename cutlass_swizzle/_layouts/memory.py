@@ -14,7 +14,7 @@ from .._base.arrays import IntArray
 from .._base.errors import InputError, LimitError, optional_module
 from .._base.integers import round_up
 from .._base.validated import Extent, Validated, validated
-from .._problems.operands import ELEMENT_BITS, ElementType
+from .._problems.elements import ELEMENTS, ElementType
 from .banks import BankConflicts, bank_conflicts
 from .named import named_layout
 from .notation import is_notation, parse
@@ -54,7 +54,7 @@ class MemoryLayout:
         most `vectorize` of them at once.
         """
         given = _Arguments(dtype=dtype, vectorize=vectorize)
-        bits = ELEMENT_BITS[given.dtype] if given.dtype else self._element_bits or 16
+        bits = ELEMENTS[given.dtype].bits if given.dtype else self._element_bits or 16
         return bank_conflicts(self.offsets, bits, given.vectorize)
 
     def offset_table(self) -> str:

@@ -9,7 +9,7 @@ import re
 from typing import NamedTuple
 
 from .._base.errors import InputError
-from .._problems.operands import ELEMENT_BITS
+from .._problems.elements import ELEMENTS
 from .._problems.type_names import cutlass_name
 
 Swizzle = tuple[int, int, int]  # bits, base, shift
@@ -53,7 +53,8 @@ def pointer_at(text: str, start: int) -> tuple[Pointer, int] | None:
         bits, address = int(found["bits"]), int(found["address"] or "0", 16)
     elif found := _IN_DSL.match(text, start):
         name = re.sub(r"^i(?=\d)", "s", found["type"])  # MLIR's integers
-        bits, address = ELEMENT_BITS.get(cutlass_name(name), 0), 0
+        element = ELEMENTS.get(cutlass_name(name))
+        bits, address = element.bits if element else 0, 0
     else:
         return None
     if not 1 <= bits <= 128:

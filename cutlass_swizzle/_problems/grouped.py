@@ -6,13 +6,16 @@ from collections.abc import Mapping, Sized
 from numbers import Real
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from .._base.errors import LimitError
 from .._base.explanations import shown
-from .._base.integers import INT32_MAX
+from .._base.integers import INT32_MAX, ceil_div
 from .._base.validated import plain
 from .operands import MatmulOperands
+from .signature import Signature
+from .tile_space import TileSpace, check_tiles, compact
 
 MAX_GROUPS = 65_536
 
@@ -84,6 +87,36 @@ class GroupedProblem(MatmulOperands):
     def gemm_size(self) -> tuple[int, int, int]:
         """The largest M, N and K of any group."""
         return max(self.m), max(self.n), max(self.k)
+
+    def tile_space(self, tile: tuple[int, int, int], transposed: bool = False) -> TileSpace:
+        """A grid of tiles for each group."""
+        m, n = (self.n, self.m) if transposed else (self.m, self.n)
+        rows, cols = ceil_div(compact(m), tile[0]), ceil_div(compact(n), tile[1])
+        # In floating point, since this sum is what keeps all later ones inside int64.
+        check_tiles(int(np.sum(np.ones(self.groups) * rows * cols)))
+        return TileSpace(self.groups, rows, cols, compact(self.k))
+
+    @property
+    def _grouped(self) -> bool:
+        return True
+
+    @property
+    def _groups(self) -> int:
+        return self.groups
+
+    @property
+    def _gemms(self) -> list[tuple[int, int, int, int]]:
+        return [(*size, 1) for size in zip(self.m, self.n, self.k, strict=True)]
+
+    @property
+    def _mean_gemm(self) -> tuple[float, float, float, int]:
+        sizes = np.array([self.m, self.n, self.k], float)
+        m, n, k = sizes[:, sizes[0] > 0]
+        return m.mean(), n.mean(), k.mean(), len(m)
+
+    @property
+    def _signature(self) -> Signature:
+        return self._signature_for(self.m, self.n, self.k)
 
 
 def check_groups(groups: int) -> None:

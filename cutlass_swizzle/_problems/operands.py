@@ -1,33 +1,19 @@
-"""What a problem says beside its sizes: types, layouts, scales, alignment and accumulation."""
+"""What a matmul says beside its sizes and types: layouts, scales, alignment and accumulation."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 from pydantic import BeforeValidator, model_validator
 
 from .._base.errors import choose, listed
-from .._base.validated import Extent, Validated
-from .type_names import cutlass_name
+from .._base.validated import Extent
+from .elements import FP8, Element
+from .problem import Problem
+from .signature import Operand, Signature
 
-# Under the names that cutlass_library.DataType gives them.
-ELEMENT_BITS = {
-    name: bits
-    for bits, names in {
-        1: "b1",
-        2: "s2 u2",
-        4: "s4 u4 e2m1",
-        6: "e2m3 e3m2",
-        8: "s8 u8 e4m3 e5m2",
-        16: "f16 bf16 s16 u16",
-        32: "f32 tf32 s32 u32 cf16 cbf16",
-        64: "f64 s64 u64 cf32 ctf32",
-        128: "cf64",
-    }.items()
-    for name in names.split()
-}
-FP8 = ("e4m3", "e5m2")
 # The operand types that each scaling is defined for.
 SCALINGS = {
     **dict.fromkeys(("tensor", "row", "block"), (*FP8, "s8", "u8")),
@@ -50,36 +36,12 @@ def one_of(what: str, names: tuple[str, ...], **spellings: str) -> BeforeValidat
     return BeforeValidator(spell)
 
 
-def _element_type(given: object) -> str:
-    name = cutlass_name(given)
-    return name if name in ELEMENT_BITS else choose("element type", name, ELEMENT_BITS)
-
-
-ElementType = Annotated[str, BeforeValidator(_element_type)]
 MatrixLayout = Annotated[
     str, one_of("layout", ("row", "column", "interleaved"), **_LAYOUT_SPELLINGS)
 ]
 
 
-class Operands(Validated):
-    """The element types that every problem has.
-
-    dtype                      the element type of all three matrices, under any usual name
-    dtype_a, dtype_b, dtype_c  the type of one, if it differs
-    """
-
-    dtype: ElementType = "f16"
-    dtype_a: ElementType | None = None
-    dtype_b: ElementType | None = None
-    dtype_c: ElementType | None = None
-
-    @property
-    def dtypes(self) -> tuple[str, str, str]:
-        """The element types of A, B and C: each its own where given, else `dtype`."""
-        return self.dtype_a or self.dtype, self.dtype_b or self.dtype, self.dtype_c or self.dtype
-
-
-class MatmulOperands(Operands):
+class MatmulOperands(Problem):
     """What dense and grouped GEMMs say beside their sizes and element types.
 
     layout_a, layout_b, layout_c           "row", "column" or "interleaved"
@@ -126,3 +88,25 @@ class MatmulOperands(Operands):
                 f"{listed(SCALINGS[self.scaling], 'or')}, and these are {a} and {b}"
             )
         return self
+
+    def _signature_for(self, m: Sequence[int], n: Sequence[int], k: Sequence[int]) -> Signature:
+        a, b, c = self._elements
+        return Signature(
+            _operand(a, self.layout_a, self.alignment_a, m, k),
+            _operand(b, self.layout_b, self.alignment_b, k, n),
+            _operand(c, self.layout_c, self.alignment_c, m, n),
+            grouped=self._grouped,
+            batched=not self._grouped and self._groups > 1,
+            experts=self._grouped and len(set(n)) == len(set(k)) == 1,
+            scaling=self.scaling,
+            # Block scales apply to f32 sums of 128 products, which leaves nothing to gain.
+            fast_accum=self.fast_accum and a.is_fp8 and self.scaling != "block",
+            residual=self.residual,
+        )
+
+
+def _operand(
+    element: Element, layout: str, stated: int | None, rows: Sequence[int], cols: Sequence[int]
+) -> Operand:
+    contiguous = cols if layout == "row" else rows
+    return Operand(element, layout, math.gcd(element.per_vector, stated or 0, *contiguous))

@@ -16,9 +16,9 @@ from .._families.config import Config
 from .._families.kernels import FAMILIES, kernel_family
 from .._functors.registry import FunctorLike
 from .._functors.registry import candidates as functors_among
-from .._problems.kinds import Matmul, ProblemLike
+from .._problems.kinds import Matmul, ProblemLike, as_matmul
 from .candidates import BASELINE, BASELINE_NAME, Candidate, ProfileCase, candidate
-from .records import Record, SharedKernel, as_matmul
+from .records import Record, SharedKernel
 from .runner import Runner, check, only_build
 from .sweep import sweep_cases
 from .timer import Method, TimingMode

@@ -4,22 +4,15 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal, NamedTuple
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, TypeAdapter, model_validator
 
-from .._base.errors import InputError
-from .._base.validated import Extent, Positive, Validated, Whole
+from .._base.validated import Extent, Positive, Validated, Whole, validated
 from .._families.config import Config
-from .._problems.kinds import ConvProblem, Matmul, as_problem
+from .._problems.kinds import Matmul, as_matmul
 from .timer import Measurement, TimingMode
 
 Mode = Literal[TimingMode, "dram"]
 _Count = Annotated[Whole, Field(ge=0)]
-
-
-def as_matmul(given: object) -> Matmul:
-    if isinstance(problem := as_problem(given), ConvProblem):
-        raise InputError("profile builds GEMMs, not convolutions.")
-    return problem
 
 
 class Card(Validated):
@@ -51,7 +44,7 @@ class SharedKernel(Validated):
 class Result(Measurement):
     functor: str  # or the name of the library that ran beside the kernels
     build: str  # changes with the kernel's source; empty if nothing was built
-    config: Config | None = None  # None for that library, and in version 1
+    config: Config | None = None  # None for that library
     dram_read_bytes: _Count | None = None
     failure: str | None = None
     occupancy: Extent | None = None
@@ -83,10 +76,10 @@ class Record(Validated):
     sm_clock_mhz       the card's clock meanwhile
     throttle_reasons   what held that clock down
     slowed             whether the card was too slow to tell kernels apart
-    format_version     versions 1 and 2 open too, and all may stand in one file
+    format_version     3; a record of version 1 or 2 is converted as it is read
     """
 
-    format_version: Literal[1, 2, 3] = 3
+    format_version: Literal[3] = 3
     mode: Mode
     card: Card
     kernel: SharedKernel | None = None
@@ -99,18 +92,19 @@ class Record(Validated):
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_newer(cls, fields: dict[str, Any]) -> dict[str, Any]:
-        if isinstance(version := fields.get("format_version"), int) and version > 3:
+    def _from_any_version(cls, fields: dict[str, Any]) -> dict[str, Any]:
+        version = fields.get("format_version")
+        if isinstance(version, int) and version > 3:
             raise ValueError(
                 f"Its format_version is {version}, and this release reads 1 to 3. Upgrade "
                 "cutlass-swizzle"
             )
-        return fields
+        if version == 1:
+            fields = _from_version_1(fields)
+        return _from_version_2(fields) if version in (1, 2) else fields
 
     def config_of(self, result: Result) -> Config | None:
-        """What ran, in a record of any version; None for cuBLAS."""
-        if self.format_version == 1 and self.kernel:
-            return self.kernel.config(result.functor)
+        """The kernel that gave this result; None for cuBLAS."""
         return result.config
 
     def timings(self) -> list[Timing]:
@@ -127,10 +121,27 @@ class Record(Validated):
                 result.occupancy or self.occupancy or 1,
             )
             for result in self.results
-            if (result.seconds or result.dram_read_bytes) and (config := self.config_of(result))
+            if (result.seconds or result.dram_read_bytes) and (config := result.config)
         ]
 
     @property
     def peer_seconds(self) -> float | None:
         """The time of cuBLAS, or for a grouped problem of PyTorch's own kernel."""
-        return next((r.median for r in self.results if self.config_of(r) is None), None)
+        return next((r.median for r in self.results if r.config is None), None)
+
+
+def _from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 named one kernel for all results, and only the functor in each."""
+    kernel = validated(SharedKernel, fields.get("kernel"))
+    results = TypeAdapter(list[Result]).validate_python(fields.get("results"))
+    whole = [each.model_copy(update={"config": kernel.config(each.functor)}) for each in results]
+    return fields | {"results": whole}
+
+
+def _from_version_2(fields: dict[str, Any]) -> dict[str, Any]:
+    """Until version 3, C had `dtype` however narrow, and every FP8 kernel accumulated fast."""
+    problem = as_matmul(fields.get("problem"))
+    if problem._signature.is_fp8:
+        stated = {"fast_accum": True, "dtype_c": problem.dtype_c or problem.dtype}
+        problem = problem.model_copy(update=stated)
+    return fields | {"format_version": 3, "problem": problem}

@@ -9,7 +9,7 @@ from .._base.integers import ceil_div
 from .._families.config import Config
 from .._families.kernels import FAMILIES
 from .._hardware.architectures import architecture
-from .._problems.kinds import GemmProblem
+from .._problems.gemm import GemmProblem
 from .candidates import BASELINE, ProfileCase, candidate
 
 _BF16: dict[str, Any] = {"dtype": "bf16"}

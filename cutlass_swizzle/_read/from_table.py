@@ -90,7 +90,7 @@ class Table(Functor):
     def launch(self, setup: Setup) -> Launch:
         m, n = (self._columns[name] for name in ("nm" if setup.transposed else "mn"))
         batch = self._columns.get("batch", np.zeros_like(m))
-        depth = np.broadcast_to(setup.space.depth_of(batch, m), m.shape)
+        depth = np.broadcast_to(setup.space.depth_of(batch, m, n), m.shape)
         begin = self._columns.get("k_begin", np.zeros_like(m))
         end = np.append(self._columns.get("k_end", depth)[:-1], 0)
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from .._base.arrays import IntArray, Ints, split
 from .._base.integers import ceil_div
+from .._problems.tile_space import Stretches
 from .model import Counts, Model, Runs, check_limit, pieces
 from .orders import Order, join
-from .space import Stretches
 from .work import Work
 
 
@@ -25,7 +25,7 @@ class Walk:
     def at(self, place: Ints) -> Runs:
         z, i = self.layers.locate(place)
         m, n = self.order.tile(i, z)
-        return Runs(m, n, *self.work.layer(z, m))
+        return Runs(m, n, *self.work.layer(z, m, n))
 
 
 class Dispatch(Model):
@@ -89,12 +89,9 @@ class OneEach(Dispatch):
     def __init__(self, walk: Walk, grid: tuple[int, int, int]) -> None:
         super().__init__(walk, grid)
         self.is_permutation = not walk.order.is_trusted
-        setup = self.setup
-        self._busy_rows, self._tiles = setup.rows, setup.space.tiles
-        if setup._phases is not None:
-            self._busy_phases = np.flatnonzero(setup._phases.taps)
-            self._busy_rows = len(self._busy_phases) * setup._phases.tiles_each
-            self._tiles = self._busy_rows * setup.cols
+        setup, idle_rows = self.setup, self.setup.space._idle_rows
+        self._busy_rows = setup.rows - idle_rows
+        self._tiles = setup.space.tiles - idle_rows * setup.cols
 
     def run(self, block: Ints, turn: Ints) -> Runs:
         return self.walk.at(block) if self.blocks == self._places else self._run_at(block)
@@ -108,10 +105,8 @@ class OneEach(Dispatch):
             return self.walk.at(index)
         z, i = split(index, self._busy_rows * setup.cols) if self.grid[2] > 1 else (0, index)
         m, n = self.walk.order.tile_unpadded(i, self._busy_rows)
-        if setup._phases is not None:
-            phase, within = split(m, setup._phases.tiles_each)
-            m = self._busy_phases[phase] * setup._phases.tiles_each + within
-        return Runs(m, n, *self.walk.work.layer(z, m))
+        m = setup.space._busy_row(m)
+        return Runs(m, n, *self.walk.work.layer(z, m, n))
 
     def planned_counts(self) -> Counts:
         return self._counts_for(self._tiles)
@@ -130,10 +125,9 @@ class OneEach(Dispatch):
 
     def role_without_runs(self, block: int) -> str:
         m, n, batch = self.slot_table(np.array([block]), 0)[1:4, 0]
-        phases = self.setup._phases
         if block >= self._places or not self.setup.space._holds(batch, m, n):
             return "idle"
-        return "epilogue" if phases is None or phases.has_pixels[m // phases.tiles_each] else "idle"
+        return "epilogue" if self.setup.space._is_stored(m) else "idle"
 
     def host_integers(self) -> dict[str, int]:
         if self.walk.order.is_trusted:

@@ -15,11 +15,11 @@ from .._base.integers import ceil_div
 from .._expr.evaluate import evaluate
 from .._expr.graph import Graph
 from .._expr.inputs import LAUNCH_INPUTS
+from .._problems.tile_space import narrowed, per_group
 from .functor import cannot_pad_groups
 from .model import check_limit, places_where
 from .orders import Order
 from .setup import Setup, element_bits
-from .space import narrowed, per_group
 
 
 @dataclass(frozen=True)

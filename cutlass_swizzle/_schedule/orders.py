@@ -11,7 +11,7 @@ import numpy as np
 
 from .._base.arrays import Ints, split, split_bands
 from .._base.integers import ceil_div, round_up
-from .space import narrowed, per_group
+from .._problems.tile_space import narrowed, per_group
 
 
 class Order(ABC):

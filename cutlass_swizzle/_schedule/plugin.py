@@ -13,11 +13,11 @@ import numpy as np
 from .._base.arrays import IntArray, Ints, split
 from .._base.errors import PluginError, SwizzleError
 from .._base.integers import ceil_div
+from .._problems.tile_space import compact
 from .dispatch import cluster_by_cluster
 from .launch import DispatchKind, Launch, Role
 from .model import Counts, Model, Runs, pieces
 from .setup import Setup
-from .space import compact
 
 _FREE, _WHOLE, _PART_OF_K = range(3)
 
@@ -153,7 +153,8 @@ class PluginModel(Model):
             runs = self.run(block, turn)
             adds, takes_time = self.computes(runs), self.takes_time(runs)
             length = (runs.k_end - runs.k_begin) * takes_time
-            is_part = takes_time & (length < self.setup.space.depth_of(runs.batch))
+            depth = self.setup.space.depth_of(runs.batch, runs.m, runs.n)
+            is_part = takes_time & (length < depth)
             kinds[block, turn] = takes_time.astype(np.int8) + is_part
             useful += int(np.count_nonzero(adds))
             taking_time += int(np.count_nonzero(takes_time))

@@ -6,8 +6,8 @@ import numpy as np
 
 from .._base.arrays import Ints, split
 from .._base.integers import ceil_div, round_up
-from .._problems.kinds import ConvProblem, GemmProblem
-from .._problems.operands import ELEMENT_BITS
+from .._problems.conv import ConvProblem
+from .._problems.gemm import GemmProblem
 from .setup import Setup
 
 _CACHE_LINE_BYTES = 128
@@ -23,9 +23,9 @@ class Work:
         self.setup = setup
         self.layers = self.busy = setup.batch
 
-    def layer(self, z: Ints, row: Ints) -> tuple[Ints, Ints, Ints]:
-        """(batch, k_begin, k_end) of the tiles in that row of layer `z`."""
-        return z, 0, self.setup.space.depth_of(z, row)
+    def layer(self, z: Ints, row: Ints, col: Ints) -> tuple[Ints, Ints, Ints]:
+        """(batch, k_begin, k_end) of that tile in layer `z`."""
+        return z, *self.setup.space.k_range(z, row, col)
 
 
 class GemmSlices(Work):
@@ -40,9 +40,9 @@ class GemmSlices(Work):
         # GemmUniversal drops the slices that rounding left empty; device::Gemm launches them.
         self.layers = self.busy if by_lines else setup.split_k
 
-    def layer(self, z: Ints, row: Ints) -> tuple[Ints, Ints, Ints]:
-        depth = self.setup.k
-        return 0, np.minimum(z * self._length, depth), np.minimum((z + 1) * self._length, depth)
+    def layer(self, z: Ints, row: Ints, col: Ints) -> tuple[Ints, Ints, Ints]:
+        begin, end = self.setup.space.k_range(0, row, col)
+        return 0, np.clip(z * self._length, begin, end), np.clip((z + 1) * self._length, begin, end)
 
 
 class ConvSlices(Work):
@@ -54,7 +54,7 @@ class ConvSlices(Work):
         self.layers = setup.split_k
         self.busy = min(setup.split_k, ceil_div(self._channels, setup.tile[2]))
 
-    def layer(self, z: Ints, row: Ints) -> tuple[Ints, Ints, Ints]:
+    def layer(self, z: Ints, row: Ints, col: Ints) -> tuple[Ints, Ints, Ints]:
         taps = self.setup.space.depth_of(0, row) // self._channels
         return 0, taps * self._channels_before(z), taps * self._channels_before(z + 1)
 
@@ -76,7 +76,7 @@ class EvenSplits(Work):
         edges = (slices * length + np.minimum(slices, longer)) * step
         self._edges = np.minimum(edges, setup.k).astype(np.int32)
 
-    def layer(self, z: Ints, row: Ints) -> tuple[Ints, Ints, Ints]:
+    def layer(self, z: Ints, row: Ints, col: Ints) -> tuple[Ints, Ints, Ints]:
         which, batch = split(z, self.setup.batch)
         return batch, self._edges.take(which, mode="clip"), self._edges[1:].take(which, mode="clip")
 
@@ -92,7 +92,7 @@ def layers_of_grid(setup: Setup) -> Work:
 
 def _line_alignment(problem: GemmProblem) -> int:
     """A slice is whole 128-bit loads, or whole cache lines if an operand's rows of K are."""
-    bits = [ELEMENT_BITS[dtype] for dtype in problem.dtypes[:2]]
+    bits = [element.bits for element in problem._elements[:2]]
     per_line = [_CACHE_LINE_BYTES // ceil_div(width, 8) for width in bits]
     a_in_lines = problem.layout_a == "row" and problem.k % per_line[0] == 0
     b_in_lines = problem.layout_b == "column" and problem.k % per_line[1] == 0

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from .._base.errors import InputError, SwizzleError
+from .._problems.gemm import GemmProblem
 from .._problems.grouped import MAX_GROUPS, GroupedProblem, check_groups
 from .._problems.groups_and_batches import runs
-from .._problems.kinds import GemmProblem
 
 HEADINGS = (
     *("name", "m", "n", "k", "batch", "weight", "dtype_a", "dtype_b", "dtype_c"),

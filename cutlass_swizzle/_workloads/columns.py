@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import Any
 
 from .._base.errors import InputError
-from .._problems.operands import ELEMENT_BITS
+from .._problems.elements import ELEMENTS
 from .._problems.type_names import cutlass_name
 
 Note = Callable[[str], None]
@@ -168,14 +168,14 @@ def _settle_types(fields: dict[str, Any], note: Note) -> None:
     if both := fields.pop("dtype_ab", None):
         fields.update({"dtype_a": both, "dtype_b": both} | fields)
     if loose := fields.pop("precision", None):
-        if "dtype" not in fields and loose in ELEMENT_BITS:
+        if "dtype" not in fields and loose in ELEMENTS:
             fields["dtype"] = loose
         else:
             note("A precision or type is not used unless it alone names the element type.")
 
 
 def _type_in(given: object, note: Note) -> str:
-    if (name := cutlass_name(given)) in ELEMENT_BITS:
+    if (name := cutlass_name(given)) in ELEMENTS:
         return name
     bare = re.sub(r"^(torch\.|tl\.|(cuda|hip)_r_)|[_\s-]", "", name[:40].lower())
     for near, spellings in _NEAR_TYPES.items():
@@ -184,7 +184,7 @@ def _type_in(given: object, note: Note) -> str:
             return near
     real = _BLAS_TYPES.get(bare) or bare.removesuffix("r")  # bf16_r is real, as against complex
     real = _BLAS_TYPES.get(real) or cutlass_name(real)
-    return real if real in ELEMENT_BITS else name
+    return real if real in ELEMENTS else name
 
 
 def _settle_layouts(fields: dict[str, Any], delimiter: str | None, note: Note) -> None:

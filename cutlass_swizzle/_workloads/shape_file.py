@@ -15,8 +15,8 @@ from .._base.errors import InputError, LimitError, SwizzleError, warn
 from .._base.files import FilePath
 from .._base.spreadsheets import unguarded
 from .._base.validated import Extent, Validated, validated
+from .._problems.gemm import GemmProblem
 from .._problems.grouped import GroupedProblem, is_list
-from .._problems.kinds import GemmProblem
 from .canonical_csv import Placed, group_count, join_launches
 from .columns import problem_fields, with_sides
 from .formats import Form

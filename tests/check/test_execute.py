@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from support import Replay
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._problems import dgrad
+from cutlass_swizzle._problems.conv import Phases
 
 DTYPES = ["f16", "f32", "f64", "complex64", "complex128"]
 SMALL = {"tile": (32, 16, 8), "device": {"sm_count": 7}}
@@ -53,12 +53,12 @@ def test_strided_dgrad_matches_a_direct_convolution(sides, stride, padding, dtyp
 
 
 def test_a_wrong_dgrad_phase_fails(monkeypatch):
-    original = dgrad.Phases.__init__
+    original = Phases.__init__
 
-    def ignoring_padding(self, conv, tile_m):
-        original(self, conv.model_copy(update={"padding": (0, 0)}), tile_m)
+    def ignoring_padding(self, conv, tile):
+        original(self, conv.model_copy(update={"padding": (0, 0)}), tile)
 
-    monkeypatch.setattr(dgrad.Phases, "__init__", ignoring_padding)
+    monkeypatch.setattr(Phases, "__init__", ignoring_padding)
     problem = dict(n=1, h=9, w=9, c=8, k=8, r=3, s=3, stride=2, padding=1, operator="dgrad")
     assert not cs.execute(cs.schedule("StridedDgradIdentity1", problem)).ok
 

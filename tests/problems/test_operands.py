@@ -62,3 +62,28 @@ def test_a_type_that_only_resembles_one_is_refused(given):
 def test_layouts_by_letter_word_or_enum():
     given = problem(layout_a="N", layout_b="row-major", layout_c=LayoutType.ColumnMajor)
     assert (given.layout_a, given.layout_b, given.layout_c) == ("column", "row", "column")
+
+
+@pytest.mark.parametrize(
+    ("fields", "result"),
+    [
+        (dict(dtype="e4m3"), "bf16"),
+        (dict(dtype="nvfp4"), "bf16"),
+        (dict(dtype_a="e4m3", dtype_b="e5m2"), "bf16"),
+        (dict(dtype="f16", dtype_a="e4m3", dtype_b="e4m3"), "f16"),
+        (dict(dtype="s4", dtype_a="f16"), "f16"),
+        (dict(dtype="e4m3", dtype_c="e4m3"), "e4m3"),
+    ],
+)
+def test_narrow_operands_give_a_wide_result_unless_told(fields, result):
+    made = problem(**fields)
+    assert made.dtypes[2] == cs.GemmProblem(**made.model_dump()).dtypes[2] == result
+
+
+def test_a_problem_counts_its_own_flops_and_bytes():
+    dense = cs.GemmProblem(m=3, n=5, k=8, batch=2, dtype="e2m1")
+    assert (dense.flops, dense.operand_bytes) == (480, (24, 40, 60))
+    grouped = cs.GroupedProblem(m=[3, 0, 1], n=5, k=8)
+    assert (grouped.flops, grouped.operand_bytes) == (320, (64, 160, 40))
+    conv = cs.ConvProblem(n=1, h=4, w=4, c=2, k=3, r=3, s=3, padding=1)
+    assert (conv.flops, conv.operand_bytes) == (2 * 16 * 3 * 18, (64, 108, 96))

@@ -38,7 +38,10 @@ def test_format_1_results_open_whole():
     lines = (TESTS / "data/format_1/results.jsonl").read_text().splitlines()
     records = cs.read_profile(TESTS / "data/format_1/results.jsonl")
     for line, record in zip(lines, records, strict=True):
-        assert record.model_dump(mode="json", exclude_unset=True) == json.loads(line)
+        opened = record.model_dump(mode="json", exclude_unset=True)
+        for result in opened["results"]:
+            del result["config"]  # which a test below holds to the record's kernel
+        assert opened == json.loads(line) | {"format_version": 3}
 
 
 def test_format_1_device_opens_whole():
@@ -61,8 +64,22 @@ def test_format_1_results_name_whole_configurations():
 def test_format_2_results_open_whole():
     path = TESTS / "data/format_2/results.jsonl"
     for line, record in zip(path.read_text().splitlines(), cs.read_profile(path), strict=True):
-        assert record.model_dump(mode="json", exclude_unset=True) == json.loads(line)
+        opened = record.model_dump(mode="json", exclude_unset=True)
+        assert opened == json.loads(line) | {"format_version": 3}
         assert record.peer_seconds and record.timings()
+
+
+def test_format_2_fp8_results_stay_fast_and_keep_their_result_type(tmp_path):
+    record = json.loads((TESTS / "data/format_2/results.jsonl").read_text().splitlines()[0])
+    record["problem"] = {"m": 64, "n": 64, "k": 64, "dtype": "e4m3"}
+    (file := tmp_path / "results.jsonl").write_text(json.dumps(record))
+    (old,) = cs.read_profile(file)
+    assert (old.problem.fast_accum, old.problem.dtypes) == (True, ("e4m3",) * 3)
+    file.write_text(old.model_dump_json())
+    assert cs.read_profile(file) == [old]
+    file.write_text(json.dumps(record | {"format_version": 3}))
+    (new,) = cs.read_profile(file)
+    assert (new.problem.fast_accum, new.problem.dtypes[2]) == (False, "bf16")
 
 
 def test_a_run_adds_to_a_format_1_file(card):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..._families.kernels import KernelFamily
 from ..._hardware.constants import PipelineName
 from ..._hardware.devices import Device
-from ..._problems.operands import ELEMENT_BITS
+from ..._problems.elements import ELEMENTS
 from ..launches import Block
 from ..model import with_figures
 from .multistage import multistage
@@ -48,10 +48,10 @@ def sm_peak(device: Device, dtypes: tuple[str, ...]) -> float:
     """FLOP/s of one SM, for the wider of A's and B's types."""
     if device.f16_flops is None:
         return sm_peak(with_figures(device), dtypes)
-    widest = max(dtypes[:2], key=ELEMENT_BITS.__getitem__)
+    widest = max(dtypes[:2], key=lambda name: ELEMENTS[name].bits)
     if widest in ("e4m3", "e5m2") and device.fp8_peak:
         return device.fp8_peak / device.sm_count
-    by_width = 16 / ELEMENT_BITS[widest] / (2 if widest[0] == "c" else 1)
+    by_width = 16 / ELEMENTS[widest].bits / (2 if widest[0] == "c" else 1)
     return device.f16_flops * _RELATIVE_RATES.get(widest, by_width) / device.sm_count
 
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from ..._base.errors import InputError, listed
 from ..._families.config import Config
+from ..._problems.elements import ELEMENTS
+from ..._problems.gemm import GemmProblem
 from ..._problems.grouped import GroupedProblem
-from ..._problems.kinds import GemmProblem
-from ..._problems.operands import ELEMENT_BITS
 from ..._schedule.functor import Functor
 from ..settings import Setting
 
@@ -37,7 +37,7 @@ class Operand(NamedTuple):
 
     @property
     def full_alignment(self) -> int:
-        return _WIDEST_ACCESS_BITS // ELEMENT_BITS[self.dtype]
+        return _WIDEST_ACCESS_BITS // ELEMENTS[self.dtype].bits
 
 
 class Form(NamedTuple):
@@ -107,7 +107,7 @@ def _operand(
         raise InputError(f"Kernels are written for row- and column-major operands, not {layout}.")
     contiguous = cols if layout == "row" else rows
     extents = contiguous if isinstance(contiguous, tuple) else (contiguous,)
-    return Operand(dtype, layout, math.gcd(_WIDEST_ACCESS_BITS // ELEMENT_BITS[dtype], *extents))
+    return Operand(dtype, layout, math.gcd(_WIDEST_ACCESS_BITS // ELEMENTS[dtype].bits, *extents))
 
 
 def require_full_alignment(form: Form, who: str) -> None:

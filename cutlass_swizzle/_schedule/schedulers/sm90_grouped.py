@@ -7,12 +7,12 @@ import numpy as np
 from ..._base.errors import InputError
 from ..._base.integers import round_up
 from ..._families.versions import NEWEST
+from ..._problems.tile_space import compact
 from ..dispatch import Strided, Walk
 from ..formula import Formula
 from ..model import Model
 from ..orders import swizzle_width
 from ..setup import Setup
-from ..space import compact
 from ..work import Work
 from .sm90_static import given_clusters, grid_of, over_clusters, padded_bands, resident_blocks
 

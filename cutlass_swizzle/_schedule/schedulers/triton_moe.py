@@ -14,11 +14,11 @@ from ..._base.arrays import IntArray, Ints
 from ..._base.errors import InputError
 from ..._base.integers import ceil_div
 from ..._problems.grouped import GroupedProblem
+from ..._problems.tile_space import Stretches
 from ..dispatch import OneEach, Walk
 from ..formula import Formula
 from ..model import Counts, Model, Runs, places_where
 from ..setup import Setup
-from ..space import Stretches
 from ..work import Work
 
 

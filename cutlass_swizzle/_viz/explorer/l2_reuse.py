@@ -64,8 +64,8 @@ def _reads(schedule: Schedule, order: LaunchOrder, axis: int, operand_bytes: flo
     is_read &= (group >= 0) & (group < groups)
     # Between them, the shares of a tile read all of its K, in one wave.
     is_share = np.arange(len(line)) < order.shares
-    begin = np.where(is_share, 0, runs.k_begin)
-    end = np.where(is_share, space.depth_of(group, runs.m), runs.k_end)
+    first, last = space.k_range(group, runs.m, runs.n)
+    begin, end = np.where(is_share, first, runs.k_begin), np.where(is_share, last, runs.k_end)
     size = (end - begin) * _bytes_for_each_k(schedule, axis, operand_bytes).take(group, mode="clip")
 
     at = np.flatnonzero(is_read)

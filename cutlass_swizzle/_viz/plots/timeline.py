@@ -78,7 +78,7 @@ def _runs(schedule: Schedule, rows: Iterator[list[int]]) -> Iterator[tuple[int, 
             continue
         if is_padding:
             yield iterations, "padding, computed", False
-        elif k_end - k_begin == (depth := setup.space.depth_of(group, m)):
+        elif k_end - k_begin == (depth := setup.space.depth_of(group, m, n)):
             yield iterations, "whole tile", False
         else:
             yield iterations, "part of a split tile", bool(k_end == depth)

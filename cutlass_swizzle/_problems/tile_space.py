@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._base.arrays import IntArray, Ints, split
-from .._problems.dgrad import Phases
+from .._base.errors import InputError
 
+_MAX_TILES = 2**56  # leaves room in int64 for any padding
 _LONGEST_TABLE = 2**24
 _FEW = 4096
 
@@ -87,6 +88,11 @@ def narrowed(values: Ints) -> Ints:
     return values.astype(np.int32)
 
 
+def check_tiles(tiles: int) -> None:
+    if tiles > _MAX_TILES:
+        raise InputError(f"The problem has {tiles:,} tiles, and the limit is {_MAX_TILES:,}.")
+
+
 class TileSpace:
     """The work of a launch: grids of tiles, each with its own rows, columns and depth.
 
@@ -97,11 +103,10 @@ class TileSpace:
     rows, cols, depth  each one number or an array by group; `depth` is in elements of K
     """
 
-    def __init__(
-        self, groups: int, rows: Ints, cols: Ints, depth: Ints, phases: Phases | None = None
-    ) -> None:
+    _idle_rows = 0  # rows of tiles whose K range is empty
+
+    def __init__(self, groups: int, rows: Ints, cols: Ints, depth: Ints) -> None:
         self.groups, self.rows, self.cols, self.depth = groups, rows, cols, depth
-        self._phases = phases
         self._numbers = Stretches(rows * cols, groups)
         self._rows, self._cols, self._depth = map(narrowed, (rows, cols, depth))
 
@@ -118,11 +123,27 @@ class TileSpace:
         """That group's columns of tiles."""
         return per_group(self._cols, group)
 
-    def depth_of(self, group: Ints, row: Ints = 0) -> Ints:
-        """How many elements of K a tile has to sum. Only in strided dgrad does the row matter."""
-        if self._phases is None:
-            return per_group(self._depth, group)
-        return per_group(self._phases.depths, row // self._phases.tiles_each)
+    def k_range(self, group: Ints, row: Ints, col: Ints) -> tuple[Ints, Ints]:
+        """The first element of K that a tile sums, and the end. Only a subclass's tiles differ."""
+        return 0, per_group(self._depth, group)
+
+    def depth_of(self, group: Ints, row: Ints = 0, col: Ints = 0) -> Ints:
+        """How many elements of K a tile has to sum."""
+        begin, end = self.k_range(group, row, col)
+        return end - begin
+
+    @property
+    def _is_uniform(self) -> bool:
+        """Whether every tile sums all of its group's K."""
+        return type(self).k_range is TileSpace.k_range
+
+    def _busy_row(self, index: Ints) -> Ints:
+        """The `index`-th row that is not idle."""
+        return index
+
+    def _is_stored(self, row: int) -> bool:
+        """Whether an idle row's tiles still run the epilogue."""
+        return True
 
     def _holds(self, group: Ints, m: Ints, n: Ints) -> Ints:
         """The kernels test upper bounds only, so a negative tile passes."""

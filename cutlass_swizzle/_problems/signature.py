@@ -1,0 +1,50 @@
+"""`Signature`: all that a compiled kernel takes from its problem. The sizes come at launch."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from .elements import Element
+
+SCALE_BLOCK = 128  # elements of K, and columns of B, that share one scale under "block" scaling
+
+
+class Operand(NamedTuple):
+    element: Element
+    layout: str
+    alignment: int  # in elements, of its address and its stride
+
+    @property
+    def is_vector_aligned(self) -> bool:
+        return self.alignment == self.element.per_vector
+
+
+class Signature(NamedTuple):
+    a: Operand
+    b: Operand
+    c: Operand
+    grouped: bool = False
+    batched: bool = False
+    experts: bool = False  # groups that differ only in their rows
+    scaling: str | None = None
+    fast_accum: bool = False  # only ever with FP8
+    residual: bool = False
+
+    @property
+    def operands(self) -> dict[str, Operand]:
+        return {"a": self.a, "b": self.b, "c": self.c}
+
+    @property
+    def is_fp8(self) -> bool:
+        return self.a.element.is_fp8
+
+    @property
+    def accurate_fp8(self) -> bool:
+        """Whether FP8 sums must leave the tensor core's short accumulator as they grow."""
+        return self.is_fp8 and not self.fast_accum
+
+    @property
+    def features(self) -> list[str]:
+        """What a kernel must do beside multiplying. A backend refuses any that it does not list."""
+        wanted = {f"{self.scaling} scales": self.scaling, "a residual": self.residual}
+        return [feature for feature, is_wanted in wanted.items() if is_wanted]
