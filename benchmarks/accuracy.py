@@ -1,7 +1,4 @@
-"""How well the model picks among measured kernels. It needs no GPU, and takes a few minutes.
-
-    python accuracy.py            prints the tables of docs/figures.md
-    python accuracy.py --write    also fits to everything, and rewrites the two Hopper presets
+"""How well the model picks among measured kernels; and the fit of the presets' constants.
 
 Shapes are cut into 2 parts and tiles into 4. Each timing is predicted by one of 8 fits, which
 starts from the nominal constants, and sees neither that timing's shape nor its tile.
@@ -9,16 +6,18 @@ starts from the nominal constants, and sees neither that timing's shape nor its 
 
 import itertools
 import json
-import sys
 from pathlib import Path
+from statistics import geometric_mean
 
 import numpy as np
-from recordings import all_sets
 
 import cutlass_swizzle as cs
 from cutlass_swizzle._cost.fit import Constants, fitted, folds_of, seconds_of
 from cutlass_swizzle._hardware import constants as nominal
 from cutlass_swizzle._profiler.fit_data import FitData
+
+from ._common import mean_and_worst, print_table, profile_each
+from ._recordings import MODE, all_sets
 
 SHAPE_FOLDS, TILE_FOLDS = 2, 4
 ANCHOR, CARDS_ANCHOR = 0.05, 0.2
@@ -28,16 +27,16 @@ PRESETS = Path(nominal.__file__).parent / "presets"
 
 
 def gather():
-    """All the evidence; and for each pipeline, the set that each timing is from."""
-    evidence, labels, kinds = FitData(), {}, {}
+    """All the measurements; and for each pipeline, the set that each timing is from."""
+    data, labels, kinds = FitData(), {}, {}
     for card, name, records in all_sets():
-        evidence.kinds = kinds.setdefault(card, set())
-        evidence.add(records, cs.get_device(card))
-        for pipeline, timed in evidence.timed().items():
+        data.kinds = kinds.setdefault(card, set())
+        data.add(records, cs.get_device(card))
+        for pipeline, timed in data.timed().items():
             own = labels.setdefault(pipeline, [])
             own += [f"{card} {name}"] * (len(timed.values) - len(own))
-    assert not evidence.left_out, evidence.left_out
-    return evidence.timed(), evidence.counted(), {k: np.array(v) for k, v in labels.items()}, kinds
+    assert not data.left_out, data.left_out
+    return data.timed(), data.counted(), {k: np.array(v) for k, v in labels.items()}, kinds
 
 
 def start(traffic, pipelines):
@@ -86,16 +85,12 @@ def groups(keys):
     return np.split(by_key, np.flatnonzero(np.diff(keys[by_key])) + 1)
 
 
-def geomean(ratios):
-    return float(np.exp(np.mean(np.log(ratios))))
-
-
 def losses(timed, predicted, keys, first):
-    """For each group of rivals, the best time among the first picks, over the fastest."""
+    """For each group of candidates, the best time among the first picks, over the fastest."""
     return [
-        timed.values[rivals[np.argsort(predicted[rivals], kind="stable")[:first]]].min()
-        / timed.values[rivals].min()
-        for rivals in groups(keys)
+        timed.values[candidates[np.argsort(predicted[candidates], kind="stable")[:first]]].min()
+        / timed.values[candidates].min()
+        for candidates in groups(keys)
     ]
 
 
@@ -106,27 +101,27 @@ def errors(timed, predicted):
 def row(name, timed, predicted):
     first, four = (losses(timed, predicted, timed.contest, count) for count in (1, 4))
     orders = [
-        geomean(losses(timed.some(own), predicted[own], timed.contest[own], 1))
+        geometric_mean(losses(timed.some(own), predicted[own], timed.contest[own], 1))
         for own in groups(timed.kernel)
         if len(own) > len(set(timed.contest[own])) >= 10
     ]
     median, large = errors(timed, predicted)
-    cells = [
+    return [
         name,
         len(first),
         round(len(predicted) / len(first)),
-        f"{geomean(first):.3f} ({max(first):.2f})",
-        f"{geomean(four):.3f}",
-        f"{geomean(orders):.3f} ({max(orders):.3f})" if orders else "",
+        mean_and_worst(first),
+        f"{geometric_mean(four):.3f}",
+        mean_and_worst(orders, 3) if orders else "",
         f"{median:.1%}, {large:.1%}",
     ]
-    return f"| {' | '.join(map(str, cells))} |"
 
 
-def report(timed, predicted, labels, pipeline):
-    for name in dict.fromkeys(labels):
-        own = np.flatnonzero(labels == name)
-        print(row(f"{name}, {pipeline}", timed.some(own), predicted[own]), flush=True)
+def rows(timed, predicted, labels):
+    for pipeline, each in timed.items():
+        for name in dict.fromkeys(labels[pipeline]):
+            own = np.flatnonzero(labels[pipeline] == name)
+            yield row(f"{name}, {pipeline}", each.some(own), predicted[pipeline][own])
 
 
 def write_presets(timed, counted, kinds, predicted):
@@ -154,16 +149,30 @@ def write_presets(timed, counted, kinds, predicted):
         file.write_text(json.dumps(device, indent=2) + "\n")
 
 
-def main():
+def report(*, write=False):
+    """Prints the table in five minutes, with no GPU. --write also refits the Hopper presets."""
     timed, counted, labels, kinds = gather()
     predicted = held_out(timed, counted)
-    print("| set | shapes | rivals | first pick | best of four | order alone | time's error |")
-    print("|---|---|---|---|---|---|---|")
-    for pipeline, own in timed.items():
-        report(own, predicted[pipeline], labels[pipeline], pipeline)
-    if "--write" in sys.argv:
+    headings = ["Set", "Shapes", "Candidates", "First pick", "Best of four", "Order alone"]
+    print_table([*headings, "Time's error"], rows(timed, predicted, labels))
+    if write:
         write_presets(timed, counted, kinds, predicted)
 
 
-if __name__ == "__main__":
-    main()
+def run(source: Path, output: Path, *, mode=MODE, every: int = 1, fields: json.loads = "{}"):
+    """Measures the problems and kernels of a results file, such as tests/data/h100_fp8.jsonl.gz,
+    again. --every 4 takes each fourth problem, and --fields '{"dtype": "f16"}' changes them all.
+    """
+    cases = {"dram": [], mode: []}
+    for record in cs.read_profile(source)[::every]:
+        problem = type(record.problem)(**record.problem.model_dump() | fields)
+        picks = cs.choose(problem, among=[timing.config for timing in record.timings()])
+        cases["dram" if record.mode == "dram" else mode].append(
+            (problem, [p.config for p in picks])
+        )
+    for kind, own in cases.items():
+        if own:
+            profile_each(own, output, mode=mode, dram=kind == "dram")
+
+
+ACTIONS = [report, run]

@@ -1,30 +1,16 @@
-"""A dispatch table's header beside cuBLAS, on the layers of Llama 3 8B with M from 1 to 16,384.
+"""A dispatch table's header beside cuBLAS, on Llama 3 8B's layers with M from 1 to 16,384."""
 
-    python dispatch.py FOLDER --build-only     # chooses and compiles; needs no GPU
-    python dispatch.py FOLDER                  # also checks the products, and takes the times
-    python dispatch.py FOLDER --predicted      # only what the model says of M that were not weighed
-    python dispatch.py --report ../tests/data/dispatch/h100.json    # prints stored times again
-
-FOLDER keeps the table, the library and times.json.
-A library that is there is used again with its own table.
-"""
-
-import argparse
 import ctypes
-import functools
 import json
 import random
-import statistics
 import subprocess
 from pathlib import Path
-
-from turns import in_turns
 
 import cutlass_swizzle as cs
 from cutlass_swizzle._build.nvcc import cutlass_headers
 from cutlass_swizzle._build.tools import find_tool
-from cutlass_swizzle._profiler.gpu import Gpu, LaunchError
-from cutlass_swizzle._profiler.operands import Operands
+
+from ._common import DATA, mean_and_worst, microseconds, print_table, require_close
 
 MODEL = {
     "model_type": "llama",
@@ -37,17 +23,20 @@ MODEL = {
     "torch_dtype": "bfloat16",
 }
 TOKENS = [2**power for power in range(15)]
-ROUNDS = 9
 RANDOM_MS = 30
-BANDS = [(1, 64), (65, 512), (513, 4096), (4097, 16384)]
+BANDS = [(1, 64), (65, 512), (513, 4096), (4097, 16384), (1, 16384)]
+KINDS = (
+    "powers of two",
+    "random M",
+)  # the table is chosen for the first, and has not seen the second
 WRAPPER = """\
 #include "llama.h"
 
 extern "C" size_t workspace_size() { return dispatch_llama::largest_workspace_size(); }
 
 extern "C" char const *gemm(int m, int n, int k, void *a, void *b, void *c, void *workspace,
-                            size_t bytes) {
-  cutlass::Status status = dispatch_llama::gemm({m, n, k}, a, b, c, workspace, bytes);
+                            size_t bytes, cudaStream_t stream) {
+  cutlass::Status status = dispatch_llama::gemm({m, n, k}, a, b, c, workspace, bytes, stream);
   return status == cutlass::Status::kSuccess ? nullptr : cutlassGetStatusString(status);
 }
 """
@@ -57,154 +46,97 @@ FLAGS = [
 ]
 
 
-def choose_table(args):
-    (config := args.folder / "config.json").write_text(json.dumps(MODEL))
+def report(results: Path = DATA / "dispatch/h100.json"):
+    """Prints the table. The times of FP8 are in tests/data/dispatch/h100_fp8.json."""
+    stored = json.loads(results.read_text())
+
+    def cell(kind, low, high):
+        own = (row for row in stored[kind] if low <= row["m"] <= high)
+        return mean_and_worst(row["us"] / row["cublas_us"] for row in own)
+
+    print(f"{stored['card']['name']}, {stored.get('mode', 'burst')}\n")
+    rows = ([f"{lo:,} to {hi:,}", *(cell(kind, lo, hi) for kind in KINDS)] for lo, hi in BANDS)
+    print_table(["M", *KINDS], rows)
+
+
+def build(folder: Path, *, dtype="bf16", budget: int = 8, device="H100"):
+    """Chooses the table and compiles its header. Needs no GPU. --dtype may also be e4m3."""
+    folder.mkdir(exist_ok=True)
+    (config := folder / "config.json").write_text(json.dumps(MODEL))
     shapes = [
-        shape._replace(problem=problem_of(shape.problem, shape.problem.m, args.dtype))
+        shape._replace(problem=shape.problem.model_copy(update={"dtype": dtype, "dtype_c": "bf16"}))
         for shape in cs.read_shapes(config, tokens=TOKENS)
     ]
-    return cs.dispatch_table(shapes, device=args.device, budget=args.budget)
-
-
-def build(table, folder):
+    table = cs.dispatch_table(shapes, device=device, budget=budget)
     for name in ("llama.json", "llama.h"):
         table.write(folder / name)
     (folder / "llama.cu").write_text(WRAPPER)
-    arch = cs.get_device(table.device).compute_capability
+    arch = cs.get_device(device).compute_capability
     target = f"{arch}a" if arch >= 90 else arch
     command = [find_tool("nvcc"), *FLAGS, f"-gencode=arch=compute_{target},code=sm_{target}"]
     command += ["-isystem", cutlass_headers(), folder / "llama.cu", "-o", folder / "llama.so"]
     subprocess.run(command, check=True)
 
 
-def problem_of(layer, m, dtype=None):
-    dtype = dtype or layer.operands.partition("_")[0]
-    return cs.GemmProblem(m=m, n=layer.n, k=layer.k, dtype=dtype, dtype_c="bf16")
-
-
-def range_of(layer, m):
-    return next(each for each in layer.ranges if m <= each.last_m)
-
-
-def ragged_ms(layer, count):
-    draw = random.Random(layer.n)
-    return sorted(round(TOKENS[-1] ** draw.random()) for _ in range(count))
-
-
-def summarise(title, ratios):
-    mean = statistics.geometric_mean(ratios)
-    print(f"{title}: geomean {mean:.3f}, worst {max(ratios):.3f}, of {len(ratios)}")
-
-
-def predict(table):
-    print(str(table).rpartition("\n\n")[2])
-    ratios = []
-    for layer in table.layers:
-        for m in ragged_ms(layer, 100):
-            problem, own = problem_of(layer, m), table.lookup(m, layer.n, layer.k)
-            served, free = (
-                cs.choose(problem, device=table.device, among=among)[0].seconds
-                for among in ([own], None)
-            )
-            ratios.append(served / free)
-    summarise("predicted over a free choice, at random M", ratios)
-
-
 class Header:
-    def __init__(self, gpu, library):
-        self.gpu, self.library = gpu, ctypes.CDLL(str(library.resolve()))
+    def __init__(self, torch, path):
+        self.torch, self.library = torch, ctypes.CDLL(str(path.resolve()))
         self.library.workspace_size.restype = ctypes.c_size_t
         self.library.gemm.restype = ctypes.c_char_p
-        self.library.gemm.argtypes = [*[ctypes.c_int] * 3, *[ctypes.c_void_p] * 4, ctypes.c_size_t]
+        numbers, pointers = [ctypes.c_int] * 3, [ctypes.c_void_p] * 4
+        self.library.gemm.argtypes = [*numbers, *pointers, ctypes.c_size_t, ctypes.c_void_p]
         size = self.library.workspace_size()
-        self.workspace = gpu.torch.empty(size, dtype=gpu.torch.uint8, device=gpu.device)
-        one = gpu.torch.ones((), device=gpu.device)
-        options = {"scale_a": one, "scale_b": one, "out_dtype": gpu.torch.bfloat16}
-        self.multiply_fp8 = functools.partial(gpu.torch._scaled_mm, **options, use_fast_accum=True)
+        self.workspace = torch.empty(size, dtype=torch.uint8, device="cuda")
+        self.one = torch.ones((), device="cuda")
 
-    def launch(self, operands):
-        pointers = [it.data_ptr() for it in (operands.a, operands.b, operands.c, self.workspace)]
-        if failure := self.library.gemm(*operands.sizes[0], *pointers, self.workspace.numel()):
-            raise LaunchError(failure.decode())
+    def checked(self, layer, m):
+        """The header's GEMM and cuBLAS's, and operands on which the two have agreed."""
+        torch, is_fp8 = self.torch, layer.operands.startswith("e4m3")
+        a, w, c = (
+            torch.randn(sides, dtype=torch.bfloat16, device="cuda")
+            for sides in ((m, layer.k), (layer.n, layer.k), (m, layer.n))
+        )
+        if is_fp8:
+            a, w = a.to(torch.float8_e4m3fn), w.to(torch.float8_e4m3fn)
 
-    def check(self, layer, m):
-        """Twice, since the second launch finds the workspace as the first left it."""
-        operands = Operands(self.gpu, problem_of(layer, m))
-        served = range_of(layer, m)
-        for _ in range(2):
-            roundings = 1 if served.decomposition else served.split_k
-            try:
-                operands.check(lambda: self.launch(operands), roundings)
-            except LaunchError as error:
-                raise SystemExit(f"{layer.names[0]} at M = {m}, {served}: {error}") from None
-        return operands
+        def ours(a, w):
+            pointers = [each.data_ptr() for each in (a, w, c, self.workspace)]
+            rest = self.workspace.numel(), torch.cuda.current_stream().cuda_stream
+            if failure := self.library.gemm(m, layer.n, layer.k, *pointers, *rest):
+                raise SystemExit(f"{layer.names[0]} at M = {m}: {failure.decode()}")
 
-    def beside_cublas(self, layer, m):
-        operands = self.check(layer, m)
-        a, b, c = (operands.matrices(name)[0].squeeze(0) for name in "abc")
-        multiply = self.multiply_fp8 if operands.is_fp8 else self.gpu.torch.matmul
-        launches = [lambda: self.launch(operands), lambda: multiply(a, b, out=c)]
-        ours, cublas = (round(1e6 * each, 2) for each in in_turns(self.gpu, launches, ROUNDS))
-        kernel = range_of(layer, m).kernel
-        return {"layer": layer.names[0], "m": m, "kernel": kernel, "us": ours, "cublas_us": cublas}
+        def cublas(a, w):
+            if is_fp8:
+                return torch._scaled_mm(a, w.T, self.one, self.one, out_dtype=c.dtype, out=c)
+            return torch.matmul(a, w.T, out=c)
+
+        expected = cublas(a, w).clone()
+        for _ in range(2):  # the second launch finds the workspace as the first left it
+            c.fill_(float("nan"))
+            ours(a, w)
+            require_close(c, expected, f"{layer.names[0]} at M = {m}")
+        return {"us": ours, "cublas_us": cublas}, a, w
 
 
-def measure(table, folder):
-    header = Header(gpu := Gpu(), folder / "llama.so")
-    kernels = [kernel.model_dump(exclude_defaults=True) for kernel in table.kernels]
-    stored = {"card": gpu.card().model_dump(), "kernels": kernels}
-    # The table was chosen for the powers of two. It has not seen the others.
-    for kind, ms_of in {
-        "powers of two": lambda _: TOKENS,
-        "random M": lambda layer: ragged_ms(layer, RANDOM_MS),
-    }.items():
-        stored[kind] = [header.beside_cublas(it, m) for it in table.layers for m in ms_of(it)]
+def run(folder: Path, *, mode="graph"):
+    """Times what `build` left in FOLDER, and checks its products at both ends of every range."""
+    import torch
+
+    table, header = cs.DispatchTable.read(folder / "llama.json"), Header(torch, folder / "llama.so")
+    stored = {"card": {"name": torch.cuda.get_device_name()}, "mode": mode}
+    for layer in table.layers:
+        draw = random.Random(layer.n)
+        random_ms = sorted(round(TOKENS[-1] ** draw.random()) for _ in range(RANDOM_MS))
+        for kind, ms in zip(KINDS, (TOKENS, random_ms), strict=True):
+            for m in ms:
+                times = microseconds(*header.checked(layer, m), mode=mode, seconds=0.02)
+                stored.setdefault(kind, []).append({"layer": layer.names[0], "m": m} | times)
     (folder / "times.json").write_text(json.dumps(stored))
     report(folder / "times.json")
     for layer in table.layers:
         for m in {end for each in layer.ranges for end in (each.first_m, each.last_m)}:
-            header.check(layer, m)
-    ranges = sum(len(layer.ranges) for layer in table.layers)
-    print(f"Every timed product is right, and so are those at both ends of all {ranges} ranges.")
+            header.checked(layer, m)
+    print("Every timed product is right, and so are those at both ends of every range.")
 
 
-def report(file):
-    stored = json.loads(file.read_text())
-    print(f"{stored['card']['name']}, {stored['card']['check_flops'] / 1e12:.0f} TFLOP/s")
-    for kind in ("powers of two", "random M"):
-        rows = stored[kind]
-        groups = {f"{len(stored['kernels'])} kernels over cuBLAS, at {kind}": rows}
-        for low, high in BANDS:
-            groups[f"  M from {low} to {high}"] = [it for it in rows if low <= it["m"] <= high]
-        for row in rows:
-            groups.setdefault(f"  {row['layer']}", []).append(row)
-        for title, group in groups.items():
-            summarise(title, [row["us"] / row["cublas_us"] for row in group])
-
-
-def main(args):
-    if args.report:
-        report(args.folder)
-        return
-    args.folder.mkdir(exist_ok=True)
-    if args.predicted:
-        predict(choose_table(args))
-        return
-    if not (args.folder / "llama.so").exists():
-        build(choose_table(args), args.folder)
-    table = cs.DispatchTable.read(args.folder / "llama.json")
-    print(f"{args.folder} holds {len(table.kernels)} kernels for the {table.device}.")
-    if not args.build_only:
-        measure(table, args.folder)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--device", default="H100", help="a preset")
-    parser.add_argument("--dtype", default="bf16", choices=["bf16", "e4m3"], help="of A and B")
-    parser.add_argument("--budget", type=int, default=8)
-    parser.add_argument("--build-only", action="store_true")
-    parser.add_argument("--predicted", action="store_true")
-    parser.add_argument("--report", action="store_true")
-    main(parser.parse_args())
+ACTIONS = [report, build, run]

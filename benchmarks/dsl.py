@@ -1,26 +1,16 @@
-"""The cute_dsl target on a Hopper GPU: the tiles that blocks take, and a real GEMM with it.
+"""Our schedulers in the CuTe DSL, on Hopper: the tiles that blocks take, and a GEMM's time."""
 
-    python dsl.py FOLDER --build dense_gemm_persistent.py   # needs the CuTe DSL, and no GPU
-    python dsl.py FOLDER                                    # needs PyTorch and a GPU, and no DSL
-    python dsl.py --report ../tests/data/h100_dsl.json      # prints stored times again
-
-The GEMM is in CUTLASS's repository, under examples/python/CuTeDSL/cute/hopper/kernel/dense_gemm.
-"""
-
-import argparse
 import ctypes
 import functools
 import itertools
 import json
-import statistics
 from pathlib import Path
 
 import numpy as np
-from turns import in_turns
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._profiler.gpu import Gpu, LaunchError
-from cutlass_swizzle._profiler.operands import Operands
+
+from ._common import DATA, mean_and_worst, microseconds, print_table, require_close
 
 ORDERS = ["GroupedM1", "GroupedM8", "SnakeM8", "SnakeN4", "Adaptive", "Padded"]
 CLUSTERS = [(1, 1), (2, 1), (1, 2), (2, 2), (4, 2)]
@@ -33,7 +23,6 @@ SAME_WALK = {"GroupedM1": "Sm90AlongN1", "GroupedM8": "Sm90AlongN8"}
 GEMM_ORDERS = [*SAME_WALK.values(), *SAME_WALK, "SnakeM8", "Adaptive", "Padded"]
 RAGGED = [(40, 24, 8, 1), (2700, 776, 200, 3), (4700, 5256, 520, 1)]
 TIMED = [(8192, 8192, 128, 1), (8192, 8192, 1024, 1), (4096, 4096, 4096, 1), (4096, 14336, 4096, 1)]
-ROUNDS = 15
 
 
 @cs.tile_order(
@@ -52,9 +41,13 @@ def name_of(kind, order, *shapes):
     return "_".join([kind, order, *(f"{m}x{n}" for m, n in shapes)])
 
 
-def build(example, folder):
-    import dsl_kernels
+def build(example: Path, folder: Path):
+    """Needs the CuTe DSL, and no GPU. EXAMPLE is dense_gemm_persistent.py, from CUTLASS's
+    examples/python/CuTeDSL/cute/hopper/kernel/dense_gemm.
+    """
+    from . import _dsl_kernels as dsl_kernels
 
+    cs.register(padded, replace=True)
     folder.mkdir(exist_ok=True)
     kernels = {
         name_of("walk", order, cluster): dsl_kernels.walk(order, cluster)
@@ -67,15 +60,14 @@ def build(example, folder):
 
 def call(function, tensors, *numbers):
     if error := function(*(ctypes.c_void_p(each.data_ptr()) for each in tensors), *numbers):
-        raise LaunchError(f"{function.__name__} gave CUDA's error {error}.")
+        raise SystemExit(f"{function.__name__} gave CUDA's error {error}.")
 
 
-def check_walks(gpu, library):
-    sms = gpu.properties.multi_processor_count
+def check_walks(torch, library, sms):
     launches = list(itertools.product(ORDERS, CLUSTERS, GRIDS))
     for order, cluster, (rows, cols, batch) in launches:
         clusters = sms // (cluster[0] * cluster[1])
-        log = gpu.torch.full((sms, MOST_TURNS, 3), -1, dtype=gpu.torch.int32, device=gpu.device)
+        log = torch.full((sms, MOST_TURNS, 3), -1, dtype=torch.int32, device="cuda")
         walk = library[name_of("walk", order, cluster)]
         call(walk, [log] * 3, rows, cols, MOST_TURNS, batch, clusters)
         log = log.cpu().numpy()
@@ -89,58 +81,48 @@ def check_walks(gpu, library):
     print(f"In {len(launches)} launches, every block took the tiles that the model says.")
 
 
-def run_gemms(gpu, library):
-    rows = []
+def run_gemms(torch, library, sms):
     for (tile, cluster), sizes in itertools.product(KERNELS, RAGGED + TIMED):
         m, n, k, batch = sizes
-        operands = Operands(gpu, cs.GemmProblem(m=m, n=n, k=k, batch=batch, dtype="bf16"))
-        clusters = gpu.properties.multi_processor_count // (cluster[0] * cluster[1])
-        arguments = [operands.a, operands.b, operands.c], *sizes, clusters
-        launches = [
-            functools.partial(call, library[name_of("gemm", order, tile, cluster)], *arguments)
-            for order in GEMM_ORDERS
-        ]
-        for launch in launches:
-            operands.check(launch)
-        if sizes in TIMED:
-            us = [round(1e6 * each, 2) for each in in_turns(gpu, launches, ROUNDS)]
-            times = dict(zip(GEMM_ORDERS, us, strict=True))
-            rows.append({"tile": tile, "cluster": cluster, "m": m, "n": n, "k": k, "us": times})
-    print(f"{len(KERNELS) * len(GEMM_ORDERS)} GEMM kernels gave right products on every shape.")
-    return rows
-
-
-def report(file):
-    stored = json.loads(file.read_text())
-    print(f"{stored['card']['name']}, {stored['card']['check_flops'] / 1e12:.0f} TFLOP/s; in us")
-    print(" " * 36 + "".join(f"{order:>13}" for order in GEMM_ORDERS))
-    for row in stored["rows"]:
-        title = "{0[0]}x{0[1]} {1[0]}x{1[1]}  {m}x{n}x{k}".format(
-            row["tile"], row["cluster"], **row
+        a, b, c = (
+            torch.randn(batch, *sides, dtype=torch.bfloat16, device="cuda")
+            for sides in ((m, k), (n, k), (m, n))
         )
-        print(f"{title:36}" + "".join(f"{row['us'][order]:13.1f}" for order in GEMM_ORDERS))
-    for ours, stock in SAME_WALK.items():
-        ratios = [row["us"][ours] / row["us"][stock] for row in stored["rows"]]
-        mean = statistics.geometric_mean(ratios)
-        print(f"{ours} over {stock}: geomean {mean:.3f}, worst {max(ratios):.3f}")
+        arguments = [a, b, c], *sizes, sms // (cluster[0] * cluster[1])
+        launches = {
+            it: functools.partial(call, library[name_of("gemm", it, tile, cluster)], *arguments)
+            for it in GEMM_ORDERS
+        }
+        for order, launch in launches.items():
+            c.fill_(float("nan"))
+            launch()
+            require_close(c, a @ b.mT, f"{order}'s product on {sizes}")
+        if sizes in TIMED:  # in bursts, as the library launches on the default stream
+            us = microseconds(launches, mode="burst")
+            yield {"tile": tile, "cluster": cluster, "m": m, "n": n, "k": k, "us": us}
 
 
-def measure(folder):
-    gpu, library = Gpu(), ctypes.CDLL(str((folder / "kernels.so").resolve()))
-    check_walks(gpu, library)
-    stored = {"card": gpu.card().model_dump(), "rows": run_gemms(gpu, library)}
-    (folder / "times.json").write_text(json.dumps(stored))
+def report(results: Path = DATA / "h100_dsl.json"):
+    """Prints the table."""
+    times = [row["us"] for row in json.loads(results.read_text())["rows"]]
+    rows = (
+        (ours, stock, mean_and_worst(us[ours] / us[stock] for us in times))
+        for ours, stock in SAME_WALK.items()
+    )
+    print_table(["Ours", "Stock", "Ratio"], rows)
+
+
+def run(folder: Path):
+    """Checks and times what `build` left in FOLDER. Needs PyTorch and a GPU, and no DSL."""
+    import torch
+
+    cs.register(padded, replace=True)
+    library = ctypes.CDLL(str((folder / "kernels.so").resolve()))
+    card = torch.cuda.get_device_properties(0)
+    check_walks(torch, library, card.multi_processor_count)
+    rows = list(run_gemms(torch, library, card.multi_processor_count))
+    (folder / "times.json").write_text(json.dumps({"card": {"name": card.name}, "rows": rows}))
     report(folder / "times.json")
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("path", type=Path)
-    parser.add_argument("--build", type=Path, metavar="EXAMPLE")
-    parser.add_argument("--report", action="store_true")
-    args = parser.parse_args()
-    cs.register(padded)
-    if args.build:
-        build(args.build, args.path)
-    else:
-        (report if args.report else measure)(args.path)
+ACTIONS = [report, build, run]

@@ -1,15 +1,11 @@
-"""Builds a seeded sample of what `choose` offers: python offered.py [--run OUT.jsonl] [KERNEL...]
+"""Whether a seeded sample of what `choose` offers builds, and gives the right product."""
 
-With --run, on a Hopper GPU, those that the card can run also have their products checked.
-"""
-
-import argparse
 import random
+from pathlib import Path
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._profiler import candidates
-from cutlass_swizzle._profiler.runner import Runner
-from cutlass_swizzle._profiler.timer import Method
+
+from ._common import print_table, profile_each
 
 # The family, the card and how many.
 SAMPLE = [
@@ -35,36 +31,31 @@ def random_problem(draw, kernel):
 
 
 def sample(kernel, card, count):
-    draw, contests = random.Random(kernel), []
+    draw = random.Random(kernel)
     for _ in range(count):
         problem = random_problem(draw, kernel)
         pick = draw.choice(cs.choose(problem, device=card, kernel=kernel, count=DEPTH))
-        contests.append(candidates.ProfileCase(problem, [candidates.candidate(pick.config)]))
-    return contests
+        yield problem, [pick.config]
 
 
-def main(kernels, output):
-    rig, failures = output and Runner(output, None, True), 0
+def build(*kernels):
+    """Compiles the sample, or that of the named families. Needs no GPU."""
     for kernel, card, count in SAMPLE:
-        if kernels and kernel not in kernels:
-            continue
-        contests, arch = sample(kernel, card, count), cs.get_device(card).compute_capability
-        built = candidates.build_candidates(contests, arch, None, True)
-        outcomes, verb = [each for (each,) in built], "built"
-        if rig and rig.arch == arch:
-            records = rig.measure(contests, Method())
-            outcomes, verb = [record.results[0] for record in records], "built and right"
-        failed = [each for each in outcomes if each.failure]
-        print(f"{kernel}: {count - len(failed)} of {count} {verb}", flush=True)
-        for each in failed:
-            print(" ", each.config.model_dump(exclude_defaults=True), each.failure[:400])
-        failures += len(failed)
-    return failures
+        if kernel in kernels or not kernels:
+            for case in sample(kernel, card, count):
+                cs.profile(*case, build_only=True, arch=cs.get_device(card).compute_capability)
+            print(f"{kernel}: all {count} built", flush=True)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("kernels", nargs="*")
-    parser.add_argument("--run", metavar="OUT.jsonl")
-    args = parser.parse_args()
-    raise SystemExit(bool(main(args.kernels, args.run)))
+def run(output: Path, *, card="H100"):
+    """Builds that card's part of the sample, and checks its products."""
+    cases = [case for part in SAMPLE if part[1] == card for case in sample(*part)]
+    results = [record.results[0] for record in profile_each(cases, output)]
+    failures = [(each.config, " ".join(each.failure.split())) for each in results if each.failure]
+    print(f"{len(results) - len(failures)} of {len(results)} gave the right product.\n")
+    if failures:
+        print_table(["Kernel", "Failure"], failures)
+        raise SystemExit(1)
+
+
+ACTIONS = [build, run]

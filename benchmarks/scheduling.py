@@ -1,7 +1,8 @@
-"""Import, work() and verify(), each beside its yardstick. Needs gcc and no GPU."""
+"""The time of an import, of `work()` and of `verify()`, each beside a baseline."""
 
 import ctypes
 import functools
+import itertools
 import statistics
 import subprocess
 import sys
@@ -14,6 +15,8 @@ import numpy as np
 
 import cutlass_swizzle as cs
 
+from ._common import print_table
+
 C_LOOP = """
 #include <stdint.h>
 void fill(int64_t *row, int grid_x, int grid_y, int log_tile, int k) {
@@ -25,28 +28,6 @@ void fill(int64_t *row, int grid_x, int grid_y, int log_tile, int k) {
       row[3] = row[4] = 0;
       row[5] = k;
     }
-}
-
-/* Sm90AlongM2 in clusters of 2 x 1, on groups of (rows, cols, k). */
-void fill_groups(int64_t *row, int64_t const *groups, int count, int blocks) {
-  for (int block = 0; block < blocks; ++block) {
-    int place = block;
-    for (int group = 0; group < count; ++group) {
-      int rows = groups[3 * group], cols = groups[3 * group + 1], shift = rows > 1 && cols > 1;
-      int height = (rows + (2 << shift) - 1) >> (shift + 1) << shift;
-      int size = 2 * height * ((cols + shift) >> shift << shift);
-      for (; place < size; place += blocks) {
-        int sweep = place >> (shift + 1);
-        int m = 2 * (sweep % height) + (place & 1);
-        int n = (sweep / height << shift) + (place >> 1 & shift);
-        if (m >= rows || n >= cols) continue;
-        row[0] = block, row[1] = m, row[2] = n, row[3] = group;
-        row[4] = 0, row[5] = groups[3 * group + 2];
-        row += 6;
-      }
-      place -= size;
-    }
-  }
 }
 """
 
@@ -67,7 +48,7 @@ def importing(folder):
 
     listing = "import cutlass_swizzle as cs; cs.get_swizzling_functors()"
     ours, theirs = side_by_side([python(listing), python("import cutlass_cppgen.swizzle")], 11)
-    print(f"import and list: {ours * 1e3:.0f} ms, {ours / theirs:.2f} of cutlass_cppgen.swizzle's")
+    yield "Start Python, import and list", "`import cutlass_cppgen.swizzle`", f"{ours / theirs:.2f}"
 
 
 def dense(rows, cols):
@@ -116,26 +97,9 @@ def working(folder):
         size = plan.work().nbytes
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        print(
-            f"work(), {name} in {plan.setup._scheduler.name}, {plan.setup.space.tiles:,} tiles: "
-            f"{ours * 1e3:.0f} ms, {ours / theirs:.2f} of the C loop's time, "
-            f"{peak / size:.2f} of the array's memory"
-        )
-
-    problem = experts(10**6, ragged=True)
-    plan = cs.schedule("Sm90AlongM2", problem, host_shapes=False, **pair)
-    space = plan.setup.space
-    groups = np.stack([space.rows, space.cols, space.depth], axis=1)
-
-    def grouped_loop():
-        rows = np.empty((space.tiles, 6), np.int64)
-        pointers = (ctypes.c_void_p(each.ctypes.data) for each in (rows, groups))
-        library.fill_groups(*pointers, len(groups), 132)
-        return rows
-
-    assert np.array_equal(grouped_loop(), plan.work())
-    ours, theirs = side_by_side([plan.work, grouped_loop], 21)
-    print(f"work(), grouped: {ours / theirs:.2f} of the time of a C loop over the same groups")
+        groups = " in 256 groups" if isinstance(problem, cs.GroupedProblem) else ""
+        ratios = f"{ours / theirs:.1f}; memory {peak / size:.2f}"
+        yield f"`work()`, {name}{groups}", "A C loop that fills the array", ratios
 
 
 def verifying():
@@ -154,21 +118,19 @@ def verifying():
                 ],
                 31,
             )
-            print(
-                f"schedule and verify, {name}, 256 {'ragged' if ragged else 'MoE'} groups: "
-                f"{grouped * 1e3:.1f} ms, {grouped / single:.2f} of one dense problem's"
-            )
-    dropped = functools.partial(checked, "Sm90AlongM2", dict(m=[136, 160], n=384, k=64))
-    (seconds,) = side_by_side([functools.partial(dropped, cluster=(2, 1))], 101)
-    print(f"schedule and verify, the launch that 4.7 drops tiles in: {seconds * 1e3:.2f} ms")
+            what = f"`verify`, {name} in 256 {'ragged' if ragged else 'MoE'} groups"
+            yield what, "One dense problem", f"{grouped / single:.1f}"
 
 
 def checked(functor, problem, **options):
     return cs.verify(cs.schedule(functor, problem, **options))
 
 
-if __name__ == "__main__":
+def report():
+    """Measures and prints the table. Needs gcc, and no GPU."""
     with tempfile.TemporaryDirectory() as scratch:
-        importing(scratch)
-        working(Path(scratch))
-    verifying()
+        rows = itertools.chain(importing(scratch), working(Path(scratch)), verifying())
+        print_table(["What", "Over", "Ratio"], rows)
+
+
+ACTIONS = [report]

@@ -34,7 +34,7 @@ def test_times_of_shapes_that_were_not_fitted(card):
 
 def test_the_error_band_holds_for_picks_that_were_built_and_run():
     inside = []
-    for record in cs.read_profile(TESTS / "data/beside_peers.jsonl.gz"):
+    for record in cs.read_profile(TESTS / "data/cublas.jsonl.gz"):
         for timing in record.timings():
             low, high = cs.choose(record.problem, among=[timing.config]).error_band
             inside.append(low <= timing.seconds <= high)

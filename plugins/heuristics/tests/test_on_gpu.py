@@ -1,12 +1,5 @@
-"""Kernels that CUTLASS's own generator writes from our picks, run through its library on Hopper.
+"""Kernels that CUTLASS's generator writes from our picks, run through its library on Hopper."""
 
-    python generated.py FOLDER --build-only    # generates and compiles; needs no GPU
-    python generated.py FOLDER                 # also checks the products, and takes the times
-
-It needs plugins/heuristics with its extra `test`. A library that is in FOLDER is used again.
-"""
-
-import argparse
 import csv
 import ctypes
 import importlib.metadata
@@ -15,12 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from turns import in_turns
-
-import cutlass_swizzle as cs
-from cutlass_swizzle._build.tools import find_tool
-from cutlass_swizzle._profiler.gpu import Gpu, LaunchError
-from cutlass_swizzle._profiler.operands import Operands
+import pytest
 
 # The generator builds every main loop for a pick. One of each is compiled here.
 CASES = [
@@ -28,7 +16,6 @@ CASES = [
     (256, 136, 32768, "bf16", "stream_k_warpspecialized_cooperative_epi_tma"),
     (4096, 2000, 4096, "e4m3", "align16_warpspecialized_cooperative_fp8_fastaccum_epi_tma"),
 ]
-ROUNDS = 15
 DRIVER = """\
 #include <vector>
 #include "cutlass/library/library.h"
@@ -98,7 +85,7 @@ def build(folder):
     includes = ("include", "tools/util/include", "tools/library/include", "tools/library/src")
     curand = importlib.metadata.distribution("nvidia-curand").locate_file("nvidia/cu13/include")
     command = [
-        *(find_tool("nvcc"), "-std=c++17", "-O3", "-DNDEBUG", "--expt-relaxed-constexpr"),
+        *("nvcc", "-std=c++17", "-O3", "-DNDEBUG", "--expt-relaxed-constexpr"),
         *("--shared", "-gencode=arch=compute_90a,code=sm_90a"),
         *(f"-I{source_path}/{each}" for each in includes),
         f"-Xcompiler=-fPIC,-idirafter,{curand}",
@@ -108,43 +95,31 @@ def build(folder):
     subprocess.run([*command, "-o", folder / "kernels.so"], check=True)
 
 
-def run(gpu, gemm, which, row):
+def check(torch, gemm, which, row):
     m, n, k = (int(row[name]) for name in "mnk")
-    problem = cs.GemmProblem(m=m, n=n, k=k, dtype=row["dtype_a"], dtype_c="bf16", layout_c="column")
-    operands, torch = Operands(gpu, problem), gpu.torch
-    workspace = torch.empty(2**26, dtype=torch.uint8, device=gpu.device)
+    dtype = torch.float8_e4m3fn if row["dtype_a"] == "e4m3" else torch.bfloat16
+    a, w = (torch.randn(rows, k, device="cuda").to(dtype) for rows in (m, n))
+    expected = w.float() @ a.float().T  # the result is column-major
+    result = torch.empty_like(expected, dtype=torch.bfloat16)
+    workspace = torch.empty(2**26, dtype=torch.uint8, device="cuda")
     order = row["raster_order"] == "along_m", int(row["swizzle_size"]), int(row["split_k_slices"])
-    pointers = [each.data_ptr() for each in (operands.a, operands.b, operands.c, workspace)]
-
-    def launch():
-        sms = gpu.properties.multi_processor_count
-        if failure := gemm(which, m, n, k, *order, sms, *pointers, workspace.numel()):
-            raise LaunchError(failure.decode())
-
+    pointers = [each.data_ptr() for each in (a, w, result, workspace)]
+    sms = torch.cuda.get_device_properties(0).multi_processor_count
     for _ in range(2):  # the second finds the workspace as the first left it
-        operands.check(launch)
-    (seconds,) = in_turns(gpu, [launch], ROUNDS)
-    print(f"{row['operation_name']}\n  {m}x{n}x{k}: right; {seconds * 1e6:.1f} us", end=", ")
-    print(f"and {float(row['estimated_runtime']) * 1e6:.1f} predicted")
+        result.fill_(float("nan"))
+        assert gemm(which, m, n, k, *order, sms, *pointers, workspace.numel()) is None
+        assert (result - expected).norm() < 0.01 * expected.norm()
 
 
-def main(args):
-    args.folder.mkdir(exist_ok=True)
-    if not (args.folder / "kernels.so").exists():
-        generate(args.folder)
-        build(args.folder)
-    gemm = ctypes.CDLL(str((args.folder / "kernels.so").resolve())).gemm
+def test_generated_kernels_give_right_products(tmp_path):
+    torch = pytest.importorskip("torch")
+    if not torch.cuda.is_available() or torch.cuda.get_device_capability() != (9, 0):
+        pytest.skip("these kernels need a Hopper GPU")
+    generate(tmp_path)
+    build(tmp_path)
+    gemm = ctypes.CDLL(str(tmp_path / "kernels.so")).gemm
     gemm.restype = ctypes.c_char_p
     numbers = [*[ctypes.c_int] * 4, ctypes.c_bool, *[ctypes.c_int] * 3]
     gemm.argtypes = [*numbers, *[ctypes.c_void_p] * 4, ctypes.c_size_t]
-    if not args.build_only:
-        gpu = Gpu()
-        for which, row in enumerate(picks(args.folder)):
-            run(gpu, gemm, which, row)
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser()
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--build-only", action="store_true")
-    main(parser.parse_args())
+    for which, row in enumerate(picks(tmp_path)):
+        check(torch, gemm, which, row)

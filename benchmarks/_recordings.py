@@ -1,14 +1,14 @@
 """The timings in tests/data, as records, by card and by the set that they belong to."""
 
-import gzip
-import json
-from pathlib import Path
+import sys
 
 import cutlass_swizzle as cs
 from cutlass_swizzle._profiler.records import Card, Record, Result
 
-DATA = Path(__file__).parents[1] / "tests" / "data"
-KEPT_OUT = ("held_out", "choosing")  # never fitted to
+from ._common import DATA, read_lines
+
+MODE = "burst"  # how every fitted timing was taken; a fit to two modes would be right for neither
+KEPT_OUT = ("held_out",)  # never fitted to
 SWEEPS = ("sm90", "sm90_fp8", "grouped", "triton")
 H200 = Card(
     name="NVIDIA H200",
@@ -25,17 +25,16 @@ def sweep(name):
     types = {"dtype": "e4m3", "dtype_c": "bf16"} if "fp8" in name else {"dtype": "bf16"}
     kind = cs.GroupedProblem if name == "grouped" else cs.GemmProblem
     configs = {}
-    with gzip.open(DATA / f"times_{name}.jsonl.gz") as file:
-        for line in map(json.loads, file):
-            seconds = {}
-            for kernel, orders in line["us"].items():
-                if kernel in ("cublas", "torch"):
-                    continue
-                for order, us in orders.items() if name != "triton" else [(None, orders)]:
-                    if (kernel, order) not in configs:
-                        configs[kernel, order] = hopper(kernel, order) if order else triton(kernel)
-                    seconds[configs[kernel, order]] = us * 1e-6
-            yield kind(m=line["m"], n=line["n"], k=line["k"], **types), seconds
+    for line in read_lines(DATA / f"times_{name}.jsonl.gz"):
+        seconds = {}
+        for kernel, orders in line["us"].items():
+            if kernel in ("cublas", "torch"):
+                continue
+            for order, us in orders.items() if name != "triton" else [(None, orders)]:
+                if (kernel, order) not in configs:
+                    configs[kernel, order] = hopper(kernel, order) if order else triton(kernel)
+                seconds[configs[kernel, order]] = us * 1e-6
+        yield kind(m=line["m"], n=line["n"], k=line["k"], **types), seconds
 
 
 def hopper(kernel, order):
@@ -82,4 +81,6 @@ def all_sets():
         card, name = file.name.removesuffix(".jsonl.gz").split("_", 1)
         if name not in KEPT_OUT:
             records = [r for r in cs.read_profile(file) if not r.slowed and r.mode != "sustained"]
+            if other := {record.mode for record in records} - {MODE, "dram"}:
+                sys.exit(f"{file.name} holds {other.pop()} timings, and the fit is to {MODE} ones.")
             yield card.upper(), name, records
