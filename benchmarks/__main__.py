@@ -1,7 +1,7 @@
 """python -m benchmarks CASE [ACTION] [ARGUMENTS]
 
-A case is a module or package here whose name has no leading underscore. Its `ACTIONS` is a list of
-functions, and the first is the default. A function's parameters are its command line: keyword-only
+A case is a module or package here that sets `ACTIONS` to a list of functions, of which the
+first is the default. A function's parameters are its command line: keyword-only
 ones are flags, and annotations are types. By convention `report` prints the case's table, and `run`
 measures it on a GPU.
 """
@@ -22,9 +22,9 @@ def cases():
     """Each case's summary. It is read without an import, as a case may need PyTorch."""
     found = {}
     for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
-        if not module.name.startswith("_"):
-            source = Path(importlib.util.find_spec(f"{__package__}.{module.name}").origin)
-            found[module.name] = ast.get_docstring(ast.parse(source.read_text())).splitlines()[0]
+        source = Path(importlib.util.find_spec(f"{__package__}.{module.name}").origin).read_text()
+        if "\nACTIONS = " in source:
+            found[module.name] = ast.get_docstring(ast.parse(source)).splitlines()[0]
     return found
 
 

@@ -22,7 +22,8 @@ H200 = Card(
 
 def sweep(name):
     """For each shape of times_NAME.jsonl.gz, the problem and the seconds of each Config."""
-    types = {"dtype": "e4m3", "dtype_c": "bf16"} if "fp8" in name else {"dtype": "bf16"}
+    fp8 = {"dtype": "e4m3", "dtype_c": "bf16", "fast_accum": True}
+    types = fp8 if "fp8" in name else {"dtype": "bf16"}
     kind = cs.GroupedProblem if name == "grouped" else cs.GemmProblem
     configs = {}
     for line in read_lines(DATA / f"times_{name}.jsonl.gz"):

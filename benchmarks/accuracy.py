@@ -161,7 +161,7 @@ def report(*, write=False):
 
 def run(source: Path, output: Path, *, mode=MODE, every: int = 1, fields: json.loads = "{}"):
     """Measures the problems and kernels of a results file, such as tests/data/h100_fp8.jsonl.gz,
-    again. --every 4 takes each fourth problem, and --fields '{"dtype": "f16"}' changes them all.
+    again. --every 4 takes each fourth problem, and --fields '{"fast_accum": false}' edits all.
     """
     cases = {"dram": [], mode: []}
     for record in cs.read_profile(source)[::every]:

@@ -56,15 +56,18 @@ def report(results: Path = DATA / "dispatch/h100.json"):
 
     print(f"{stored['card']['name']}, {stored.get('mode', 'burst')}\n")
     rows = ([f"{lo:,} to {hi:,}", *(cell(kind, lo, hi) for kind in KINDS)] for lo, hi in BANDS)
-    print_table(["M", *KINDS], rows)
+    print_table(["M", *(kind[0].upper() + kind[1:] for kind in KINDS)], rows)
 
 
 def build(folder: Path, *, dtype="bf16", budget: int = 8, device="H100"):
     """Chooses the table and compiles its header. Needs no GPU. --dtype may also be e4m3."""
     folder.mkdir(exist_ok=True)
     (config := folder / "config.json").write_text(json.dumps(MODEL))
+    types = {"dtype": dtype, "dtype_c": "bf16"}
     shapes = [
-        shape._replace(problem=shape.problem.model_copy(update={"dtype": dtype, "dtype_c": "bf16"}))
+        shape._replace(
+            problem=cs.GemmProblem(**shape.problem.model_dump(include={*"mnk"}), **types)
+        )
         for shape in cs.read_shapes(config, tokens=TOKENS)
     ]
     table = cs.dispatch_table(shapes, device=device, budget=budget)

@@ -51,10 +51,12 @@ def picks(kernels, library):
         fastest = min(map(times.get, among))
         return [times[it] / fastest for it in (ours, theirs, usual(record, 1), usual(record, 8))]
 
-    for size, part in (("Large", slice(LARGE_SHAPES)), ("Small", slice(LARGE_SHAPES, None))):
-        for name, records in kernels.items():
-            columns = zip(*map(losses, records[part]), strict=True)
-            yield size, name, *map(mean_and_worst, columns)
+    for name, records in kernels.items():
+        yield name, *map(mean_and_worst, zip(*map(losses, records[:LARGE_SHAPES]), strict=True))
+    for family in ("gemm_universal", "sm90"):
+        small = (it for own in kernels.values() for it in own[LARGE_SHAPES:])
+        columns = zip(*(losses(it) for it in small if it.kernel.family == family), strict=True)
+        yield f"Small shapes, every `{family}` kernel", *map(mean_and_worst, columns)
 
 
 def emitted_costs(kernels):
@@ -75,7 +77,7 @@ def report(results: Path = STORED):
     records = cs.read_profile(results)
     kernels = by_kernel(record for record in records if record.mode != "dram")
     library = Heuristics(cs.get_device(records[0].card.name).name)
-    headings = ["Shapes", "Kernel", "`recommend`", "nvMatmulHeuristics", "Default", "Swizzle 8"]
+    headings = ["Kernel", "`recommend`", "nvMatmulHeuristics", "Default", "Swizzle 8"]
     print_table(headings, picks(kernels, library))
     print_table(["Kernel", "Shapes", "Emitted / stock"], emitted_costs(kernels))
     if errors := [

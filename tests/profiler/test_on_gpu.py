@@ -1,6 +1,7 @@
 """Real kernels, built, checked and timed. These skip without a Hopper GPU."""
 
 import pytest
+from manual.pages import example
 from seeing_orders import PADDED, TELLING
 
 import cutlass_swizzle as cs
@@ -52,6 +53,11 @@ def test_products_are_right(hopper, nvcc, cutlass_42, name):
     (record,) = cs.profile(problem, [*configs, "cuBLAS"], seconds=0.01, dram=False)
     assert [result.failure for result in record.results] == [None] * (len(configs) + 1)
     assert all(1e-6 < result.median < 1e-3 for result in record.results)
+
+
+def test_the_timers_example(hopper):
+    exec(example("docs/measuring.md", "cs.time_kernels("), names := {})
+    assert 2 * 14336 * 4096 / 5e12 < names["times"]["linear"].median < 2e-4
 
 
 def test_the_timer_sees_dram_only_where_operands_rotate(hopper):
