@@ -66,6 +66,10 @@ def listed(names: Iterable[str], conjunction: str = "and") -> str:
     return f"{', '.join(others)} {conjunction} {last}" if others else last
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def unknown(what: str, given: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest that are."""
     by_lower = {name.lower(): name for name in known}

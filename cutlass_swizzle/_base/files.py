@@ -9,17 +9,30 @@ import secrets
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from .errors import InputError, LimitError
 
 FilePath = str | os.PathLike[str]
+_inputs: ContextVar[set[Path]] = ContextVar("inputs")
+
+
+@contextmanager
+def protecting_inputs() -> Iterator[None]:
+    """Inside this block, no output may replace a file that `read_bytes` has read."""
+    token = _inputs.set(set())
+    try:
+        yield
+    finally:
+        _inputs.reset(token)
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
+    _inputs.get(set()).add(path)
     try:
         with path.open("rb") as file:
             content = file.read(limit + 1)
@@ -45,7 +58,8 @@ def check_outputs(
             _check_writable(output)
     # A terminal, a pipe or /dev/null holds nothing that could be lost.
     written = [path for path in written if path.is_file() or not path.exists()]
-    for source, output in itertools.product(inputs, written):
+    sources = [*inputs, *_inputs.get(())]
+    for output, source in itertools.product(filter(Path.exists, written), sources):
         if source is not None and _is_same_file(Path(source), output):
             raise InputError(
                 f"Writing {output} would overwrite an input, {source}. Choose another name."
@@ -60,13 +74,9 @@ def check_outputs(
 @contextmanager
 def binary_output(path: FilePath) -> Iterator[BinaryIO]:
     """A file whose content goes to `path` only when the block ends without an error."""
-    path = Path(path)
     check_outputs([path])
-    with tempfile.TemporaryFile() as draft:
-        yield draft
-        draft.seek(0)
-        with _naming(path):
-            _publish(draft, path)
+    yield (draft := io.BytesIO())
+    write_files({path: draft.getvalue()})
 
 
 @contextmanager
@@ -79,8 +89,41 @@ def text_output(path: FilePath) -> Iterator[TextIO]:
 
 
 def write_text(path: FilePath, text: str) -> None:
-    with text_output(path) as file:
-        file.write(text)
+    write_files({path: text})
+
+
+def write_files(contents: Mapping[Any, str | bytes]) -> None:
+    """Writes every file or, after an error, leaves every file as it was.
+
+    Each is written beside its target and then renamed, so a full disk loses nothing.
+    """
+    check_outputs(contents)
+    encoded = {
+        Path(path): text.encode(errors="backslashreplace") if isinstance(text, str) else text
+        for path, text in contents.items()
+    }
+    with ExitStack() as cleanup, ExitStack() as undo:
+        drafts = {}
+        for path in filter(_can_be_replaced, encoded):
+            with _naming(path):
+                drafts[path] = _scratch_beside(path, cleanup)
+                with drafts[path].open("xb") as file:
+                    if path.exists():
+                        shutil.copymode(path, drafts[path])
+                    file.write(encoded[path])
+        for path in encoded:
+            if path not in drafts:
+                with _naming(path):
+                    _write_in_place(path, encoded[path])
+        for later, (path, draft) in enumerate(drafts.items(), 1):
+            with _naming(path):
+                target = path.resolve()
+                if not target.exists():
+                    undo.callback(target.unlink, missing_ok=True)
+                elif later < len(drafts):  # keep the old file, in case a later rename fails
+                    undo.callback(target.replace(_scratch_beside(path, cleanup)).replace, target)
+                draft.replace(target)
+        undo.pop_all()
 
 
 @contextmanager
@@ -112,18 +155,26 @@ def _is_same_file(first: Path, second: Path) -> bool:
         return os.path.realpath(first) == os.path.realpath(second)
 
 
-def _publish(draft: BinaryIO, path: Path) -> None:
+def _can_be_replaced(path: Path) -> bool:
+    """Nothing can be renamed onto a pipe, a device, or a file in a read-only folder."""
+    is_plain = path.is_file() and os.access(path.resolve().parent, os.W_OK)
+    return not path.exists() or (is_plain and not _standard_stream(path))
+
+
+def _scratch_beside(path: Path, cleanup: ExitStack) -> Path:
+    scratch = path.resolve().with_name(f".{secrets.token_hex(8)}.part")
+    cleanup.callback(scratch.unlink, missing_ok=True)
+    return scratch
+
+
+def _write_in_place(path: Path, content: bytes) -> None:
     if stream := _standard_stream(path):
         # Opening /dev/stdout anew would empty a file to which the shell appends.
         stream.flush()
-        shutil.copyfileobj(draft, stream.buffer)
+        stream.buffer.write(content)
         stream.flush()
-    elif path.exists() and not (path.is_file() and os.access(path.resolve().parent, os.W_OK)):
-        # A pipe, a device, or a file in a read-only folder: nothing can be renamed onto it.
-        with path.open("wb") as file:
-            shutil.copyfileobj(draft, file)
     else:
-        _replace(draft, path.resolve())
+        path.write_bytes(content)
 
 
 def _standard_stream(path: Path) -> TextIO | None:
@@ -132,16 +183,3 @@ def _standard_stream(path: Path) -> TextIO | None:
             if stream and os.path.samestat(path.stat(), os.fstat(stream.fileno())):
                 return stream
     return None
-
-
-def _replace(draft: BinaryIO, target: Path) -> None:
-    """By renaming a whole copy, so that even a full disk leaves the old file as it was."""
-    copy = target.with_name(f".{secrets.token_hex(8)}.part")
-    try:
-        with copy.open("xb") as file:
-            if target.exists():
-                shutil.copymode(target, copy)
-            shutil.copyfileobj(draft, file)
-        copy.replace(target)
-    finally:
-        copy.unlink(missing_ok=True)

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from .._base.errors import InputError, listed
+from .._base.errors import InputError, LimitError, listed
 from .._base.validated import Validated, Whole
 from .._cost.blocks import build_of
 from .._cost.caveats import caveats_of, kinds_of
@@ -28,6 +28,7 @@ from .picks import Pick, Picks
 from .search import Search
 
 _USUAL_COUNT = 16
+_MAX_FLOPS = 2**60  # past this, the search's float32 times overflow
 _SHAPES_AT_ONCE = 16  # keeps the arrays in the CPU's cache
 
 
@@ -97,6 +98,11 @@ class Chooser:
         while some := list(itertools.islice(remaining, _SHAPES_AT_ONCE)):
             alike: dict[tuple[Form, int], list[int]] = {}
             for number, problem in enumerate(some):
+                if problem.flops > _MAX_FLOPS:
+                    raise LimitError(
+                        f"This problem has {problem.flops:.2g} FLOP, and choose's limit is "
+                        f"{_MAX_FLOPS:.2g}. Split it into smaller GEMMs."
+                    )
                 form = form_of(problem)
                 apart = number if form.grouped else 0
                 alike.setdefault((form, apart), []).append(number)

@@ -10,42 +10,53 @@ import warnings
 from collections.abc import Sequence
 
 from .._base.errors import InputError, InputWarning, MissingToolError, SwizzleError
+from .._base.files import protecting_inputs
 from .._base.terminal import printable
 from . import (
     checking,
-    choosing,
-    dispatching,
-    listing,
-    measuring,
-    ranking,
+    choose,
+    dispatch,
+    emit,
+    functors,
+    layout,
+    profile,
+    recommend,
     schedules,
-    viewing,
+    show,
     workloads,
 )
-from .arguments import Args, given, join_spaced_numbers
+from .arguments import Args, Parser, given, join_spaced_numbers
 from .functor_files import load_functor_files
 from .output import complain, reserved_stdout
-from .parser import Parser
-from .synopses import PROGRAM, examples_of
+from .synopses import PROGRAM, overview
 
-_EPILOG = f"""{examples_of("choose", "check", "show", most=1)}
+_MODULES = (
+    *(choose, recommend, dispatch, workloads, profile, checking),
+    *(schedules, show, layout, functors, emit),
+)
 
-Each command has its own --help. Exit codes: 0 success, 1 a check failed,
-2 bad input, 3 a tool or GPU is missing, 130 interrupted."""
+
+def _parser() -> Parser:
+    parser = Parser(
+        prog=PROGRAM,
+        usage=f"{PROGRAM} COMMAND [options]",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    commands = parser.add_subparsers(
+        prog=PROGRAM, required=True, metavar="COMMAND", help=argparse.SUPPRESS
+    )
+    for module in _MODULES:
+        module.add_commands(commands)
+    summaries = {name: each.get_default("summary") for name, each in commands.choices.items()}
+    parser.description = overview(summaries)
+    return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = Parser(
-        prog=PROGRAM,
-        description="Choose, verify, draw and measure the tile schedules of GEMM kernels.",
-        epilog=_EPILOG,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-    )
-    commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for_problems = (choosing, dispatching, ranking, workloads)
-    for group in (*for_problems, listing, schedules, checking, viewing, measuring):
-        group.add_commands(commands)
+    parser = _parser()
     words = join_spaced_numbers(sys.argv[1:] if argv is None else argv)
+    if not words:
+        parser.exit(2, parser.format_help())
     args, left_over = parser.parse_known_args(words)
     if left_over:
         hint = " (a shape is three numbers, M N K)" if left_over[0].isdigit() else ""
@@ -72,7 +83,7 @@ def _run(args: Args) -> int:
     if sys.stdout is None and not given(args, "output", "csv"):
         raise InputError("Standard output is closed, so the answer has nowhere to go.")
     complain_once = functools.cache(complain)  # each shape of a workload may draw the same warning
-    with warnings.catch_warnings(), reserved_stdout():
+    with warnings.catch_warnings(), reserved_stdout(), protecting_inputs():
         warnings.showwarning = lambda message, *_, **__: complain_once("warning", str(message))
         load_functor_files(args)
         return int(args.run(args) or 0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import copy
 import re
 import sys
 import traceback
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import cutlass_swizzle as cs
 
-from .._base.errors import InputError, PluginError, unknown, warn
+from .._base.errors import InputError, PluginError, unknown
 from .._functors.order_arguments import values_in
 from .arguments import Args
 
@@ -70,7 +71,7 @@ def _literal(name: str, text: str) -> object:
 
 def load_functor_files(args: Args) -> None:
     """Puts the functor in place of each argument that names a file."""
-    args.functor_files, args.functor_texts = [], {}
+    args.functor_texts = {}
     for field in ("functor", "functors", "among"):
         given = getattr(args, field, None)
         if isinstance(given, list):
@@ -91,7 +92,6 @@ def _loaded(text: str, args: Args) -> str | cs.Functor:
     from .._read.source import Source
 
     reference = Reference.parse(text)
-    args.functor_files.append(reference.path)
     if not _PYTHON.fullmatch(text):
         if not getattr(args, "takes_tables", False):
             raise InputError(f"{text} is a table of one launch, and this command needs a functor.")
@@ -101,10 +101,18 @@ def _loaded(text: str, args: Args) -> str | cs.Functor:
         functor = run_for_functor(reference, source)
     else:
         functor = order_in(source, reference.function, reference.hints())
-    if (earlier := args.functor_texts.setdefault(functor.name, text)) != text:
-        warn(f"{earlier} and {text} are both named {functor.name}, so they look alike below.")
+    if args.functor_texts.setdefault(functor.name, text) != text:
+        functor = _renamed(functor, text, args.functor_texts[functor.name])
     if base := getattr(functor, "_base", None):
         args.functor_texts.setdefault(base.name, str(reference._replace(settings=())))
+    return functor
+
+
+def _renamed(functor: cs.Functor, text: str, namesake: str) -> cs.Functor:
+    """The second of two functors with one name goes by what was typed, as in old.py, new.py."""
+    if not isinstance(functor, cs.TileOrder):
+        raise InputError(f"{namesake} and {text} are both named {functor.name}. Rename one.")
+    (functor := copy.copy(functor))._name_it(text[-200:])
     return functor
 
 

@@ -12,15 +12,15 @@ import cutlass_swizzle as cs
 from .._base.errors import InputError
 from .._base.tables import table
 from .arguments import (
+    FLAG,
     Args,
     add_functor,
-    add_problem_and_launch,
     command,
     given,
     numbers,
-    schedule_of,
-    warn_unused,
+    refuse_unused,
 )
+from .kernel_flags import add_problem_and_launch, schedule_of
 from .output import print_json, say, stream_json
 
 _COLUMNS = ("block", "m", "n", "batch", "k_begin", "k_end")
@@ -43,20 +43,20 @@ def add_commands(commands: Any) -> None:
         help=f"how many to print (default: {_ROWS_SHOWN}, or all with --json)",
     )
 
-    parser = command(commands, "verify", _verify, "check that a launch computes everything once")
+    parser = command(commands, "verify", _verify, "check that a launch computes each tile once")
     add_functor(parser)
     run = parser.group("reference execution")
     run.add_argument("--execute", action="store_true", help="also compute the product on the CPU")
     run.add_argument("--alpha", type=complex, help="scales A B (default: 1)")
-    run.add_argument("--beta", type=complex, help="scales C (default: 0)")
+    run.add_argument("--beta", type=complex, help="scales C (default: 0, or 1 with --residual)")
     for name in "ab":
-        run.add_argument(
-            f"--conjugate-{name}", action="store_const", const=True, help="for complex types"
-        )
+        run.add_argument(f"--conjugate-{name}", **FLAG, help="for complex types")
     add_problem_and_launch(parser)
 
 
 def _map(args: Args) -> None:
+    from .._problems.description import describe, resolved_fields
+
     plan = schedule_of(args, args.functor)
     if args.limit is not None and not 0 <= args.limit < 2**63:
         raise InputError(f"--limit {args.limit} must be a number of rows, 0 or more.")
@@ -66,7 +66,7 @@ def _map(args: Args) -> None:
     elif args.blocks_for:
         if len(args.blocks_for) not in (2, 3):
             raise InputError("--blocks-for takes a tile as M,N or M,N,BATCH.")
-        warn_unused(args, "limit", because="with --blocks-for")
+        refuse_unused(args, "limit", because="with --blocks-for")
         blocks = plan.blocks_for(*args.blocks_for)
         if args.json:
             print_json({"blocks": blocks})
@@ -77,8 +77,10 @@ def _map(args: Args) -> None:
             plan._model.check_size("map without --limit")
         summary, rows = plan.summary(), itertools.islice(_work_rows(plan), limit)
         if args.json:
-            stream_json("work", rows, lambda: {"columns": _COLUMNS, **asdict(summary)})
+            facts = {"columns": _COLUMNS, "problem": resolved_fields(plan.setup.problem)}
+            stream_json("work", rows, lambda: facts | asdict(summary))
         else:
+            say(describe(plan.setup.problem))
             say(f"{summary}\n\n{table(_headings(plan), rows, left=0)}" if limit else summary)
             _say_what_is_left(summary.runs, limit)
 
@@ -120,17 +122,23 @@ def _block(args: Args, plan: cs.Schedule, limit: int | None) -> None:
 
 
 def _verify(args: Args) -> int:
+    from .._problems.description import describe, resolved_fields
+
     plan = schedule_of(args, args.functor)
     scalars = given(args, "alpha", "beta", "conjugate_a", "conjugate_b")
     if scalars and not args.execute:
         raise InputError("--alpha, --beta and --conjugate-a/b take effect only with --execute.")
+    if args.residual:
+        scalars.setdefault("beta", 1)
     report = cs.verify(plan)
     # A launch that CUDA refuses, or whose arithmetic overflows, has no product to compare.
     executed = args.execute and not any(f.kind in ("grid_limit", "int32") for f in report.findings)
     if executed:
         report.findings.extend(cs.execute(plan, **scalars).findings)
     if args.json:
-        print_json({"ok": report.ok, "executed": executed, **asdict(report)})
+        problem = resolved_fields(plan.setup.problem)
+        print_json({"ok": report.ok, "executed": executed, "problem": problem, **asdict(report)})
     else:
+        say(describe(plan.setup.problem))
         say(f"{report}, and the product matches NumPy's" if executed and report.ok else report)
     return 0 if report.ok else 1

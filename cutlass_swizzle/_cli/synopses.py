@@ -1,11 +1,19 @@
-"""What each subcommand's --help starts and ends with."""
+"""The overview that --help prints, and each subcommand's usage and examples."""
 
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Mapping
 from typing import NamedTuple
 
 PROGRAM = "cutlass-swizzle"
+JOBS = {
+    "choose a kernel (no GPU needed)": ("choose", "recommend", "dispatch", "shapes"),
+    "run on a GPU": ("profile", "calibrate"),
+    "check for faults": ("check", "verify"),
+    "look at a schedule": ("show", "map", "layout"),
+    "extend with tile orders": ("list", "emit", "plugins"),
+}
 
 
 class Synopsis(NamedTuple):
@@ -18,6 +26,7 @@ SYNOPSES = {
         ["M N K", "--shapes FILE"],
         [
             "4096 14336 4096 --dtype bf16 --device H200",
+            "300 4096 14336 --dtype e4m3 --fast-accum --explain",
             "512 4096 4096 --kernel triton -o picks.html",
             "--shapes config.json --tp 2 --csv picks.csv",
         ],
@@ -65,6 +74,18 @@ SYNOPSES = {
     ),
     "calibrate": Synopsis(["RESULTS... -o DEVICE.json"], ["sweep.jsonl -o card.json"]),
 }
+
+
+def overview(summaries: Mapping[str, str]) -> str:
+    parts = ["Choose, check and measure GEMM kernels and their tile orders."]
+    for job, names in JOBS.items():
+        parts.append("\n".join([f"{job}:", *(f"  {name:<11}{summaries[name]}" for name in names)]))
+    parts += [
+        examples_of("choose", "check", "show", most=1),
+        "Each command has its own --help. Exit codes: 0 success, 1 a check failed,\n"
+        "2 bad input, 3 a tool or GPU is missing, 130 interrupted.",
+    ]
+    return "\n\n".join(parts)
 
 
 def usage_of(name: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from .._base.errors import InputError, listed
+from .._base.errors import InputError, counted, listed
 from .._base.files import FilePath, read_bytes, write_text
 from .._base.notebook import as_printed
 from .._base.tables import table
@@ -60,13 +60,15 @@ class DispatchTable(Table):
 
     def write(self, path: FilePath) -> None:
         """As JSON, a Python module or a C++ header, by the suffix."""
-        check_suffix(path := Path(path))
+        write_text(path, self._text_for(Path(path)))
+
+    def _text_for(self, path: Path) -> str:
+        check_suffix(path)
         if path.suffix.lower() in _HEADER_SUFFIXES:
-            write_text(path, header(self, path.stem))
-        elif path.suffix.lower() == ".py":
-            write_text(path, python_module(self))
-        else:
-            write_text(path, json.dumps(self.model_dump(), indent=2) + "\n")
+            return header(self, path.stem)
+        if path.suffix.lower() == ".py":
+            return python_module(self)
+        return json.dumps(self.model_dump(), indent=2) + "\n"
 
     @classmethod
     def read(cls, path: FilePath) -> DispatchTable:
@@ -85,26 +87,40 @@ class DispatchTable(Table):
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
-    def __str__(self) -> str:
+    def _summary(self) -> str:
+        """All but the ranges of M."""
+        verdict = (
+            f"{counted(len(self.kernels), 'kernel')} for {counted(len(self.layers), 'layer')} "
+            f"on {self.device}."
+        )
+        if self.losses:
+            verdict += (
+                f" Predicted loss against the best kernel at every M: {self.losses[-1].mean:.1%}, "
+                f"and {self.losses[-1].worst:.1%} at worst."
+            )
+        lines = [verdict, *(f"Left out: {each}" for each in self.left_out)]
+        lines += [f"Note: {each}" for each in self.caveats]
         kernels = [(at, each.kernel, build_name(each)) for at, each in enumerate(self.kernels)]
-        parts = [table(["#", "family", "kernel"], kernels, left=3)]
+        losses = [
+            (each.kernels, *(f"{loss:.1%}" for loss in (each.mean, each.total, each.worst)))
+            for each in self.losses
+        ]
+        parts = [
+            "\n".join(map(printable, lines)),
+            table(["#", "family", "kernel"], kernels, left=3),
+            table(["kernels", "geomean loss", "in total time", "at the worst M"], losses),
+        ]
+        return "\n\n".join(parts)
+
+    def __str__(self) -> str:
+        parts = [self._summary()]
         for layer in self.layers:
             batch = f", batch {layer.batch}" if layer.batch > 1 else ""
             step = f", M in multiples of {layer.m_multiple}" if layer.m_multiple > 1 else ""
             title = f"{' '.join(layer.names)} N {layer.n}, K {layer.k}{batch}, {layer.operands}"
             ranges = table(["M", "kernel", "order", "K"], map(_row, layer.ranges), left=4)
             parts.append(f"{printable(title.strip())}{step}\n{ranges}")
-        losses = [
-            (each.kernels, *(f"{loss:.1%}" for loss in (each.mean, each.total, each.worst)))
-            for each in self.losses
-        ]
-        parts.append(
-            f"Predicted loss on {printable(self.device)} against a free choice at every M:\n"
-            + table(["kernels", "geomean", "total time", "worst M"], losses)
-        )
-        notes = [f"Left out: {printable(each)}" for each in self.left_out]
-        notes += [f"Note: {printable(each)}" for each in self.caveats]
-        return "\n".join(["\n\n".join(parts), *notes])
+        return "\n\n".join(parts)
 
     _repr_pretty_ = as_printed
 

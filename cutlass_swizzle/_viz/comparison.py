@@ -14,6 +14,7 @@ from .._choose.picks import Picks, described
 from .._choose.recommend import TIE
 from .._cost.accounts import Account, cause
 from .._cost.estimate import Estimator
+from .._problems.description import describe
 from .._schedule.schedule import Schedule
 
 _PICKS_SHOWN = 4
@@ -117,18 +118,10 @@ def _once_each(texts: Iterable[str]) -> list[str]:
 
 def _heading(schedules: Sequence[Schedule], with_tile: bool = True) -> str:
     setups = [schedule.setup for schedule in schedules]
-    sizes = " or ".join(_once_each(map(_size, schedules)))
+    sizes = " or ".join(_once_each(describe(setup.problem) for setup in setups))
     tiles = " or ".join(_once_each(_by(setup.tile) for setup in setups))
     devices = " or ".join(_once_each(setup.device.name for setup in setups))
     return f"{sizes}, tile {tiles}, {devices}" if with_tile else f"{sizes}, {devices}"
-
-
-def _size(schedule: Schedule) -> str:
-    setup = schedule.setup
-    size = _by(setup.problem.gemm_size)
-    if setup._scheduler.grouped:
-        return f"{setup.batch} groups of up to {size}"
-    return f"{setup.batch} batches of {size}" if setup.batch > 1 else size
 
 
 def _by(sides: Sequence[int]) -> str:

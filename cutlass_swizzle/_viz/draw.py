@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, overload
 
-from .._base.errors import InputError, optional_module, warn
+from .._base.errors import InputError, optional_module
 from .._base.files import FilePath, binary_output, check_outputs
 from .._base.validated import Validated, Whole
 from .._choose.picks import Picks
@@ -57,7 +57,7 @@ def draw(subject: Subject, path: Destination | None = None, *, wave: int = 0) ->
 
     if isinstance(subject, MemoryLayout):
         if wave:
-            warn(f"wave = {wave} has no effect: a memory layout has no waves.")
+            raise InputError(f"wave = {wave} has no effect: a memory layout has no waves.")
         figure = layout_figure(subject, subject.bank_conflicts())
     else:
         schedules = _schedules(subject)

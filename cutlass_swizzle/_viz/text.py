@@ -72,7 +72,9 @@ def draw_text(
     if legend:
         marks = "".join(f"; {_SYMBOLS[mark]} {MEANINGS[mark]}" for mark in tile_map.used_marks)
         of_a, of_b = tile_map.panels(0)
-        lines += ["", f"M runs down and N across. {key}{marks}."]
+        is_batched = schedule.setup.batch > 1 and not tile_map.group_rows
+        scope = " in the first batch" if is_batched else ""
+        lines += ["", f"M runs down and N across{scope}. {key}{marks}."]
         lines.append(f"Panels that wave 0 reads: {of_a} of A, {of_b} of B.")
     return "\n".join(lines)
 

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 
 import pytest
 
@@ -9,7 +10,7 @@ import cutlass_swizzle as cs
 def test_the_answer_has_a_table_a_reason_a_band_and_what_to_paste(cli):
     code, out, error = cli("choose", 4096, 4096, 4096)
     picks = cs.choose({"m": 4096, "n": 4096, "k": 4096})
-    assert (code, out, error) == (0, f"{picks}\n", "")
+    assert (code, out, error) == (0, f"4096 x 4096 x 4096, f16, on H100\n{picks}\n", "")
     assert all(text in out for text in (picks.reason, "nine times in ten", "CollectiveBuilder"))
 
 
@@ -58,7 +59,7 @@ def test_a_shape_that_cannot_run_stops_a_workload_before_any_output(cli, tmp_pat
     [
         ("8 8 8 --csv out.csv", "needs --shapes"),
         ("8 8 8 --measure 0", "1 or more"),
-        ("--shapes s.csv --measure 2", "for one shape"),
+        ("--shapes s.csv --measure 2", "no effect with --shapes"),
         ("8 8 8 --among none.json", "none.json"),
     ],
 )
@@ -82,4 +83,28 @@ def test_a_workload_ranks_an_order_from_a_file(cli, tmp_path):
     (file := tmp_path / "orders.py").write_text("def mine(i, rows, cols): return divmod(i, cols)")
     (shapes := tmp_path / "shapes.csv").write_text("m,n,k\n512,512,512\n")
     code, out, _ = cli("recommend", "--shapes", shapes, "--among", f"{file}:mine")
-    assert (code, out.splitlines()[-1].split()[:2]) == (0, ["mine", "1"])
+    assert (code, out.splitlines()[2].split()[:2]) == (0, ["mine", "1"])
+
+
+def test_explain_gives_parts_that_add_up_and_the_one_in_the_reason(cli):
+    out = cli("choose", 300, 4096, 14336, "--dtype", "bf16", "--explain")[1]
+    part, own, other = re.search(r"less on (.+?) \((\S+) us against (\S+?)\)", out).groups()
+    _, heading, *lines = next(x for x in out.split("\n\n") if x.startswith("Work")).splitlines()
+    rows = {line.split("  ")[0]: [*map(float, re.findall(r"\d+\.\d\d", line))] for line in lines}
+    assert rows.pop("total") == pytest.approx(
+        [*map(sum, zip(*rows.values(), strict=True))], abs=0.07
+    )
+    rival = heading.split()[2:].index("#" + re.search(r"than number (\d+)", out)[1])
+    assert (rows[part][0], rows[part][rival]) == pytest.approx((float(own), float(other)), abs=0.07)
+
+
+@pytest.mark.parametrize(
+    ("command", "verdict"),
+    [
+        ("choose", "2 shapes: "),
+        ("recommend", "What to compile"),
+        ("dispatch", "for 2 layers on H100"),
+    ],
+)
+def test_a_workloads_answer_starts_with_its_verdict(cli, shapes, command, verdict):
+    assert verdict in cli(command, "--shapes", shapes)[1].splitlines()[0]

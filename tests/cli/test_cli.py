@@ -85,6 +85,19 @@ def test_a_failed_verification_exits_with_1(cli):
         ("layout RowMajor --vectorize=3", "must divide"),
         ("recommend --shapes none.csv", "none.csv"),
         ("recommend 1 1 1 --among ''", "empty"),
+        ("list Identity1 --kernel bogus", "Unknown kernel family 'bogus'"),
+        ("show Identity1 256 256 8 --wave 99", "--wave has no effect without -o"),
+        ("map Identity1 256 256 8 --blocks-for 0,0 --limit 0", "--limit has no effect"),
+        ("layout RowMajor --dtype f32", "--dtype has no effect"),
+        ("layout RowMajor --json --output-shape 4", "--output-shape has no effect"),
+        ("dispatch --read t.json --residual", "--residual has no effect"),
+        ("emit SnakeM8 triton --target cutlass3", "not allowed with"),
+        ("emit SnakeM8 cutlass3 -o order.py", "is C++"),
+        ("emit SnakeM8 triton -o order.h", "is Python"),
+        ("map Identity1 8 8 8 --scaling block", "needs an operand in e4m3"),
+        ("map Identity1 8 8 8 --alignment 0", "alignment_a = 0"),
+        ("map Identity1 --conv 1,8,8,8,8,1,1 --residual", "residual"),
+        ("choose 2147483647 2147483647 2147483647", "limit"),
         ("calibrate none.jsonl -o x.json", "none.jsonl"),
     ],
 )
@@ -106,27 +119,29 @@ def test_a_thousands_separator_is_not_taken_for_groups(cli):
     assert (code, "Write 4096" in error) == (2, True)
 
 
-@pytest.mark.parametrize(
-    ("short", "whole"),
-    [
-        ("--per", "--persistent"),
-        ("--t 64x64x64", "--tile 64x64x64"),
-        ("--ma 4", "--max-active-clusters 4"),
-    ],
-)
-def test_a_newer_flag_does_not_take_away_an_abbreviation(cli, short, whole):
-    line = [
-        "recommend",
-        "512",
-        "512",
-        "512",
-        "--kernel",
-        "sm90",
-        "--cluster",
-        "2x1",
-        "--among",
-        "Adaptive",
-    ]
-    answer = cli(*line, *short.split())
-    assert answer == cli(*line, *whole.split())
-    assert answer[0] == 0
+def test_one_functor_is_described_for_one_family(cli):
+    out = cli("list", "Identity1", "--kernel", "sm90")[1]
+    assert out.splitlines()[-1].split()[:2] == ["sm90", "no:"] and "triton" not in out
+
+
+def test_orders_are_shown_in_a_kernel_that_takes_them_all(cli):
+    out = cli("show", "SnakeM2,Sm90AlongN1", 256, 256, 64)[1]
+    assert "SnakeM2 in sm90" in out and "Sm90AlongN1 in sm90" in out
+
+
+def test_a_faulty_order_is_shown_with_no_prediction(cli):
+    with isolated_registry():
+        cs.register(unshortened)
+        out = cli("show", "Unshortened", 1152, 1152, 64)[1]
+    assert "fails verification" in out and "Predicted" not in out
+
+
+def test_two_files_orders_of_one_name_are_told_apart(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "old.py").write_text("def order(i, rows, cols): return divmod(i, cols)")
+    (tmp_path / "new.py").write_text("def order(i, rows, cols): return i % rows, i // rows")
+    _, out, error = cli(
+        "recommend", 512, 8192, 64, "--among", "old.py:order,new.py:order", "--json"
+    )
+    assert {each["functor"] for each in json.loads(out)["ranking"]} == {"order", "new.py:order"}
+    assert error == ""

@@ -52,3 +52,11 @@ def test_help_explains_every_argument_and_fits_a_terminal(cli, name, monkeypatch
 def test_a_mistake_is_not_buried_under_every_flag(cli):
     code, _, error = cli("show", "Identity1", 128, 128, "x")
     assert code == 2 and len(error.splitlines()) == 2
+
+
+def test_the_overview_lists_every_command_once_under_its_job(cli):
+    code, text, _ = cli("--help")
+    listed = re.findall(r"^  ([a-z]+)  +\S", text, re.M)
+    assert (code, sorted(listed)) == (0, sorted(SYNOPSES))
+    assert max(map(len, text.splitlines())) <= 80
+    assert cli() == (2, "", text)

@@ -158,10 +158,10 @@ def test_a_crash_names_its_kernel_and_keeps_earlier_results(card):
         ["--dtype", "bf16"],
     ],
 )
-def test_read_warns_of_what_it_does_not_use(card, cli, words):
+def test_read_refuses_what_it_does_not_use(card, cli, words):
     results = TESTS / "data/format_1/results.jsonl"
     code, out, error = cli("profile", "--read", results, *words)
-    assert (code, out, "") == cli("profile", "--read", results)
+    assert (code, out) == (2, "")
     assert "has no effect with --read" in error
     assert list(Path().iterdir()) == []
 

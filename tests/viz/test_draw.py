@@ -138,7 +138,7 @@ def test_no_width_means_the_terminals(monkeypatch):
 
 
 def test_a_layout_has_no_wave():
-    with pytest.warns(cs.InputWarning, match="wave = 2 has no effect"):
+    with pytest.raises(cs.InputError, match="wave = 2 has no effect"):
         cs.draw(cs.layout("(2,2)"), wave=2)
 
 

@@ -45,8 +45,13 @@ COLUMNS = (
     "swap_ab",
     "two_sm",
     "extended_mma",
+    "scaling",
+    "fast_accum",
+    "residual",
+    "alignment_a",
+    "alignment_b",
+    "alignment_c",
 )
-_PROBLEM = "{m} x {n} x {k}, batch {batch}, {types}; "
 _KERNEL = "{kernel} {tile}, cluster {cluster}{details}"
 _CARD = "{mode}\n{card}, driver {driver}, {sm_clock_mhz} MHz {throttle_reasons}"
 
@@ -60,7 +65,7 @@ def rows_of(records: Sequence[Record]) -> Iterator[dict[str, Any]]:
     }
     for record in records:
         problem, card = record.problem, record.card
-        flop, described = _problem_fields(problem)
+        flop, described = problem.flops, _problem_fields(problem)
         for result in record.results if record.mode != "dram" else ():
             config = result.config
             fields = {
@@ -82,17 +87,17 @@ def rows_of(records: Sequence[Record]) -> Iterator[dict[str, Any]]:
             yield {name: fields.get(name) for name in COLUMNS}
 
 
-def _problem_fields(problem: Matmul) -> tuple[int, dict[str, Any]]:
-    """Also its FLOP. A grouped problem's batch is its groups, as in `work()`."""
+def _problem_fields(problem: Matmul) -> dict[str, Any]:
+    """A grouped problem's batch is its groups, as in `work()`."""
     fields = problem.model_dump()
     fields |= zip(("dtype", "dtype_b", "dtype_c"), problem.dtypes, strict=True)
     fields["layout"] = "".join(fields[f"layout_{name}"][0] for name in "abc")
-    if "batch" in fields:
-        return 2 * fields["batch"] * math.prod(problem.gemm_size), fields
-    sides = [fields[side] for side in "mnk"]
-    for name, side in zip("mnk", sides, strict=True):
-        fields[name] = side[0] if len(set(side)) == 1 else " ".join(map(str, side))
-    return 2 * sum(map(math.prod, zip(*sides, strict=True))), fields | {"batch": len(sides[0])}
+    if "batch" not in fields:
+        fields["batch"] = len(fields["m"])
+        for name in "mnk":
+            side = fields[name]
+            fields[name] = side[0] if len(set(side)) == 1 else " ".join(map(str, side))
+    return fields
 
 
 def _config_fields(config: Config | None) -> dict[str, Any]:
@@ -108,21 +113,24 @@ def _config_fields(config: Config | None) -> dict[str, Any]:
     }
 
 
-def print_records(records: Sequence[Record]) -> None:
+def print_records(records: Sequence[Record], failures_only: bool = False) -> None:
     """Runs of functors in different kernels keep their own tables: they were not interleaved."""
-    runs: dict[object, list[Record]] = {}
+    from .._problems.description import describe
+
+    runs: dict[tuple[Matmul, object], list[Record]] = {}
     for record in records:
         runs.setdefault((record.problem, record.kernel), []).append(record)
-    for run in runs.values():
-        print_rows(list(rows_of(run)))
+    for (problem, _), run in runs.items():
+        rows = [row for row in rows_of(run) if row["failure"] or not failures_only]
+        _print_rows(f"{describe(problem)}; ", rows)
 
 
-def print_rows(rows: Sequence[dict[str, Any]]) -> None:
-    groups: dict[tuple[str, str], list[dict[str, Any]]] = {}
+def _print_rows(problem: str, rows: Sequence[dict[str, Any]]) -> None:
+    groups: dict[str, list[dict[str, Any]]] = {}
     for row in rows:
         state = _CARD.format(**row).rstrip() + (" SLOWED" if row["slowed"] else "")
-        groups.setdefault((_PROBLEM.format(**row, types=_types(row)), state), []).append(row)
-    for (problem, state), group in groups.items():
+        groups.setdefault(state, []).append(row)
+    for state, group in groups.items():
         group.sort(key=lambda row: row["median_seconds"] or math.inf)
         headings = ["functor", "median us", "spread", "TFLOP/s", "DRAM MB", ""]
         if len(kernels := {_kernel(row) for row in group if row["kernel"]}) == 1:
@@ -130,12 +138,6 @@ def print_rows(rows: Sequence[dict[str, Any]]) -> None:
         else:
             cells = ([_kernel(row), *_cells(row)] for row in group)
             say(f"{problem}{state}\n{table(['kernel', *headings], cells, left=2)}\n")
-
-
-def _types(row: dict[str, Any]) -> str:
-    is_mixed = len({row["dtype"], row["dtype_b"], row["dtype_c"]}) > 1
-    types = ("{dtype} x {dtype_b} = {dtype_c}" if is_mixed else "{dtype}").format(**row)
-    return types if row["layout"] == "rcr" else f"{types}, {row['layout']}"
 
 
 def _kernel(row: dict[str, Any]) -> str:

@@ -7,25 +7,34 @@ from typing import Any
 
 import cutlass_swizzle as cs
 
-from .._base.errors import InputError
-from .._base.files import check_outputs
-from .arguments import SHAPES_HELP, Args, add_serving, command, given, input_files
+from .._base.files import write_files
+from .arguments import (
+    SHAPES_HELP,
+    Args,
+    check_files,
+    command,
+    given,
+    refuse_unused,
+)
 from .output import print_json, say
+from .problem_flags import (
+    OPERAND_FLAGS,
+    add_operands,
+    add_serving,
+    shape_file,
+)
 
 _PLANNING = ("budget", "device", "kernel")
-_READING = ("tp", "tokens", "dtype")
 
 
 def add_commands(commands: Any) -> None:
-    summary = "choose a few kernels for a workload, and the values of M that each serves"
+    summary = "pick a few kernels for a workload, and a table by M"
     parser = command(commands, "dispatch", _dispatch, summary)
     source = parser.group("workload").add_mutually_exclusive_group(required=True)
     source.add_argument("--shapes", type=Path, metavar="FILE", help=SHAPES_HELP)
     source.add_argument("--read", type=Path, metavar="FILE", help="a table that was saved as JSON")
-    parser.group("workload").add_argument(
-        "--dtype", metavar="TYPE", help="for shapes that name none, or in place of a model's own"
-    )
     add_serving(parser, "workload")
+    add_operands(parser, "operands, for shapes that do not give them")
     search = parser.group("search")
     search.add_argument("--budget", type=int, metavar="N", help="the most kernels (default: 8)")
     search.add_argument(
@@ -48,18 +57,16 @@ def _dispatch(args: Args) -> None:
     from .._dispatch.table import check_suffix
 
     outputs = args.output or []
-    check_outputs(outputs, input_files(args))
+    check_files(args, *outputs)
     for path in outputs:
         check_suffix(path)
     if args.read:
-        for flag in given(args, *_PLANNING, *_READING):
-            raise InputError(f"--{flag} is for making a table, and --read opens one as it is.")
+        refuse_unused(args, *_PLANNING, "tp", "tokens", *OPERAND_FLAGS, because="with --read")
         table = cs.DispatchTable.read(args.read)
     else:
-        shapes = cs.read_shapes(args.shapes, **given(args, *_READING))
+        shapes = list(shape_file(args, keep_groups=True))
         table = cs.dispatch_table(shapes, **given(args, *_PLANNING))
-    for path in outputs:
-        table.write(path)
+    write_files({path: table._text_for(path) for path in outputs})
     if args.json:
         print_json(table.model_dump())
     else:

@@ -7,39 +7,42 @@ from typing import TYPE_CHECKING, Any
 
 import cutlass_swizzle as cs
 
-from .._base.errors import InputError, warn
-from .._base.files import check_outputs, write_text
+from .._base.errors import InputError
+from .._base.files import write_text
 from .._families.kernels import FAMILIES
 from .arguments import (
+    FLAG,
     Args,
-    add_kernel,
-    add_shape,
-    add_workload,
+    check_files,
     command,
     given,
-    input_files,
     names,
+    refuse_unused,
+)
+from .kernel_flags import add_kernel
+from .output import csv_rows, print_json, say, write
+from .problem_flags import (
+    OPERAND_FLAGS,
+    add_shape,
+    add_workload,
     problem_of,
     shape_file,
-    warn_unused,
 )
-from .output import csv_rows, print_json, say, write
-from .results import COLUMNS, print_records, print_rows, rows_of
+from .profile_report import COLUMNS, print_records, rows_of
 
 if TYPE_CHECKING:
     from .._profiler.records import Record
 
 _RESULTS = Path("profile.jsonl")
-_PROBLEM = ("shapes", "batch", "dtype", "dtype_c", "layout")
+_PROBLEM = ("shapes", "batch", *OPERAND_FLAGS)
 _KERNEL = ("kernel", "tile", "cluster", "split_k", "pingpong", "persistent")
 _DETAILS = ("decomposition", "stages", "warps", "swap_ab", "two_sm", "extended_mma")
 _TIMING = ("burst", "sustained", "seconds", "no_dram", "output")
 _BUILDING = ("cache", "build_only", "arch", "sweep")
-_FLAG: dict[str, Any] = {"action": "store_const", "const": True}
 
 
 def add_commands(commands: Any) -> None:
-    parser = command(commands, "profile", _profile, "measure real GEMM kernels on the GPU")
+    parser = command(commands, "profile", _profile, "build GEMM kernels, and time them on the GPU")
     add_shape(parser)
     add_workload(parser)
     what = parser.group("what to measure")
@@ -50,29 +53,29 @@ def add_commands(commands: Any) -> None:
         help="functors, and cuBLAS if wanted (default: all functors that fit)",
     )
     what.add_argument("--configs", type=Path, metavar="FILE", help="whole kernels, as JSON")
-    what.add_argument("--sweep", **_FLAG, help="the built-in shapes and kernels, for calibrate")
+    what.add_argument("--sweep", **FLAG, help="the built-in shapes and kernels, for calibrate")
     gemms = [name for name, family in FAMILIES.items() if family.problem == "gemm"]
     kernel = add_kernel(parser, f"{', '.join(gemms)} (default: gemm_universal)")
-    kernel.add_argument("--pingpong", **_FLAG, help="that main loop, in sm90 and sm120")
-    kernel.add_argument("--decomposition", metavar="MODE", help="of sm90's Stream-K scheduler")
-    kernel.add_argument("--stages", type=int, metavar="N", help="of the pipeline")
-    kernel.add_argument("--warps", type=int, metavar="N", help="in triton and 2.x kernels")
-    kernel.add_argument("--swap-ab", **_FLAG, help="compute the transposed product")
-    kernel.add_argument("--extended-mma", **_FLAG, help="for sm90 tiles such as 128x208")
-    kernel.add_argument("--two-sm", **_FLAG, help="in sm100, two blocks share one MMA")
+    kernel.add_argument("--pingpong", **FLAG, help="the ping-pong main loop of sm90 and sm120")
+    kernel.add_argument("--decomposition", metavar="MODE", help="the mode of sm90's Stream-K")
+    kernel.add_argument("--stages", type=int, metavar="N", help="pipeline stages")
+    kernel.add_argument("--warps", type=int, metavar="N", help="warps, in triton and 2.x kernels")
+    kernel.add_argument("--swap-ab", **FLAG, help="compute the transposed product")
+    kernel.add_argument("--extended-mma", **FLAG, help="for sm90 tiles such as 128x208")
+    kernel.add_argument("--two-sm", **FLAG, help="in sm100, two CTAs share one MMA")
     timing = parser.group("timing")
-    timing.add_argument("--burst", **_FLAG, help="single cold launches, not a CUDA graph of them")
-    timing.add_argument("--sustained", **_FLAG, help="long runs on the same operands")
+    timing.add_argument("--burst", **FLAG, help="single cold launches, not a CUDA graph of them")
+    timing.add_argument("--sustained", **FLAG, help="long runs on the same operands")
     timing.add_argument("--seconds", type=float, help="for each kernel and shape (default: 0.2)")
-    timing.add_argument("--no-dram", **_FLAG, help="do not count DRAM reads with Nsight Compute")
+    timing.add_argument("--no-dram", **FLAG, help="do not count DRAM reads with Nsight Compute")
     building = parser.group("building")
-    building.add_argument("--build-only", **_FLAG, help="only compile; needs no GPU")
+    building.add_argument("--build-only", **FLAG, help="only compile; needs no GPU")
     building.add_argument("--arch", type=int, help="what --build-only compiles for (default: 90)")
     building.add_argument(
         "--cache",
         type=Path,
         metavar="FOLDER",
-        help="of built kernels (default: ~/.cache/cutlass_swizzle)",
+        help="where built kernels are kept (default: ~/.cache/cutlass_swizzle)",
     )
     results = parser.group("results")
     results.add_argument(
@@ -80,12 +83,12 @@ def add_commands(commands: Any) -> None:
         "--output",
         type=Path,
         metavar="FILE",
-        help=f"they are added to it, and a run resumes from it (default: {_RESULTS})",
+        help=f"append to this file, and resume from it (default: {_RESULTS})",
     )
     results.add_argument("--csv", type=Path, metavar="FILE", help="also write the table as CSV")
     results.add_argument("--read", type=Path, metavar="FILE", help="only report an earlier run")
 
-    parser = command(commands, "calibrate", _calibrate, "fit a device file to profile results")
+    parser = command(commands, "calibrate", _calibrate, "fit the model to what profile measured")
     parser.add_argument(
         "results", type=Path, nargs="+", metavar="RESULTS", help="what profile wrote, on one card"
     )
@@ -110,7 +113,7 @@ def _profile(args: Args) -> int:
     is_building = args.build_only and not args.read
     results = None if args.read or args.build_only else args.output or _RESULTS
     table_file = None if is_building else args.csv
-    check_outputs([table_file, results], [*input_files(args), args.configs])
+    check_files(args, table_file, results)
     records = _read(args) if args.read else _measure(args, results)
     rows = list(rows_of(records))
     with csv_rows(table_file, COLUMNS) as write_row:
@@ -121,7 +124,7 @@ def _profile(args: Args) -> int:
     elif is_building:
         say("The kernels are built.")
     elif args.sweep and not args.read:
-        print_rows([row for row in rows if row["failure"]])
+        print_records(records, failures_only=True)
         say(f"{len(rows):,} results are in {results}. Next: calibrate {results} -o DEVICE.json")
     elif rows:
         print_records(records)
@@ -132,15 +135,15 @@ def _profile(args: Args) -> int:
 
 def _read(args: Args) -> list[Record]:
     unused = ("among", "configs", *_PROBLEM, *_KERNEL, *_DETAILS, *_TIMING, *_BUILDING)
-    warn_unused(args, *unused, because="with --read, which reports the whole file")
+    refuse_unused(args, *unused, because="with --read, which reports the whole file")
     if args.shape:
-        warn("The shape has no effect with --read, which reports the whole file.")
+        raise InputError("M N K has no effect with --read, which reports the whole file.")
     return cs.read_profile(args.read)
 
 
 def _measure(args: Args, results: Path | None) -> list[Record]:
     if args.build_only:
-        warn_unused(args, *_TIMING, "csv", because="with --build-only")
+        refuse_unused(args, *_TIMING, "csv", because="with --build-only")
     options = given(args, "burst", "sustained", "seconds", *_BUILDING)
     options |= {"dram": not args.no_dram, "output": results}
     if args.sweep:
@@ -169,7 +172,7 @@ def _among(args: Args) -> tuple[list[Any] | None, dict[str, Any]]:
 
 
 def _calibrate(args: Args) -> None:
-    check_outputs([args.output], input_files(args))
+    check_files(args, args.output)
     records = [record for path in args.results for record in cs.read_profile(path)]
     records = [each for each in records if not args.mode or each.mode in (args.mode, "dram")]
     device = cs.calibrate(records, args.device)
