@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from .._base.errors import InputError, LimitError, SwizzleError
+from .._base.errors import LimitError
 from .._cost.estimate import Estimate
 from .._functors.settling import settle_many
 from .._functors.stock import RasterOrder
+from .._problems.problem import Problem
 from .._schedule.setup import make_setup
 from .._workloads.shape_file import Shape
 from .recommend import launchable, rank
@@ -55,11 +56,8 @@ class Workload:
         self._ideal, self._picks = 0.0, np.zeros(len(self._names), int)
         self.caveats: list[str] = []
 
-    def check(self, shape: Shape) -> None:
-        try:
-            next(launchable(make_setup(shape.problem, *self._launch), self._functors))
-        except SwizzleError as error:
-            raise InputError(f"{shape.place}: {error}") from None
+    def check(self, problem: Problem) -> None:
+        next(launchable(make_setup(problem, *self._launch), self._functors))
 
     def add(self, shape: Shape) -> Estimate:
         """Counts the shape in, and gives its own pick."""

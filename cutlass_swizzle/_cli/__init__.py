@@ -78,7 +78,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(args: Args) -> int:
-    if not given(args, "shapes") and given(args, "tp", "tokens"):
+    if not given(args, "shapes") and given(args, "tp", "ep", "tokens"):
         raise InputError("--tp and --tokens are for a model's config.json, so they need --shapes.")
     if sys.stdout is None and not given(args, "output", "csv"):
         raise InputError("Standard output is closed, so the answer has nowhere to go.")

@@ -97,12 +97,12 @@ def refuse_unused(args: Args, *fields: str, because: str) -> None:
 def check_files(args: Args, *outputs: Path | None) -> None:
     """Refuses, before the work starts, an output that is unwritable or that is an input."""
     from .._hardware.devices import device_file
-    from .._workloads.shape_file import file_of_shapes
+    from .._workloads.shape_file import workload_files
 
     named = [*given(args, "read", "among", "configs").values(), *getattr(args, "results", ())]
     inputs = [path for path in named if isinstance(path, Path)]
     if shapes := getattr(args, "shapes", None):
-        inputs.append(file_of_shapes(shapes))
+        inputs += workload_files(shapes)
     # Plugins, and the helpers that an order's file imports, are inputs too.
     modules = [getattr(module, "__file__", None) for module in list(sys.modules.values())]
     check_outputs(outputs, [*inputs, device_file(getattr(args, "device", None)), *modules])

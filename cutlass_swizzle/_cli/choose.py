@@ -25,7 +25,7 @@ from .problem_flags import (
     add_shape,
     add_workload,
     problem_of,
-    shape_file,
+    shapes_of,
 )
 from .profile_report import print_records
 
@@ -196,15 +196,11 @@ def _report_measured(record: Record, winner: cs.Config) -> None:
 def _workload(args: Args) -> None:
     from .._choose.picks import kernel_name
     from .._workloads.canonical_csv import HEADINGS, table_rows
+    from .._workloads.runnable import runnable
     from .workload_report import GROUPED_ROWS, shape_fields, workload_table
 
-    shapes = shape_file(args, keep_groups=None if args.kernel else True)
     chooser = _chooser(args, first_only=True)
-    for shape in shapes:  # so that a shape which cannot run stops us before any output
-        try:
-            chooser.check(shape.problem)
-        except SwizzleError as error:
-            raise InputError(f"{shape.place}: {error}") from None
+    shapes, left_out = runnable(shapes_of(args), chooser.check)
     caveats: dict[str, None] = {}
     total = 0.0
 
@@ -227,7 +223,8 @@ def _workload(args: Args) -> None:
 
     if args.json:
         items = (shape_fields(shape) | _fields(pick) for shape, pick in chosen())
-        stream_json("shapes", items, lambda: {"seconds": total, "caveats": list(caveats)})
+        rest = {"left_out": [each._asdict() for each in left_out]}
+        stream_json("shapes", items, lambda: {"seconds": total, "caveats": list(caveats), **rest})
         return
     rows = (
         (shape, (kernel_name(pick.config), pick.config.functor or "default"), pick.seconds)
@@ -235,6 +232,8 @@ def _workload(args: Args) -> None:
     )
     listing = workload_table(["kernel", "order"], rows)
     say(f"{counted(len(shapes), 'shape')}: {total * 1e6:,.1f} us in all, by weight.")
+    for each in left_out:
+        say(each)
     for caveat in caveats:
         say(f"Note: {caveat}")
     say(f"\n{listing}")

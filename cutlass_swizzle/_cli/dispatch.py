@@ -21,7 +21,7 @@ from .problem_flags import (
     OPERAND_FLAGS,
     add_operands,
     add_serving,
-    shape_file,
+    shapes_of,
 )
 
 _PLANNING = ("budget", "device", "kernel")
@@ -61,10 +61,10 @@ def _dispatch(args: Args) -> None:
     for path in outputs:
         check_suffix(path)
     if args.read:
-        refuse_unused(args, *_PLANNING, "tp", "tokens", *OPERAND_FLAGS, because="with --read")
+        refuse_unused(args, *_PLANNING, "tp", "ep", "tokens", *OPERAND_FLAGS, because="with --read")
         table = cs.DispatchTable.read(args.read)
     else:
-        shapes = list(shape_file(args, keep_groups=True))
+        shapes = shapes_of(args)
         table = cs.dispatch_table(shapes, **given(args, *_PLANNING))
     write_files({path: table._text_for(path) for path in outputs})
     if args.json:

@@ -93,5 +93,6 @@ def print_csv(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     quoting = csv.writer(stream, lineterminator="\n", quoting=csv.QUOTE_ALL)
     plain.writerow(headings)
     for first, *rest in rows:
-        writer = quoting if str(first).startswith("#") else plain  # or it would be a comment
+        # Unquoted, a # would start a comment, and a carriage return a new row.
+        writer = quoting if str(first).startswith("#") or "\r" in str(first) else plain
         writer.writerow(map(guarded, (printable(first) if for_eyes else first, *rest)))

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import cutlass_swizzle as cs
 
 from .._base.errors import InputError
-from .._families.kernels import FAMILIES, kernel_family
 from .arguments import FLAG, SHAPES_HELP, Args, Parser, given, numbers, size
 
-if TYPE_CHECKING:
-    from .._workloads.shape_file import ShapeFile
-
+SERVING_FLAGS = ("tp", "ep", "tokens")
 _WORKLOAD = "a workload, in place of M N K"
 _CONV_FIELDS = {7: "nhwckrs", 9: "ndhwcktrs"}
 _TYPE = {"metavar": "TYPE"}
@@ -77,6 +74,14 @@ def add_serving(parser: Parser, title: str) -> None:
         "--tp", type=int, metavar="N", help="a model's tensor-parallel ranks (default: 1)"
     )
     group.add_argument(
+        "--ep",
+        type=int,
+        nargs="?",
+        const=True,
+        metavar="N",
+        help="divide the experts among N of those ranks, or among all",
+    )
+    group.add_argument(
         "--tokens",
         type=size,
         metavar="M,...",
@@ -117,13 +122,9 @@ def problem_of(args: Args) -> cs.GemmProblem | cs.GroupedProblem | cs.ConvProble
     return cs.ConvProblem(**sizes, **problem_fields(args))
 
 
-def shape_file(args: Args, *, keep_groups: bool | None = None) -> ShapeFile:
-    """By default a grouped GEMM stays grouped only if --kernel names a family that runs it."""
-    from .._workloads.shape_file import ShapeFile
+def shapes_of(args: Args) -> list[cs.Shape]:
+    from .._workloads.shape_file import read_workload
 
     if given(args, "shape", "conv"):
         raise InputError("Give either one problem or --shapes, not both.")
-    if keep_groups is None:
-        keep_groups = bool(args.kernel) and FAMILIES[kernel_family(args.kernel)].runs(grouped=True)
-    serving = given(args, "tp", "tokens")
-    return ShapeFile(args.shapes, problem_fields(args), keep_groups=keep_groups, **serving)
+    return read_workload(args.shapes, problem_fields(args), **given(args, *SERVING_FLAGS))

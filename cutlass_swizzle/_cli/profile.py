@@ -26,7 +26,7 @@ from .problem_flags import (
     add_shape,
     add_workload,
     problem_of,
-    shape_file,
+    shapes_of,
 )
 from .profile_report import COLUMNS, print_records, rows_of
 
@@ -150,7 +150,7 @@ def _measure(args: Args, results: Path | None) -> list[Record]:
         if args.shape or given(args, "among", "configs", *_PROBLEM, *_KERNEL, *_DETAILS):
             raise InputError("--sweep has its own shapes and kernels. Give no others with it.")
         return cs.profile(**options)
-    problems = [shape.problem for shape in shape_file(args)] if args.shapes else [problem_of(args)]
+    problems = [shape.problem for shape in shapes_of(args)] if args.shapes else [problem_of(args)]
     among, kernel = _among(args)
     return cs.profile(problems, among, **kernel, **options)
 

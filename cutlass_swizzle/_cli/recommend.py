@@ -23,7 +23,7 @@ from .output import csv_rows, print_json, say, stream_json
 from .problem_flags import (
     add_workload,
     problem_of,
-    shape_file,
+    shapes_of,
 )
 
 if TYPE_CHECKING:
@@ -85,13 +85,12 @@ def _shortened(functors: tuple[str, ...], set_at_run_time: set[str]) -> str:
 
 def _workload(args: Args) -> None:
     from .._choose.workload import Workload
+    from .._workloads.runnable import runnable
     from .workload_report import shape_fields, workload_table
 
     check_files(args, args.csv)
-    shapes = shape_file(args, keep_groups=False)
     workload = Workload(args.among, launch_options(args))
-    for shape in shapes:  # so that a shape which cannot run stops us before any output
-        workload.check(shape)
+    shapes, left_out = runnable(shapes_of(args), workload.check)
 
     def ranked() -> Iterator[tuple[Shape, dict[str, Any]]]:
         with csv_rows(args.csv, _COLUMNS) as write_row:
@@ -102,7 +101,11 @@ def _workload(args: Args) -> None:
                 yield shape, fields
 
     def totals() -> dict[str, Any]:
-        return {"choices": [*map(asdict, workload.choices())], "caveats": workload.caveats}
+        return {
+            "choices": [*map(asdict, workload.choices())],
+            "caveats": workload.caveats,
+            "left_out": [each._asdict() for each in left_out],
+        }
 
     if args.json:
         stream_json("shapes", (fields for _, fields in ranked()), totals)
@@ -120,6 +123,6 @@ def _workload(args: Args) -> None:
     ]
     say("What to compile for the workload, and the time lost against each shape's own pick:")
     say(table(["functors", "kernels", "in total", "worst shape"], rows))
-    for caveat in workload.caveats:
-        say(f"Note: {caveat}")
+    for line in [*left_out, *(f"Note: {caveat}" for caveat in workload.caveats)]:
+        say(line)
     say(f"\n{listing}")

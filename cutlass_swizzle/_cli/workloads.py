@@ -14,7 +14,7 @@ from .output import print_csv, print_json
 from .problem_flags import (
     add_operands,
     add_serving,
-    shape_file,
+    shapes_of,
 )
 
 
@@ -28,7 +28,7 @@ def add_commands(commands: Any) -> None:
 def _shapes(args: Args) -> None:
     from .._workloads.canonical_csv import HEADINGS, table_rows
 
-    rows = table_rows(shape_file(args, keep_groups=True))
+    rows = table_rows(shapes_of(args))
     if args.json:
         print_json([dict(zip(HEADINGS, row, strict=True)) for row in rows])
     else:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import csv
 import io
-import itertools
 import re
 from array import array
 from pathlib import Path
@@ -13,17 +11,24 @@ from typing import Any
 import numpy as np
 
 from .._base.arrays import IntArray
+from .._base.delimited import (
+    DELIMITERS,
+    Table,
+    decoded,
+    find_table,
+    has_cells,
+    lines_of,
+    number_in,
+    split,
+)
 from .._base.errors import InputError, LimitError, listed, warn
 from .._base.files import read_bytes
 from .._base.integers import INT32_MAX
-from .._workloads.columns import number_in
-from .._workloads.tables import MOST_TITLE_LINES
 
 COLUMNS = ("block", "m", "n", "batch", "k_begin", "k_end")
 LARGEST_FILE = 100_000_000
 MOST_ROWS = 10_000_000
 _SYNONYMS = {"group": "batch", "pid": "block", "pid_m": "m", "pid_n": "n"}
-_DELIMITERS = ",;\t| "
 Columns = dict[str, IntArray]
 
 
@@ -32,10 +37,8 @@ def read_table(path: Path) -> Columns:
     try:
         if path.suffix.lower() == ".npy":
             return columns_of(_unpacked(content))
-        return _parsed(content.decode("utf-8-sig").splitlines())
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 ({error}). Save it as CSV UTF-8.") from None
-    except (InputError, csv.Error) as error:
+        return _parsed(_table(lines_of(decoded(content))))
+    except InputError as error:
         raise InputError(f"{path}: {error}") from None
 
 
@@ -103,59 +106,36 @@ def _whole(name: str, given: Any) -> IntArray:
     return column.astype(np.int64)
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    if delimiter == " " or '"' not in line:
-        cells = line.split(delimiter.strip(" ") or None)
-    else:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-    while cells and not cells[-1].strip():
-        cells.pop()
-    return cells
-
-
-def _layout(lines: list[str]) -> tuple[int, str, list[str] | None]:
-    """The number of lines above the rows, the delimiter, and the headings if there are any."""
-    top = [line[:10_000] for line in lines[:MOST_TITLE_LINES]]
-    for (at, line), delimiter in itertools.product(enumerate(top), _DELIMITERS):
-        cells = _cells(line.lstrip("# "), delimiter)
-        if set(COLUMNS[:3]) <= set(map(_heading, cells)):
-            return at + 1, delimiter, cells
-    first = next((line for line in top if not _is_blank(line)), "")
+def _table(lines: list[str]) -> Table:
+    """Without a header, the columns are in `work()`'s order."""
+    if table := find_table(lines, lambda cells: set(COLUMNS[:3]) <= set(map(_heading, cells))):
+        return table
+    first = next(filter(has_cells, lines), "")
     if not re.fullmatch(r'[-+\d.eE",;|\s]+', first):
         raise InputError(
             f"It starts with neither numbers nor headings such as {','.join(COLUMNS)}."
         )
-    return 0, next((each for each in _DELIMITERS if each in first), " "), None
+    delimiter = next((each for each in DELIMITERS if each in first), " ")
+    return Table(lines, 0, delimiter, list(_unnamed(len(split(iter([first]), delimiter)))))
 
 
-def _is_blank(line: str) -> bool:
-    """Or a comment, which a spreadsheet's #REF! and #N/A are not."""
-    text = line.lstrip(_DELIMITERS + '"')
-    return not text or (text[0] == "#" and not re.match(r"#([A-Z/0]+[!?]|N/A|#+[,;\t])", text))
-
-
-def _parsed(lines: list[str]) -> Columns:
-    above, delimiter, headings = _layout(lines)
-    width = len(headings or _cells(next(x for x in lines if not _is_blank(x)), delimiter))
-    positions = _positions(headings) if headings else _unnamed(width)
-    numbers, last = array("q"), max(positions.values())
-    for number, line in itertools.islice(enumerate(lines, 1), above, None):
-        if _is_blank(line) or (cells := _cells(line, delimiter)) == headings:
-            continue
+def _parsed(table: Table) -> Columns:
+    positions, numbers = _positions(table.headings), array("q")
+    for number, cells in table.rows():
         try:
-            if not last < len(cells) <= width:
-                raise InputError(f"{len(cells)} cells, where the table has {width} columns.")
-            numbers.extend([_integer(name, cells[at], delimiter) for name, at in positions.items()])
+            numbers.extend(
+                [_integer(name, cells[at], table.delimiter) for name, at in positions.items()]
+            )
         except InputError as error:
             raise InputError(f"line {number}: {error}") from None
-    table = np.array(numbers).reshape(-1, len(positions))
-    return {name: _whole(name, table[:, at]) for at, name in enumerate(positions)}
+    rows = np.array(numbers).reshape(-1, len(positions))
+    return {name: _whole(name, rows[:, at]) for at, name in enumerate(positions)}
 
 
 def _integer(name: str, cell: str, delimiter: str) -> int:
     if cell.isdecimal() and len(cell) < 10:
         return int(cell)
-    value = number_in(name, cell.strip(), delimiter)
+    value = number_in(name, cell, delimiter)
     if isinstance(value, float) or not -INT32_MAX - 1 <= value <= INT32_MAX:
         raise InputError(f"{name} = {cell!r:.40} is not an int32.")
     return value

@@ -1,167 +1,137 @@
-"""Telling which form a workload has, and reading its rows."""
+"""Telling which format a file of shapes has, and reading each shape's fields."""
 
 from __future__ import annotations
 
-import difflib
-import io
-import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .._base.errors import InputError, LimitError, listed, warn
-from .._base.files import read_bytes
-from . import records, tables, tool_logs
-from .canonical_csv import Placed
-from .columns import COLUMNS, sides_in
-from .models.gemms import DEFAULT_TOKENS, model_rows
-from .models.settings import is_model
+from .._base.delimited import MAX_TITLE_LINES, Table, find_table, headers, lines_of
+from .._base.errors import InputError, SwizzleError, listed, warn
+from .._base.spreadsheets import unguarded
+from . import tool_logs
+from .cells import Fields, problem_fields
+from .columns import IGNORED, PASSED_OVER, columns_of
+from .tool_logs import EXPERT_COLUMNS, PROFILER_HEADER, Row
 
-MAX_BYTES = 8_000_000
-MAX_PROFILER_BYTES = 64_000_000  # it has a long row for each kernel and problem
-_MOST_NAMED = 10
-# The rest of CUTLASS's problem list. The cost model has no term for any of them.
-_OTHER_CUTLASS_KEYS = ("alpha", "beta", "dtype_acc", "alignment_a", "alignment_b", "use_fast_acc")
-_OTHER_FILES = {
-    "version https://git-lfs": "is a Git LFS pointer, not the file itself. Run git lfs pull.",
-    "PK\x03\x04": "is a workbook or an archive. Save the sheet as CSV UTF-8.",
-}
+Placed = tuple[str, Fields]  # a place in a file, and the fields there
+_SIZES = ("m", "n", "k", "size")
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|average|avg|(geo)?mean):?", re.I)
 
 
-class Form:
-    """A file's rows, with cells under our own headings, and what was left unread on the way."""
+def record_fields(records: Iterable[object]) -> Iterator[Placed]:
+    def rows() -> Iterator[Row]:
+        for number, record in enumerate(records, 1):
+            if not isinstance(record, dict):
+                raise InputError(f"problem {number}: {record!r:.40} is no object with m, n and k.")
+            yield number, record
 
-    def __init__(
-        self, path: Path, tp: int | None, tokens: Sequence[int] | None, dtype: object
-    ) -> None:
-        self._path, self._text = path, _text(path)
-        self._tp, self._tokens, self._dtype = tp, tokens, dtype
-        self._unread: dict[str, None] = {}
-        self._notes: dict[str, None] = {}
-        self.delimiter: str | None = None  # of a table
-        self.is_model = False
-        self._header: tables.Header | None = None
+    return _fields(rows(), unit="problem")
 
-    def keep_to_basic_columns(self, cause: InputError) -> bool:
-        """Whether there were others to leave out: a fault in one of those earns only a warning."""
-        header = self._header
-        if header is None or not {"m", "n", "k"} <= set(header.basic_headings):
-            return False
-        others = [name for name in header.headings if name in COLUMNS]
-        others = [name for name in others if name not in header.basic_headings]
-        if not others or "groups" in others:  # without which the rows would mean something else
-            return False
-        self._header = header._replace(headings=header.basic_headings)
-        fault = str(cause).removeprefix(f"{self._path}, ")
-        self._notes = {f"The columns for {listed(others)} are not used, since in {fault}": None}
-        return True
 
-    def note(self, note: str) -> None:
-        if len(self._notes) < _MOST_NAMED:
-            self._notes[note] = None
+def text_fields(text: str, *, has_dtype: bool) -> Iterator[Placed]:
+    """From a table or a log. `has_dtype` says that the user has given a type for its shapes."""
+    lines = lines_of(text)
+    if tool_logs.is_tunable_op_file(text):
+        return _fields(tool_logs.each_once(tool_logs.tunable_op_rows(lines)))
+    # CUTLASS's profiler prints its table after a long report.
+    first = next((at for at, line in enumerate(lines) if PROFILER_HEADER in line), 0)
+    if table := find_table(lines, _has_sides, first) or find_table(lines, _has_whole_size):
+        return _table_fields(table)
+    if tool_logs.has_commands(lines):
+        commands = _fields(tool_logs.command_rows(lines))
+        return commands if has_dtype else map(_typed, commands)
+    if tool_logs.is_size_list(text):
+        return _fields(tool_logs.size_rows(lines))
+    if re.search(r"conv_kind|ifmap|filter.height", text, re.I):
+        raise InputError("The file has convolutions, and a workload holds only GEMMs.")
+    advice = "Add one that gives their order, as m,n,k."
+    for near in headers(lines):
+        if len(missing := set("mnk").difference(columns_of(tuple(near.headings)))) == 1:
+            advice = f"Line {near.start} lacks {missing.pop()}."
+            break
+    raise InputError(
+        f"There is no header with the columns m, n and k in the first {MAX_TITLE_LINES} lines. "
+        + advice
+    )
 
-    def _note_unread(self, names: Iterable[str], expected: Iterable[str] = ()) -> None:
-        names = list(names)
-        known = {"", *COLUMNS, *expected}
-        if "m" not in names:
-            known.update(filter(sides_in, names))
-        if "groups" not in names:
-            known.remove("launch")
-        self._unread |= dict.fromkeys(name for name in names if name not in known)
 
-    def warn(self) -> None:
-        if self._unread:
-            named = [_with_advice(name) for name in itertools.islice(self._unread, _MOST_NAMED)]
-            if (others := len(self._unread) - _MOST_NAMED) > 0:
-                named.append(f"{others:,} more")
-            warn(f"{self._path}: columns not used: {listed(named)}.")
-        for note in self._notes:
-            warn(f"{self._path}: {note}")
+def _has_sides(headings: list[str]) -> bool:
+    return set("mnk") <= set(columns_of(tuple(headings))) or set(EXPERT_COLUMNS) <= set(headings)
 
-    def rows(self) -> Iterator[Placed]:
-        text, suffix = self._text, self._path.suffix.lower()
-        is_json = re.match(r"\s*(\{|\[\s*[{\]])", text) or suffix == ".json"
-        value = records.json_value(text) if is_json else None
-        if is_model(value):
-            return self._model_rows(value)
-        if self._tp or self._tokens:
-            raise InputError("is not a model's config.json, so it takes neither tp nor tokens.")
-        if suffix == ".jsonl" and isinstance(value, dict):
-            return self._record_rows([value])
-        if is_json:
-            return self._record_rows(records.the_list(value, self.note))
-        if suffix in (".yaml", ".yml") or records.is_yaml(text):
-            return self._record_rows(records.yaml_records(text))
-        return ((f"line {number}", cells) for number, cells in self._line_rows())
 
-    def _model_rows(self, config: Mapping[str, Any]) -> Iterator[Placed]:
-        tp, tokens = self._tp or 1, list(dict.fromkeys(self._tokens or DEFAULT_TOKENS))
-        self.is_model = True
-        beside = self._path.with_name("hf_quant_config.json")
-        if beside.is_file() and "quantization_config" not in config:
-            self.note(f"{beside.name} is not read, so types are unquantised.")
-        rows = model_rows(config, tp, tokens, self._dtype, self.note)
-        return ((row["name"], row) for row in rows)
+def _has_whole_size(headings: list[str]) -> bool:
+    return "size" in columns_of(tuple(headings))
 
-    def _record_rows(self, items: Iterable[object]) -> Iterator[Placed]:
-        for number, record in enumerate(items, 1):
-            try:
-                cells = records.record_cells(record, self.note)
-            except InputError as error:
-                raise InputError(f"problem {number}: {error}") from None
-            self._note_unread(cells, _OTHER_CUTLASS_KEYS)
-            yield f"problem {number}", cells
 
-    def _line_rows(self) -> Iterator[tool_logs.Row]:
-        lines, note = io.StringIO(self._text, newline=None).readlines(), self.note
-        self.delimiter = ","
-        if tool_logs.is_tunable_op_file(self._text):
-            yield from tool_logs.each_once(tool_logs.tunable_op_rows(lines, note))
-        elif header := self._header or tables.find_header(lines):
-            self._header, self.delimiter = header, header.delimiter
-            yield from self._table_rows(tables.rows(lines, header, note), header)
-        elif any(map(tool_logs.is_command, lines)):
-            for number, cells in tool_logs.command_rows(lines, note):
-                self._note_unread(cells)
-                yield number, cells
-        elif tool_logs.is_size_list(self._text):
-            note("Each line is taken as one GEMM, M x N x K.")
-            yield from tool_logs.size_rows(lines)
-        elif re.search(r"conv_kind|ifmap|filter.height", self._text, re.I):
-            raise InputError("has convolutions, and a workload holds only GEMMs.")
+def _typed(command: Placed) -> Placed:
+    """A program's own default type is not known."""
+    place, fields = command
+    if "dtype" not in fields and not {"dtype_a", "dtype_b"} <= fields.keys():
+        raise InputError(f"{place}: the command names no type for A and B. Give one with --dtype.")
+    return command
+
+
+def _table_fields(table: Table) -> Iterator[Placed]:
+    if "OperationKind" in table.headings:
+        cells = ((at, dict(zip(table.headings, row, strict=True))) for at, row in table.rows())
+        rows = tool_logs.each_once(tool_logs.profiler_rows(cells))
+    elif set(EXPERT_COLUMNS) <= set(table.headings):
+        rows = tool_logs.expert_rows(_shape_rows(table), table.delimiter)
+    else:
+        rows = _shape_rows(table)
+    for place, fields in _fields(rows, table.delimiter):
+        yield place, fields | {"name": unguarded(fields.get("name", ""))}
+
+
+def _shape_rows(table: Table) -> Iterator[Row]:
+    headings = _headings(table)
+    columns = columns_of(headings)
+    if "name" in columns[:1]:
+        _mention_hidden_names(table)
+    for number, row in table.rows():
+        cells = list(zip(columns, row, strict=True))
+        labels = next(filter(None, row)), dict(cells).get("name", "")
+        if label := next(filter(_SUMMARY.fullmatch, labels), None):
+            if all(re.search(r"\d", cell) for column, cell in cells if column in _SIZES):
+                raise InputError(
+                    f"line {number}: The row {label!r} looks like a total, not a shape. "
+                    "Remove or rename it."
+                )
+        elif table.delimiter[0] == " " and not all(row):
+            raise InputError(f"line {number}: a cell is missing, and spaces do not show which.")
         else:
-            raise InputError(
-                f"has no header with the columns m, n and k in its first "
-                f"{tables.MOST_TITLE_LINES} lines. {tables.why_no_header(lines)}"
-            )
-
-    def _table_rows(
-        self, rows: Iterator[tool_logs.Row], header: tables.Header
-    ) -> Iterator[tool_logs.Row]:
-        if tool_logs.is_profiler_table(header.headings):
-            return tool_logs.each_once(tool_logs.profiler_rows(rows, self.note))
-        if "m" in header.headings or "topk" not in header.headings:
-            self._note_unread(header.headings)
-            return rows
-        self._note_unread(header.headings, (*tables.EXPERT_COLUMNS, "use_g1u1"))
-        return tool_logs.expert_rows(rows, header.delimiter)
+            yield number, dict(zip(headings, row, strict=True))
 
 
-def _text(path: Path) -> str:
-    content = read_bytes(path, MAX_PROFILER_BYTES)
-    if len(content) > MAX_BYTES and tables.PROFILER_HEADER.encode() not in content[:10_000]:
-        raise LimitError(f"{path} is larger than {MAX_BYTES:,} bytes, which is the limit.")
-    for start, cause in _OTHER_FILES.items():
-        if content.startswith(start.encode()):
-            raise InputError(f"{path} {cause}")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 ({error}). Save it as CSV UTF-8.") from None
+def _headings(table: Table) -> tuple[str, ...]:
+    """Unnamed columns at the left number the rows, as pandas writes them."""
+    headings = tuple(
+        heading or f"{'' if any(table.headings[:at]) else '_'}column {at + 1}"
+        for at, heading in enumerate(table.headings)
+    )
+    for heading, column in zip(headings, columns_of(headings), strict=True):
+        if column not in (IGNORED, PASSED_OVER) and headings.count(heading) > 1:
+            raise InputError(f"line {table.start}: two columns are headed {heading:.40}.")
+    return headings
 
 
-def _with_advice(name: str) -> str:
-    near = difflib.get_close_matches(name[:40], (*COLUMNS, "batch_count"), n=1, cutoff=0.7)
-    advice = f" (did you mean {near[0]}?)" if near and near[0] != name else ""
-    return f"{name!r:.40}{advice}"
+def _mention_hidden_names(table: Table) -> None:
+    below = table.lines[table.start :]
+    if any(line.startswith("#") and line.count(table.delimiter) >= 3 for line in below):
+        warn('Rows that start with # are comments. Put quotes around a name such as "#1".')
+
+
+def _fields(rows: Iterable[Row], delimiter: str = ",", unit: str = "line") -> Iterator[Placed]:
+    passed_over: dict[str, Any] = {}
+    for number, cells in rows:
+        try:
+            fields = problem_fields(cells, delimiter)
+        except SwizzleError as error:
+            raise InputError(f"{unit} {number}: {error}") from None
+        pairs = zip(cells, columns_of(tuple(cells)), strict=True)
+        passed_over |= {heading: None for heading, column in pairs if column == PASSED_OVER}
+        yield f"{unit} {number}", fields
+    if names := [f"{name!r:.40}" for name in passed_over]:
+        names[10:] = [f"{len(names) - 10:,} more"] if names[10:] else []
+        warn(f"Not read, as no part of a GEMM: {listed(names)}.")

@@ -8,20 +8,41 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._base.errors import InputError
-from .columns import COLUMNS, Note, column_names
 
-_EXAMPLE = '[{"m": 8, "n": 8, "k": 8}]'
+
+def is_json(text: str) -> bool:
+    return bool(re.match(r"\s*(\{|\[\s*[{\]])", text))
 
 
 def json_value(text: str) -> Any:
     """In JSON Lines, the list of the lines' objects."""
-    is_lines = re.match(r"\s*\{.*\}[ \t\r]*[\r\n]\s*\{", text[:100_000])
+    if re.match(r"\s*\{.*\}[ \t\r]*[\r\n]\s*\{", text[:100_000]):
+        text = "[" + re.sub(r"(?<=\})(?=[ \t]*[\r\n]\s*\{)", ",", text) + "]"
     try:
-        if not is_lines:
-            return json.loads(text)
-        return json.loads("[" + re.sub(r"(?<=\})(?=[ \t]*[\r\n]\s*\{)", ",", text) + "]")
+        return json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"is not valid JSON: {error}") from None
+        raise InputError(f"The text is not valid JSON: {error}") from None
+
+
+def json_records(value: object) -> list[Any]:
+    """A list; or an object's one list of objects, which share the keys beside it; or one object."""
+    if isinstance(value, list):
+        return value
+    if not isinstance(value, dict):
+        raise InputError('Expected a list, such as [{"m": 8, "n": 8, "k": 8}], or a config.json.')
+    lists = [key for key, each in value.items() if _holds_objects(each)]
+    if len(lists) > 1:
+        raise InputError(f"There are {len(lists):,} lists of objects. Keep the one of shapes.")
+    if not lists:
+        return [value]
+    shared = {key: each for key, each in value.items() if key != lists[0]}
+    if len(shared) > 100:
+        raise InputError(f"{len(shared):,} keys stand beside the list, and the limit is 100.")
+    return [shared | each if isinstance(each, dict) else each for each in value[lists[0]]]
+
+
+def _holds_objects(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
 def is_yaml(text: str) -> bool:
@@ -41,7 +62,7 @@ def yaml_records(text: str) -> Iterator[dict[str, str]]:
                 yield dict(zip(cells[::2], cells[1::2], strict=True))
                 cells = []
             elif isinstance(event, yaml.ScalarEvent) and depth == 2:
-                cells.append(event.value)
+                cells.append("" if event.value in ("null", "~") else event.value)
             elif isinstance(event, yaml.NodeEvent) and (type(event), depth) not in (
                 (yaml.SequenceStartEvent, 1),
                 (yaml.MappingStartEvent, 2),
@@ -51,36 +72,4 @@ def yaml_records(text: str) -> Iterator[dict[str, str]]:
                     "such as - {m: 8, n: 8, k: 8}."
                 )
     except yaml.YAMLError as error:
-        raise InputError(f"is not valid YAML: {' '.join(str(error).split())}") from None
-
-
-def the_list(value: object, note: Note) -> list[Any]:
-    """The value itself, or the one list of objects that it holds."""
-    if isinstance(value, list):
-        return value
-    items = value.items() if isinstance(value, dict) else ()
-    lists = {key: each for key, each in items if isinstance(each, list) and _has_object(each)}
-    if len(lists) != 1:
-        found = f" It has {len(lists):,} lists: keep one." if lists else ""
-        raise InputError(f"must hold a list, such as {_EXAMPLE}, or be a config.json.{found}")
-    ((key, records),) = lists.items()
-    if len(items) > 1:
-        note(f"Only the list {key!r:.40} is read, and no key beside it.")
-    return records
-
-
-def _has_object(items: list[Any]) -> bool:
-    return bool(items) and isinstance(items[0], dict)
-
-
-def record_cells(record: object, note: Note) -> dict[str, Any]:
-    if not isinstance(record, dict):
-        raise InputError(f"Expected an object with m, n and k, not {record!r:.40}.")
-    names = column_names(record)
-    if len(set(names)) < len(names) and (twice := [c for c in COLUMNS if names.count(c) > 1]):
-        note(f"Two keys give {twice[0]}, and the later one is used.")
-    pairs = zip(names, record.values(), strict=True)
-    cells = {name: value for name, value in pairs if value not in (None, "")}
-    if cells.get("operation") == "gemm":
-        del cells["operation"]
-    return cells
+        raise InputError(f"The text is not valid YAML: {' '.join(str(error).split())}") from None

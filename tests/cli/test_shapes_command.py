@@ -34,10 +34,12 @@ SHAPES = st.builds(
     st.fixed_dictionaries(
         dict(
             k=SIZES,
-            name=st.text("=+-@'#\", \té1", max_size=5),
+            name=st.text("=+-@'#\", \t\ré1", max_size=5),
             weight=st.floats(0, 1e29, exclude_min=True),
             dtype=st.sampled_from(["bf16", "e4m3"]),
             dtype_c=st.sampled_from([None, "f32"]),
+            residual=st.booleans(),
+            alignment_a=st.sampled_from([None, 2]),
             layout=st.sampled_from(["rcr", "ccc"]),
         )
     ),
@@ -60,10 +62,11 @@ def meaning(path):
 
 @given(st.lists(SHAPES, min_size=1, max_size=3), st.booleans())
 @example([dict(name="''=", m=1, n=1, k=1)], True)
+@example([dict(name="a\r=1+1", m=1, n=1, k=1)], False)
 def test_the_output_reads_back_without_loss(cli, tmp_path, shapes, as_json):
     (source := tmp_path / "in.json").write_text(json.dumps(shapes))
     code, text, error = cli("shapes", source, *["--json"] * as_json)
-    (copy := tmp_path / "out").write_text(text, encoding="utf-8")
+    (copy := tmp_path / "out").write_bytes(text.encode())
     assert (code, error) == (0, "")
     assert meaning(copy) == meaning(source)
 
@@ -90,12 +93,10 @@ def test_every_size_is_a_number_so_that_rows_add_up(cli, model):
 def test_recommend_takes_a_model_or_its_table(cli, model, tmp_path):
     serving = ("--tp", 2, "--tokens", "1,5")
     (table := tmp_path / "table.csv").write_text(cli("shapes", model, *serving)[1])
-    code, direct, error = cli("recommend", "--shapes", model, *serving, "--json")
-    assert code == 0
-    assert "counts as a batched GEMM" in error
-    assert direct == cli("recommend", "--shapes", table, "--json")[1]
-    picks = [each for each in json.loads(direct)["shapes"] if each["name"] == "experts.down_proj"]
-    assert [(each["m"], each["batch"]) for each in picks] == [(1, 2), (2, 2), (1, 6)]
+    code, direct, _ = cli("recommend", "--shapes", model, *serving, "--json")
+    assert (code, direct) == (0, cli("recommend", "--shapes", table, "--json")[1])
+    left_out = [each["name"] for each in json.loads(direct)["left_out"]]
+    assert left_out == ["experts.gate_up_proj", "experts.down_proj"]
 
 
 def test_choose_keeps_the_experts_grouped(cli, model):
@@ -109,7 +110,7 @@ def test_choose_keeps_the_experts_grouped(cli, model):
 def test_tp_and_tokens_need_a_model(cli, tmp_path):
     (path := tmp_path / "s.csv").write_text("m,n,k\n1,2,3")
     for words, cause in (
-        (("shapes", path, "--tp", 2), "is not a model's config.json"),
+        (("shapes", path, "--tp", 2), "is for a model's config.json"),
         (("recommend", 8, 8, 8, "--tokens", 2), "need --shapes"),
     ):
         code, text, error = cli(*words)

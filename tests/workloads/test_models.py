@@ -64,6 +64,41 @@ GEMMA = LLAMA | dict(
     use_double_wide_mlp=True,
     hidden_size_per_layer_input=8,
 )
+COMPRESSED = DEEPSEEK | dict(
+    model_type="deepseek_v4",
+    kv_lora_rank=None,
+    head_dim=32,
+    o_groups=4,
+    o_lora_rank=24,
+    first_k_dense_replace=0,
+    compress_ratios=[0, 4, 128, 4, 128, 128],
+    index_n_heads=2,
+    index_head_dim=16,
+)
+KIMI = DEEPSEEK | dict(
+    model_type="kimi_linear",
+    mla_use_output_gate=True,
+    routed_expert_hidden_size=32,
+    linear_attn_config=dict(kda_layers=[1, 3], num_heads=4, head_dim=8, use_full_rank_gate=True),
+)
+MINIMAX = MIXTRAL | dict(
+    model_type="minimax_m3_vl_text",
+    head_dim=16,
+    dense_intermediate_size=400,
+    moe_layer_freq=[0, 0, 1, 1, 1, 1],
+    sparse_attention_config=dict(
+        sparse_attention_freq=[0, 0, 1, 1, 1, 1], sparse_num_index_heads=2, sparse_index_dim=16
+    ),
+)
+STEP = QWEN_MOE | dict(
+    model_type="step3p5",
+    head_dim=16,
+    moe_layers_enum="4,5",
+    share_expert_dim=24,
+    use_head_wise_attn_gate=True,
+    layer_types=["full_attention", "sliding_attention"] * 3,
+    attention_other_setting=dict(num_attention_heads=12),
+)
 FALCON = dict(
     model_type="falcon", hidden_size=64, n_layer=2, n_head=8, vocab_size=64, dtype="float16"
 )
@@ -159,6 +194,37 @@ def test_experts_are_one_grouped_gemm(read, tokens, rows):
         (HYBRID, [("qkv_proj", 160, 64, 2), ("in_proj_qkvz", 64, 64, 4), ("out_proj", 64, 24, 4)]),
         (MAMBA, [("in_proj", 162, 64, 2), ("up_proj", 88, 64, 1), ("experts.up_proj", 20, 24, 2)]),
         (GEMMA, [("qkv_proj", 192, 64, 2), ("q_proj", 64, 64, 1), ("down_proj", 64, 176, 2)]),
+        (
+            GEMMA | dict(per_layer_config={"01": dict(head_dim=64, num_key_value_heads=4)}),
+            [("qkv_proj", 512, 64, 1), ("qkv_proj", 96, 64, 3)],
+        ),
+        (
+            COMPRESSED,
+            [
+                ("wqa_wkv", 80, 64, 6),
+                ("wo_a", 24, 64, 6),
+                ("wo_b", 64, 48, 6),
+                ("compressor.wkv_wgate", 128, 64, 2),
+                ("compressor.wkv_wgate", 64, 64, 3),
+            ],
+        ),
+        (
+            KIMI,
+            [
+                ("in_proj_qkvgfab", 74, 64, 2),
+                ("qkv_a_proj", 160, 64, 4),
+                ("experts.down_proj", 32, 20, 5),
+            ],
+        ),
+        (MINIMAX, [("qkv_proj", 128, 64, 4), ("qkv_proj", 96, 64, 2), ("down_proj", 64, 200, 2)]),
+        (
+            STEP,
+            [
+                ("qkv_proj", 128, 64, 3),
+                ("g_proj", 4, 64, 3),
+                ("shared_experts.down_proj", 64, 12, 2),
+            ],
+        ),
     ],
 )
 def test_other_architectures_on_two_ranks(read, config, some):
@@ -203,15 +269,67 @@ def test_quantisation_leaves_out_the_router_the_head_and_what_it_names(
     assert (found["router"], found["lm_head"]) == ({PLAIN: 6}, {PLAIN: 1})
 
 
-def test_an_assumed_type_is_mentioned(read, tmp_path):
+def test_an_assumed_type_is_mentioned(read):
     assert read(LLAMA, dtype="half")[0].problem.dtype == "f16"
     with pytest.warns(cs.InputWarning, match="bf16 is assumed"):
         read(LLAMA | dict(torch_dtype=None))
-    with pytest.warns(cs.InputWarning, match="'aqlm' is not known"):
-        read(LLAMA | dict(quantization_config=dict(quant_method="aqlm")))
-    (tmp_path / "hf_quant_config.json").write_text("{}")
-    with pytest.warns(cs.InputWarning, match="json is not read"):
-        read(LLAMA)
+
+
+def weights(shapes, name):
+    return {(s.problem.dtypes[1], s.problem.scaling): s.weight for s in shapes if s.name == name}
+
+
+def grouped_as(activations, **weights):
+    group = dict(weights=dict(type="float") | weights, input_activations=activations)
+    return dict(config_groups={"group_0": group})
+
+
+@pytest.mark.parametrize(
+    ("quantisation", "expected"),
+    [
+        (dict(quant_method="fp8"), ("e4m3", "tensor")),
+        (dict(quant_method="fp8", weight_block_size=[128, 128]), ("e4m3", "block")),
+        (dict(quant_method="fbgemm_fp8"), ("e4m3", "row")),
+        (dict(quant_algo="MXFP8"), ("e4m3", "mxfp8")),
+        (grouped_as(dict(type="float"), strategy="tensor"), ("e4m3", "tensor")),
+        (grouped_as(dict(type="float", strategy="token"), strategy="tensor"), ("e4m3", "row")),
+        (grouped_as(dict(type="float"), block_structure=[128, 128]), ("e4m3", "block")),
+        (grouped_as(None, num_bits=4, group_size=16), ("e2m1", "nvfp4")),
+        (grouped_as(None, num_bits=4, group_size=32), ("e2m1", "mxfp4")),
+    ],
+)
+def test_scales_are_read(read, quantisation, expected):
+    assert weights(read(LLAMA | dict(quantization_config=quantisation)), "o_proj") == {expected: 6}
+
+
+def test_modelopts_file_beside_the_config_is_read(read, tmp_path):
+    described = dict(quant_algo="NVFP4", exclude_modules=["model.layers.0.self_attn*"])
+    (tmp_path / "hf_quant_config.json").write_text(json.dumps(dict(quantization=described)))
+    assert weights(read(LLAMA), "o_proj") == {("bf16", None): 1, ("e2m1", "nvfp4"): 5}
+
+
+def test_gptqs_rules_and_head(read):
+    dynamic = {"+:.*layers.0.*": dict(bits=8), "-:.*down_proj": {}}
+    shapes = read(
+        LLAMA | dict(quantization_config=dict(quant_method="gptq", lm_head=True, dynamic=dynamic))
+    )
+    assert weights(shapes, "lm_head") == {("u4", None): 1}
+    assert weights(shapes, "down_proj") == {("u8", None): 1, ("bf16", None): 5}
+
+
+def test_the_indexers_keys_stay_plain_and_some_routers_are_f32(read):
+    sparse = dict(model_type="glm_moe_dsa", index_n_heads=2, index_head_dim=16)
+    shapes = read(DEEPSEEK | sparse | dict(quantization_config=dict(quant_method="fp8")))
+    types = {shape.name: " ".join(shape.problem.dtypes) for shape in shapes}
+    assert (types["indexer.wq_b"], types["indexer.wk_weights"]) == (FP8, PLAIN)
+    assert types["router"] == "bf16 bf16 f32"
+    assert weights(read(MIXTRAL | dict(model_type="minimax_m2")), "router") == {("f32", None): 6}
+
+
+@pytest.mark.parametrize(("ep", "rows", "k"), [(2, (3, 2), 88), (True, (3,), 176)])
+def test_expert_parallelism_divides_the_experts_rather_than_each_one(read, ep, rows, k):
+    by_name = {shape.name: shape.problem for shape in read(MIXTRAL, tp=4, ep=ep)}
+    assert by_name["experts.down_proj"] == cs.GroupedProblem(m=rows, n=64, k=k, dtype="bf16")
 
 
 def test_gemmas_experts_are_outside_its_dense_block(read):
@@ -237,6 +355,17 @@ def test_gemmas_experts_are_outside_its_dense_block(read):
         (MIXTRAL | dict(num_experts_per_tok=5), {}, "cannot go to 5 of 4 experts"),
         (LLAMA, dict(tp=3), "num_attention_heads = 8 cannot be split evenly over tp = 3"),
         (LLAMA | dict(num_attention_heads=12, num_key_value_heads=3), dict(tp=4), "heads = 3"),
+        (
+            LLAMA | dict(quantization_config=dict(quant_method="aqlm")),
+            {},
+            "'aqlm' is not understood",
+        ),
+        (
+            LLAMA | dict(quantization_config=dict(quant_method="fp8", weight_block_size=[64, 64])),
+            {},
+            "blocks of 64 x 64",
+        ),
+        (MIXTRAL, dict(tp=2, ep=4), "ep = 4 must divide tp = 2"),
         (LLAMA, dict(tp=0), "tp = 0 must be at least 1"),
         (LLAMA, dict(tokens=[4, 0]), "tokens.1 = 0"),
         (LLAMA | dict(num_hidden_layers=10**9), {}, "limit is 512"),
@@ -253,7 +382,7 @@ def test_what_is_not_understood_is_refused_by_name(read, config, options, cause)
         read(config, **options)
 
 
-CONFIGS = [LLAMA, DEEPSEEK, QWEN_MOE, HYBRID, MAMBA, GEMMA, FALCON]
+CONFIGS = [LLAMA, DEEPSEEK, QWEN_MOE, HYBRID, MAMBA, GEMMA, COMPRESSED, KIMI, MINIMAX, STEP, FALCON]
 KEYS = sorted({"quantization_config", "text_config", "architectures"}.union(*CONFIGS))
 JUNK = st.recursive(
     st.none() | st.booleans() | st.integers(-1, 70) | st.floats() | st.text(max_size=3),

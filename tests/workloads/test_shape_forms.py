@@ -54,7 +54,6 @@ def read(tmp_path):
         ("hipblaslt-bench -r bf16_r -m 8 -n 16 -k 32", blas("column", "column", dtype="bf16")),
         ("#!/bin/sh\n./gemm --dtype=half --l=2 --m=8 --k=32 --n=16", gemm(batch=2)),
         ("Math: 1\n" * 200 + f"{PROFILER}1,CUTLASS,gemm,8,16,32,,{OPERANDS}", None),
-        ('m,n,k\n"512,0,96",16,32', MOE),
         ("m;n;k;groups\n[512, 0, 96];16;32;3", MOE),
         ('[{"m": [512, 0, 96], "n": 16, "k": 32, "batch": 1}]', MOE),
         ("G,M,N,K\n2,8,16,32", cs.GroupedProblem(m=[8, 8], n=16, k=32)),
@@ -96,21 +95,25 @@ def test_a_fused_moe_row_is_two_grouped_gemms(read):
 
 
 @pytest.mark.parametrize(
-    ("text", "note", "problem"),
+    ("keys", "fields"),
     [
-        ("m,n,k,dtype\n8,16,32,torch.float8_e4m3fnuz", "read as e4m3", gemm(dtype="e4m3")),
-        ("m,n,k,type\n8,16,32,forward", "type is not used", gemm()),
-        ("m,n,k,weight,count\n8,16,32,1,9", "not used: 'count'", gemm()),
-        ("m,n,k,launch\n8,16,32,1", "not used: 'launch'", gemm()),
-        ("m,n,k,batch,groups\n8,16,32,2,4", "groups is not used", gemm(batch=2)),
-        ("m,n,k,transA\n8,16,32,maybe", "trans_a is not used", gemm()),
-        ("./bf16_gemm --m=8 --k=32 --n=16", "given the default type", gemm()),
-        ("0 8x16x32\n", "one GEMM, M x N x K", gemm()),
+        (dict(dtype="e4m3", use_fast_acc=False, beta=1), dict(dtype="e4m3", residual=True)),
+        (dict(dtype="e4m3", use_fast_acc=True, beta=0), dict(dtype="e4m3", fast_accum=True)),
+        (dict(alignment_a=1, alignment_b=2), dict(alignment_a=1, alignment_b=2)),
+        (dict(lda=34), dict(alignment_a=2)),
+        (dict(dtype="nvfp4"), dict(dtype="e2m1", scaling="nvfp4")),
     ],
 )
-def test_whatever_is_assumed_or_unread_is_mentioned(read, text, note, problem):
-    with pytest.warns(cs.InputWarning, match=note):
-        assert read(text)[0].problem == problem
+def test_all_that_changes_the_kernel_is_read(read, keys, fields):
+    assert read(json.dumps([dict(m=8, n=16, k=32) | keys]))[0].problem == gemm(**fields)
+
+
+def test_a_benchmarks_table_loses_its_times_and_its_average(read):
+    text = (
+        "  (M, N, K)    triton-tflops\n-----------  -----\n(8, 16, 32)    1.5\n    average    1.5\n"
+    )
+    with pytest.warns(cs.InputWarning, match="no part of a GEMM: 'triton-tflops'"):
+        assert [shape.problem for shape in read(text)] == [gemm()]
 
 
 LAUNCH = "m,n,k,batch,launch,groups\n"
@@ -121,6 +124,16 @@ LAUNCH = "m,n,k,batch,launch,groups\n"
     [
         ("version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         ("PK\x03\x04", "workbook"),
+        ("m,n,k,dtype\n8,16,32,torch.float8_e4m3fnuz", "AMD's FP8"),
+        ("m,n,k,type\n8,16,32,forward", "'forward' is no element type"),
+        ("m,n,k,weight,count\n8,16,32,1,9", "contradicts weight"),
+        ("m,n,k,launch\n8,16,32,1", "needs the column groups"),
+        ("m,n,k,transA\n8,16,32,maybe", "must be N or T"),
+        ("./bf16_gemm --m=8 --k=32 --n=16", "names no type"),
+        (
+            "--routine gemm_fp8_nt_groupwise --m 4 --n 8 --k 8 --out_dtype bfloat16",
+            "not known to be a plain GEMM",
+        ),
         ("Problem,Provider,OperationKind,conv_kind,n,h,w,c,k\n", "has convolutions"),
         ("Results\nbatch_size,N,K\n1,2,3", "Line 2 lacks m"),
         ("shape\n1x2", "line 2: shape = '1x2' must be m x n x k"),
@@ -184,7 +197,6 @@ def test_any_form_reads_or_gives_our_error(read, text):
 
 
 @pytest.mark.parametrize(("column", "cell"), [("out_dtype", "auto"), ("count", "n/a"), ("bs", "x")])
-def test_a_fault_in_a_column_that_was_once_ignored_only_warns(read, column, cell):
-    with pytest.warns(cs.InputWarning, match=f"not used, since in line 3: .*{cell}"):
-        shapes = read(f"m,n,k,{column}\n8,16,32,\n8,16,32,{cell}")
-    assert [shape.problem for shape in shapes] == [gemm(), gemm()]
+def test_one_bad_cell_refuses_the_table(read, column, cell):
+    with pytest.raises(cs.InputError, match=f"line 3: {column} = '{cell}'"):
+        read(f"m,n,k,{column}\n8,16,32,\n8,16,32,{cell}")

@@ -1,7 +1,6 @@
 import pytest
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._workloads.shape_file import ShapeFile
 
 pytestmark = pytest.mark.filterwarnings("error")
 PROFILER = """\
@@ -14,7 +13,6 @@ Problem,Provider,OperationKind,Operation,Status,m,n,k,A,B,C,D,batch_count,cta_m,
 TUNABLE_OP = """\
 Validator,PT_VERSION,2.6.0
 GemmTunableOp_BFloat16_TN,tn_4096_96_11008,Default,0.04
-GemmAndBiasTunableOp_BFloat16_TN,tn_4096_96_11008_ld_11008_11008_4096,Default,0.05
 GemmStridedBatchedTunableOp_float_NT,nt_64_128_32_B_96_ld_64_128_64
 ScaledGemmTunableOp_Float8_e4m3fn_Float8_e5m2_Half_TN,tn_32_8_16_ld_16_16_32_rw_0,Default,0.1
 GemmTunableOp_c10::complex<float>_NN,nn_1_2_3,Default,0.1
@@ -25,7 +23,7 @@ def read(folder, text):
     (path := folder / "log.csv").write_text(text)
     return [
         (*p.gemm_size, p.batch, " ".join(p.dtypes), p.layout_a[0] + p.layout_b[0] + p.layout_c[0])
-        for p, *_ in ShapeFile(path, {})
+        for p, *_ in cs.read_shapes(path)
     ]
 
 
@@ -45,9 +43,9 @@ def test_tunable_ops_names_are_in_column_major_order(tmp_path):
     ]
 
 
-def test_a_line_that_is_no_gemm_is_mentioned(tmp_path):
-    with pytest.warns(cs.InputWarning, match="name no GEMM"):
-        assert len(read(tmp_path, TUNABLE_OP + "GemmTunableOp_Half_TN,tn_40")) == 4
+def test_a_line_that_is_no_gemm_is_refused(tmp_path):
+    with pytest.raises(cs.InputError, match=r"line 6: .* not one of TunableOp's GEMMs"):
+        read(tmp_path, TUNABLE_OP + "GemmTunableOp_Half_TN,tn_40")
 
 
 def test_an_operand_needs_its_layout(tmp_path):

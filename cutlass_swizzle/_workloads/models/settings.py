@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any, TypeGuard
 
-from ..._base.errors import InputError, listed
+from ..._base.errors import InputError, listed, warn
 from ..._base.explanations import shown
 from ..._base.integers import INT32_MAX
 from .architectures import ARCHITECTURES, NESTED_DEFAULTS, SYNONYMS, Architecture, Like
 
 _TEXT_MODELS = ("text_config", "llm_config", "language_config", "thinker_config")
 _BY_CLASS = {f"{name.replace('_', '')}forcausallm": name for name in ARCHITECTURES}
+_BY_CLASS["minimaxm3sparseforcausallm"] = "minimax_m3_text"
 
 
 def is_model(value: object) -> TypeGuard[dict[str, Any]]:
@@ -63,6 +64,16 @@ class Settings:
             raise InputError(f"{key} has {len(items)} entries, and the model has more layers.")
         return None if items is None else str(items[layer])
 
+    def in_layer(self, layer: int) -> Settings:
+        """With that layer's entry of `per_layer_config`, whose keys may have leading zeros."""
+        layers = self.get("per_layer_config", {})
+        if not isinstance(layers, dict) or not all(isinstance(x, dict) for x in layers.values()):
+            raise InputError("per_layer_config must hold an object for each layer that differs.")
+        for key, own in layers.items():
+            if key.lstrip("0") == str(layer).lstrip("0"):
+                return replace(self, given={**self.given, **own})
+        return self
+
     def inherited(self, *keys: str) -> Any:
         values = (config.get(key) for config in (self.given, *self.outer) for key in keys)
         return next(filter(None, values), None)
@@ -72,7 +83,7 @@ def _names(key: str) -> list[str]:
     return [key, *SYNONYMS.get(key, "").split()]
 
 
-def text_model(config: Mapping[str, Any], note: Callable[[str], None]) -> Settings:
+def text_model(config: Mapping[str, Any]) -> Settings:
     outer: tuple[Mapping[str, Any], ...] = ()
     while inner := [config[key] for key in _TEXT_MODELS if isinstance(config.get(key), dict)]:
         config, outer = inner[0], (config, *outer)
@@ -85,7 +96,7 @@ def text_model(config: Mapping[str, Any], note: Callable[[str], None]) -> Settin
         inside = f" in {_model_type(outer[-1])!r:.60}" if outer else ""
         raise not_understood(f"The model type {name!r:.60}{inside}")
     if outer or "vision_config" in config:
-        note("Only the text model is read, not its image or audio encoders.")
+        warn("Only the text model is read, not its image or audio encoders.")
     architecture = ARCHITECTURES[name]
     if outer:
         architecture = architecture.assuming(**NESTED_DEFAULTS.get(name, {}))
@@ -113,7 +124,7 @@ def _refuse_variants(model: Settings) -> None:
     kind = model.architecture
     usual = {
         "num_experts": kind.experts or model.model_type == "gemma4_text",
-        "kv_lora_rank": kind.latent,
+        "kv_lora_rank": kind.attention == "latent",
         "add_cross_attention": False,
         "block_configs": False,
     }
