@@ -37,7 +37,7 @@ _NAMES = {
     "off": "alphai betai gradient use_e scale_c scale_d scale_e scale_ab scale_alpha_vector "
     "swizzle_a swizzle_b amax_d grouped_gemm batch_mode bpreshuffle",
 }
-COLUMNS = tuple(name for name in _NAMES if len(name) > 3 or name in "mnk")
+COLUMNS = tuple(name for each in _NAMES.items() for name in " ".join(each).split() if name[3:])
 IGNORED, PASSED_OVER = "ignored", "passed over"  # the second is a judgement, which users are told
 _IGNORED_KEYS = (
     "alpha scale_type bias_type bias_source any_stride api_method algo_method algo flags rotating "

@@ -3,10 +3,10 @@ import os
 import random
 import subprocess
 import sys
-import types
 
 import numpy as np
 import pytest
+from interpreter import tiles_taken
 from random_orders import random_order
 from support import grid_and_work, host_program, on_tiles
 
@@ -94,15 +94,13 @@ def test_a_header_compiles_by_itself(compiler, target):
 
 @pytest.mark.parametrize("order", ORDERS, ids=range(len(ORDERS)))
 def test_emitted_triton_does_what_the_model_says(order):
-    module = ast.parse(cs.emit(order, "triton"))
-    assert [type(node) for node in module.body] == [ast.Import, ast.Import, ast.FunctionDef]
-    scope = {"triton": types.SimpleNamespace(jit=lambda function: function), "tl": np}
-    exec(compile(ast.Module(module.body[2:], []), "emitted", "exec"), scope)
+    module = cs.emit(order, "triton")
+    assert list(map(type, ast.parse(module).body)) == [ast.Import, ast.Import, ast.FunctionDef]
+    line = f"pid_m, pid_n = {symbol(order, 'triton')}(pid, rows, cols)"
     for rows, cols, _ in seeded_grids(0):
-        i = np.arange(rows * cols, dtype=np.int32)
-        tiles = scope[symbol(order, "triton")](i, np.int32(rows), np.int32(cols))
+        tiles = tiles_taken(module, line, rows * cols, in_lanes=True, rows=rows, cols=cols)
         expected = on_tiles(order, rows, cols, kernel="triton").work()[:, 1:3]
-        np.testing.assert_array_equal(np.stack(np.broadcast_arrays(*tiles, i)[:2], 1), expected)
+        np.testing.assert_array_equal(tiles, expected)
 
 
 @pytest.mark.parametrize("persistent", [False, True])
@@ -112,7 +110,7 @@ def test_triton_compiles_what_is_emitted(tmp_path, persistent):
     # profile builds only what is right for the problem, as a random order is for a single tile.
     problem, options = {"m": 32, "n": 32, "k": 64}, {"kernel": "triton", "tile": (32, 32, 32)}
     cs.profile(problem, orders, persistent=persistent, build_only=True, cache=tmp_path, **options)
-    assert len(list(tmp_path.glob("*.py"))) == len(orders)
+    assert len(list(tmp_path.glob("*/*.py"))) == len(orders)
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -3,10 +3,10 @@
 import ast
 import re
 import subprocess
-import types
 
 import numpy as np
 import pytest
+from interpreter import tiles_taken
 from seeing_orders import BANDED, PADDED, TELLING
 from support import grid_and_work, host_program
 
@@ -48,21 +48,16 @@ def test_2x_functors_take_the_modelled_tiles(nvcc, tmp_path):
 
 @pytest.mark.parametrize("order", ORDERS, ids=lambda order: order.name)
 def test_the_pasted_triton_line_takes_the_modelled_tiles(order):
-    scope = {"triton": types.SimpleNamespace(jit=lambda function: function), "BLOCK_K": 64}
-    functions = {name: getattr(np, name) for name in ("where", "minimum", "maximum")}
-    scope["tl"] = types.SimpleNamespace(**functions, cdiv=lambda a, b: -(-a // b))
-    name = order.name.split(":")[0]
-    module = ast.parse(cs.emit(order._base or order, "triton"))
-    exec(compile(ast.Module(module.body[2:], []), "emitted", "exec"), scope)
+    module = cs.emit(order._base or order, "triton")
     for problem in PROBLEMS:
         plan = cs.schedule(order, problem, kernel="triton", device=CARD)
-        (rows, cols), pid = plan.tiles, np.arange(plan.grid[0])
-        scope |= {"pid": pid, "num_pid_m": rows, "num_pid_n": cols, "K": problem["k"]}
-        if name == "Padded":
-            call = re.search(r"Padded_grid\(.*\)", line_to_paste(order, plan.setup))[0]
-            assert np.prod(eval(call, scope)) == plan.grid[0]
-        exec(line_to_paste(order, plan.setup), scope)
-        taken = np.column_stack([pid, scope["pid_m"], scope["pid_n"]])
+        (rows, cols), programs, line = plan.tiles, plan.grid[0], line_to_paste(order, plan.setup)
+        values = {"num_pid_m": rows, "num_pid_n": cols, "K": problem["k"], "BLOCK_K": 64}
+        if order.name.startswith("Padded"):  # the host sizes the launch
+            (host,) = (it for it in ast.parse(module).body if "Padded_grid" in vars(it).values())
+            exec(ast.unparse(host), scope := dict(values))
+            assert np.prod(eval(re.search(r"Padded_grid\(.*\)", line)[0], scope)) == programs
+        taken = np.column_stack([range(programs), tiles_taken(module, line, programs, **values)])
         inside = taken[(taken[:, 1] < rows) & (taken[:, 2] < cols)]
         np.testing.assert_array_equal(inside, plan.work()[:, :3])
 
@@ -142,4 +137,4 @@ def test_triton_compiles_them(tmp_path, persistent):
     options = {"kernel": "triton", "tile": (32, 32, 32), "build_only": True, "cache": tmp_path}
     cs.profile(PROBLEMS[0], ORDERS[1::2], persistent=persistent, **options)
     cs.profile({"m": [5, 90], "n": 64, "k": 64}, [TELLING], **options)
-    assert len(list(tmp_path.glob("*.py"))) == 3
+    assert len(list(tmp_path.glob("*/*.py"))) == 3

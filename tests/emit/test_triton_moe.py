@@ -1,58 +1,29 @@
-import ast
-import types
-
 import numpy as np
 import pytest
 from emit.moe import kernel_of, modelled_log, routing
 from hypothesis import example, given
 from hypothesis import strategies as st
+from interpreter import tiles_taken
 from random_orders import random_order
 
 import cutlass_swizzle as cs
 from cutlass_swizzle._emit import line_to_paste
 
 
-class Pointer:
-    __array_ufunc__ = None
-
-    def __init__(self, array, offset=0):
-        self.array, self.offset = np.asarray(array), offset
-
-    def __add__(self, offset):
-        return Pointer(self.array, self.offset + offset)
-
-    def load(self, mask=True, other=0):
-        offsets = np.where(mask, self.offset, 0)
-        assert offsets.min() >= 0
-        return np.where(mask, self.array[offsets], other)[()]
-
-
-TL = types.SimpleNamespace(
-    **{name: getattr(np, name) for name in ("arange", "min", "minimum", "maximum", "where")},
-    load=Pointer.load,
-    cdiv=lambda a, b: -(-a // b),
-    constexpr=int,
-)
-
-
 def walked(plan, expert_ids, padded):
-    """The pasted line's answer for each program, with NumPy in place of Triton."""
-    module = ast.parse(cs.emit(plan.functor, "triton_moe"))
+    """The pasted line's answer for each program."""
     height, cols = plan.setup.tile[0], plan.tiles[1]
-    scope = {
-        "triton": types.SimpleNamespace(jit=lambda function: function),
-        "tl": TL,
-        "num_pid_m": len(expert_ids),
-        "num_pid_n": cols,
-        "expert_ids_ptr": Pointer(expert_ids),
-        "num_tokens_post_padded_ptr": Pointer([padded]),
-        "BLOCK_SIZE_M": height,
-    }
-    exec(compile(ast.Module(module.body[2:], []), "emitted", "exec"), scope)
-    line = compile(line_to_paste(plan.functor, plan.setup), "pasted", "exec")
-    for scope["pid"] in range(len(expert_ids) * cols):
-        exec(line, scope)
-        yield [scope["pid_m"], scope["pid_n"]] if scope["pid_m"] * height < padded else [-1, -1]
+    tiles = tiles_taken(
+        cs.emit(plan.functor, "triton_moe"),
+        line_to_paste(plan.functor, plan.setup),
+        len(expert_ids) * cols,
+        num_pid_m=len(expert_ids),
+        num_pid_n=cols,
+        expert_ids_ptr=expert_ids,
+        num_tokens_post_padded_ptr=np.array([padded]),
+        BLOCK_SIZE_M=height,
+    )
+    return np.where(tiles[:, :1] * height < padded, tiles, -1).tolist()
 
 
 def moe_plan(order, counts, cols, per_expert=None):
@@ -69,7 +40,7 @@ def moe_plan(order, counts, cols, per_expert=None):
 @example("SnakeM8", [16 * 128, 16 * 129, 0, 16 * 300 + 1], 2, None)  # longer than one search
 def test_programs_take_the_modelled_tiles(order, counts, cols, per_expert):
     plan, routed = moe_plan(order, counts, cols, per_expert), routing(counts, 16)
-    assert list(walked(plan, routed.expert_ids, routed.padded)) == modelled_log(plan)
+    assert walked(plan, routed.expert_ids, routed.padded) == modelled_log(plan)
 
 
 @pytest.mark.parametrize("per_expert", [True, False])

@@ -1,4 +1,4 @@
-"""The check of a product, with PyTorch on the CPU. These skip without PyTorch."""
+"""The check of a product, with PyTorch on the CPU."""
 
 from contextlib import ExitStack
 from types import SimpleNamespace
@@ -11,8 +11,7 @@ from cutlass_swizzle._profiler.gpu import LaunchError
 from cutlass_swizzle._profiler.launchers import Bench
 from cutlass_swizzle._profiler.operands import Operands
 
-torch = pytest.importorskip("torch")
-CPU = SimpleNamespace(torch=torch, device="cpu")
+pytestmark = pytest.mark.adapters
 SIZE = {"m": 40, "n": 48, "k": 1024}
 PROBLEMS = [
     cs.GemmProblem(**SIZE),
@@ -24,26 +23,33 @@ PROBLEMS = [
 ]
 
 
+@pytest.fixture
+def cpu():
+    import torch
+
+    return SimpleNamespace(torch=torch, device="cpu")
+
+
 def multiply(operands, depth=None, rows=None):
     for a, b, c in zip(*map(operands.matrices, "abc"), strict=True):
         c[:, :rows] = (a.float()[:, :rows, :depth] @ b.float()[:, :depth]).to(c.dtype)
 
 
 @pytest.mark.parametrize("problem", PROBLEMS)
-def test_only_the_whole_product_passes(problem):
-    operands = Operands(CPU, problem)
+def test_only_the_whole_product_passes(cpu, problem):
+    operands = Operands(cpu, problem)
     operands.check(lambda *_: multiply(operands))
     for fault in ({"depth": -32}, {"rows": -1}):
         with pytest.raises(LaunchError, match="wrong product"):
             operands.check(lambda *_, fault=fault: multiply(operands, **fault))
 
 
-def test_a_column_major_operand_is_contiguous_down_its_columns():
-    (a,) = Operands(CPU, PROBLEMS[1]).matrices("a")
+def test_a_column_major_operand_is_contiguous_down_its_columns(cpu):
+    (a,) = Operands(cpu, PROBLEMS[1]).matrices("a")
     assert (a.shape, a.stride()) == ((3, 40, 1024), (40 * 1024, 1, 40))
 
 
 @pytest.mark.parametrize("problem", [*PROBLEMS[:3], PROBLEMS[-1]])
-def test_the_baseline_is_given_the_same_product(problem):
-    bench = Bench(Operands(CPU, problem), ExitStack())
+def test_the_baseline_is_given_the_same_product(cpu, problem):
+    bench = Bench(Operands(cpu, problem), ExitStack())
     bench.check(bench.prepare(BuiltCandidate(functor="cuBLAS")).launch)
