@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 import moe_servers
 from cutlass_swizzle_moe import _command
-from cutlass_swizzle_moe._experts import read_experts
-from cutlass_swizzle_moe._kernel import Kernel
+from cutlass_swizzle_moe._kernel import Kernel, nearest_entry
+from cutlass_swizzle_moe._model import read_model
 from cutlass_swizzle_moe._shortlist import shortlists
 
 import cutlass_swizzle as cs
@@ -71,7 +71,7 @@ class Model(NamedTuple):
 
     def save(self, folder):
         (folder / "config.json").write_text(json.dumps(self.config), encoding="utf-8")
-        return read_experts(folder, self.tp, self.expert_parallel)
+        return read_model(folder, self.tp, self.expert_parallel).experts
 
 
 # Those for which vLLM has a file for the card are run. Nothing was fitted to them or their files.
@@ -95,7 +95,7 @@ MODELS = [
 def written(folder, *flags):
     """The name and the content of the command's file, and its seconds."""
     output, began = Path(tempfile.mkdtemp(dir=folder)), time.monotonic()
-    _command.main([str(folder), "-o", str(output), *flags])
+    _command.main([str(folder), "-o", str(output), "--replace-shipped", *flags])
     seconds, (path,) = time.monotonic() - began, output.iterdir()
     return path.name, json.loads(path.read_bytes()), round(seconds, 1)
 
@@ -110,15 +110,10 @@ def published(source, name):
     return None
 
 
-def nearest(entries, tokens):
-    sizes = [key for key in entries if key.isdigit()]
-    return Kernel.of(entries[min(sizes, key=lambda key: abs(int(key) - tokens))])
-
-
 def default(vllm, layer, tokens):
-    sizes = layer.held, layer.down[1], layer.up[1], layer.top_k
+    sizes = layer.local, layer.down[1], layer.up[1], layer.top_k
     dtype = "fp8_w8a8" if layer.is_fp8 else None
-    return Kernel.of(vllm.get_default_config(tokens, *sizes, dtype, layer.block_shape))
+    return Kernel.of(vllm.get_default_config(tokens, *sizes, dtype, layer.up.block_shape))
 
 
 def contest(model, source, vllm, folder):
@@ -134,7 +129,7 @@ def contest(model, source, vllm, folder):
     tables = {"tuned": tuned, "predicted": predicted, "timed": timed}
     picks = {
         tokens: {"default": default(vllm, layer, tokens)}
-        | {rival: nearest(entries, tokens) for rival, entries in tables.items()}
+        | {rival: nearest_entry(entries, tokens) for rival, entries in tables.items()}
         for tokens in TOKENS
     }
     lists = {tokens: list(dict.fromkeys(picks[tokens].values())) for tokens in TOKENS}

@@ -3,7 +3,7 @@
 None has the experts and the width of a model that moe.py scores.
 """
 
-from cutlass_swizzle_moe._experts import Experts
+from cutlass_swizzle_moe._experts import Experts, Projection
 
 TOP_K = 4  # one value, as each is a kernel of its own
 # Experts, the model's width, and an expert's on one rank.
@@ -24,4 +24,5 @@ TYPES = {"bf16": ("bf16", None), "tensor": ("e4m3", None), "block": ("e4m3", (12
 
 def experts_of(kind, held, hidden, width):
     dtype, block = TYPES[kind]
-    return Experts(held, TOP_K, (2 * width, hidden), (hidden, width), dtype, block, False, False)
+    up, down = Projection(2 * width, hidden, block), Projection(hidden, width, block)
+    return Experts(held, TOP_K, up, down, dtype, None if kind == "bf16" else kind)

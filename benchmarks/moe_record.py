@@ -3,7 +3,6 @@
 python moe_record.py VLLM OUT.jsonl SECONDS   # VLLM as in moe_servers.py
 """
 
-import concurrent.futures
 import functools
 import itertools
 import json
@@ -16,12 +15,12 @@ from pathlib import Path
 import moe_servers
 import torch
 from cutlass_swizzle_moe._gpu import launchers
-from cutlass_swizzle_moe._gpu.compilers import Compilers
 from cutlass_swizzle_moe._gpu.operands import Layer
-from cutlass_swizzle_moe._gpu.race import is_sound, run
-from cutlass_swizzle_moe._gpu.stopwatch import seconds_of
+from cutlass_swizzle_moe._gpu.race import is_sound
 from cutlass_swizzle_moe._kernel import Kernel
 from moe_layers import LAYERS, TOP_K, TYPES, experts_of
+
+import cutlass_swizzle as cs
 
 TOKENS = (1, 2, 4, 8, 16, 48, 128, 256, 512, 1024, 2048, 4096, 8192)
 # By tile's M and N, and warps: the bytes along K, each with its stages.
@@ -106,15 +105,6 @@ def loosened(kernel):
     return kernel.replace("GROUP_SIZE_M: tl.constexpr", "GROUP_SIZE_M")
 
 
-def start_builds(compilers, launch, kind):
-    layer = Layer(experts_of(kind, 16, 256, 256))
-    kernels = kernels_for(kind)
-    low = [kernel for kernel in kernels if kernel.m == 16]
-    return compilers.start(
-        lambda: (run(launch, layer.gemms(64), kernels), run(launch, layer.gemms(1), low))
-    )
-
-
 def records(launch, kind, shape, checked):
     layer = Layer(experts_of(kind, *shape))
     for tokens in TOKENS:
@@ -130,8 +120,13 @@ def records(launch, kind, shape, checked):
                     print("Left out", key, flush=True)
             gemms[0].routing.sorted(kernel.m)
         kernels = [each for each in kernels if checked[kind, is_sparse, each._replace(group=1)]]
-        rivals = [functools.partial(launch, *pair) for pair in itertools.product(gemms, kernels)]
-        us = [round(1e6 * seconds, 1) for seconds in seconds_of(rivals, 3)]
+        rivals = {
+            pair: functools.partial(launch, *pair) for pair in itertools.product(gemms, kernels)
+        }
+        us = [
+            round(1e6 * it.median, 1)
+            for it in cs.time_kernels(rivals, mode="burst", seconds=None).values()
+        ]
         yield {
             "type": kind,
             "layer": shape,
@@ -147,14 +142,10 @@ def records(launch, kind, shape, checked):
 def main(source, output, seconds):
     began, checked = time.monotonic(), {}
     torch.manual_seed(0)
-    with tempfile.TemporaryDirectory() as folder, torch.device("cuda"), Compilers() as compilers:
+    with tempfile.TemporaryDirectory() as folder, torch.device("cuda"):
         moe_servers.install(moe_servers.vllm(source, folder, edit=loosened))
         launch = launchers.vllm()
-        builds = {kind: start_builds(compilers, launch, kind) for kind in reversed(TYPES)}
-        # Some layers of each type, while the next type is built; then more while there is time.
-        early = itertools.product(builds, LAYERS[:4])
-        for kind, shape in (*early, *((kind, shape) for shape in LAYERS[4:] for kind in builds)):
-            concurrent.futures.wait(builds[kind])
+        for shape, kind in itertools.product(LAYERS, TYPES):
             print(f"{time.monotonic() - began:.0f} s", kind, shape, flush=True)
             if time.monotonic() - began > float(seconds):
                 break

@@ -10,6 +10,7 @@ import ast
 import sys
 import types
 import zipfile
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -94,7 +95,10 @@ def sglang(source, folder, capability=90):
 
 def as_installed(module):
     """Entries for sys.modules, with which `module` imports by its name."""
-    return {module.__name__.partition(".")[0]: Mock(__path__=[]), module.__name__: module}
+    return {
+        module.__name__.partition(".")[0]: Mock(__path__=[], __spec__=ModuleSpec("", None)),
+        module.__name__: module,
+    }
 
 
 def install(module):

@@ -8,11 +8,20 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import cutlass_swizzle as cs
 
-from ._call import Arguments, Size, card_of, find_name, operands_of, problem_of, size_of
+from ._call import (
+    Arguments,
+    Size,
+    card_of,
+    find_name,
+    operand_fields,
+    operands_of,
+    scaling_of,
+    size_of,
+)
 
 TritonConfig = Any
 Prune = Callable[..., Sequence[TritonConfig]]
@@ -27,6 +36,14 @@ _USUAL_NAMES = {
     "group_m": ("GROUP_M", "GROUP_SIZE_M", "GROUP_SIZE"),
     "split_k": ("SPLIT_K", "SPLITK", "NUM_KSPLIT"),
 }
+# The arguments or keys that say so, and the value without one. `tl.dot(a, b, total)` keeps FP8
+# sums in Hopper's short accumulator.
+_FLAGS = {
+    "persistent": ((), False),
+    "fast_accum": (("FAST_ACCUM", "USE_FAST_ACCUM", "FP8_FAST_ACCUM"), True),
+    "residual": (("BETA",), False),
+}
+_Flag = bool | str | None
 
 
 def shortlist(
@@ -43,6 +60,9 @@ def shortlist(
     group_m: str | None = None,
     split_k: str | None = None,
     persistent: bool | str = False,
+    scaling: str | None = None,
+    fast_accum: bool | str | None = None,
+    residual: bool | str | None = None,
     device: str | os.PathLike[str] | cs.Device | None = None,
     after: Prune | None = None,
 ) -> dict[str, Prune]:
@@ -50,8 +70,9 @@ def shortlist(
 
     A size is an argument's name, a number, or a function of the arguments by name. `operands`
     names the tensors A, B and C, by default the first three. `block_m` to `split_k` name keys of
-    the configurations, and so may `persistent`. `after` is your own `early_config_prune`, which
-    runs first.
+    the configurations. `persistent`, `fast_accum` and `residual` are each True, False, or the name
+    of an argument or a key. `scaling` is as in a `GemmProblem`, and by default is read from the
+    tensors with "scale" in their names. `after` is your own `early_config_prune`, which runs first.
     """
     if isinstance(count, bool) or not isinstance(count, int) or count < 1:
         raise cs.InputError(f"count = {count!r} must be a whole number of at least 1.")
@@ -59,7 +80,22 @@ def shortlist(
         raise cs.InputError(f"operands = {operands!r} must be three names: of A, B and C.")
     sizes = {"m": m, "n": n, "k": k, "batch": batch}
     keys = dict(zip(_USUAL_NAMES, (block_m, block_n, block_k, group_m, split_k), strict=True))
-    return {"early_config_prune": _Pruner(count, sizes, operands, keys, persistent, device, after)}
+    flags: dict[str, _Flag] = {
+        "persistent": persistent,
+        "fast_accum": fast_accum,
+        "residual": residual,
+    }
+    pruner = _Pruner(count, sizes, operands, keys, flags, scaling, device, after)
+    return {"early_config_prune": pruner}
+
+
+class _Variant(NamedTuple):
+    """Configurations that differ in one of these are not ranked against each other."""
+
+    split_k: int
+    fast_accum: bool
+    residual: bool
+    unmodelled: str
 
 
 @dataclass(eq=False)
@@ -68,7 +104,8 @@ class _Pruner:
     sizes: Mapping[str, Size | None]
     operands: Sequence[str] | None
     keys: Mapping[str, str | None]
-    persistent: bool | str
+    flags: Mapping[str, _Flag]
+    scaling: str | None
     device: str | os.PathLike[str] | cs.Device | None
     after: Prune | None
     said: set[str] = field(default_factory=set)
@@ -97,21 +134,28 @@ class _Pruner:
         m, n, k, batch = (size_of(name, given, arguments) for name, given in self.sizes.items())
         tensors = operands_of(self.operands, arguments)
         device = cs.get_device(self.device or card_of(tensors[0]))
+        fields, is_fp8 = operand_fields(m, n, k, tensors), tensors[0].element_size() == 1
+        scaling = self.scaling or (scaling_of(m, n, k, batch, arguments) if is_fp8 else None)
 
-        # The model cannot compare configurations that differ in what it does not see.
-        variants: dict[str, dict[cs.Config, TritonConfig]] = defaultdict(dict)
-        splits: dict[str, int] = {}
+        variants: dict[_Variant, dict[cs.Config, TritonConfig]] = defaultdict(dict)
         for config in configs:
-            modelled, split, unseen = self._read(config, arguments)
-            variant = repr((split, unseen))
-            variants[variant][modelled], splits[variant] = config, split
+            modelled, variant = self._read(config, arguments)
+            variants[variant][modelled] = config
 
         rankings, refusals = [], []
-        for variant, members in variants.items():
+        for (splits, fast_accum, residual, _), members in variants.items():
             # Each split is a GEMM over a part of K, and the parts start at whole tiles.
-            depth = k if splits[variant] == 1 else -(-k // (16 * splits[variant])) * 16
-            problem = problem_of(m, n, k, batch, tensors).model_copy(
-                update={"k": depth, "batch": batch * splits[variant]}
+            problem = cs.GemmProblem(
+                m=m,
+                n=n,
+                k=k if splits == 1 else -(-k // (16 * splits)) * 16,
+                batch=batch * splits,
+                scaling=scaling,
+                fast_accum=fast_accum
+                and is_fp8
+                and scaling != "block",  # each block is summed apart
+                residual=residual,
+                **fields,
             )
             try:
                 picks = cs.choose(problem, device=device, among=list(members))
@@ -133,8 +177,8 @@ class _Pruner:
             kept = [*kept[: max(self.count - 1, len(rankings))], lean]
         return [config for _, config in kept], caveats
 
-    def _read(self, config: TritonConfig, arguments: Arguments) -> tuple[cs.Config, int, object]:
-        """What the model sees of it, its splits of K, and the rest."""
+    def _read(self, config: TritonConfig, arguments: Arguments) -> tuple[cs.Config, _Variant]:
+        """What the model sees of it, and the rest."""
         unseen, values = dict(config.kwargs), {}
         settings = {**arguments, **config.kwargs}
         for option, given in self.keys.items():
@@ -150,11 +194,7 @@ class _Pruner:
             elif given or option.startswith("block"):
                 missing = given or option.upper()
                 raise cs.InputError(f"The kernel has no {missing}. Give its name as {option}=.")
-        persistent = self.persistent
-        if isinstance(persistent, str):
-            if persistent not in settings:
-                raise cs.InputError(f"The kernel has no {persistent}, which persistent= names.")
-            persistent = bool(settings[persistent])
+        persistent, fast_accum, residual = (_flag(it, self.flags[it], settings) for it in _FLAGS)
         modelled = cs.Config(
             kernel="triton",
             tile=(values["block_m"], values["block_n"], values["block_k"]),
@@ -164,7 +204,16 @@ class _Pruner:
             persistent=persistent,
         )
         rest = sorted(unseen.items()), config.num_ctas, config.maxnreg
-        return modelled, values.get("split_k", 1), rest
+        return modelled, _Variant(values.get("split_k", 1), fast_accum, residual, repr(rest))
+
+
+def _flag(option: str, given: _Flag, settings: Arguments) -> bool:
+    usual, default = _FLAGS[option]
+    if given is None:
+        given = find_name(option, usual, settings) or default
+    if isinstance(given, str) and given not in settings:
+        raise cs.InputError(f"The kernel has no {given}, which {option}= names.")
+    return bool(settings[given] if isinstance(given, str) else given)
 
 
 def _spread(picks: Iterable[cs.Pick], count: int) -> list[cs.Config]:

@@ -1,6 +1,7 @@
 """Through Triton's own Autotuner. Its interpreter runs the kernels, and nothing is timed."""
 
 import itertools
+from unittest import mock
 
 import pytest
 import torch
@@ -159,6 +160,54 @@ def test_descriptors_transposes_and_computed_sizes_give_the_same():
     }
     pruner = shortlist(m=lambda args: args["a"].shape[0], n=256, device="H100")
     assert pruned(pruner, sweep(), described | {"K": 512}) == expected
+
+
+def empty(*shape, dtype=torch.float32):
+    return torch.empty(shape, dtype=dtype, device="meta")
+
+
+def fp8(**more):
+    """Scales come before C, as they do in many kernels."""
+    usual = tensors(512, 1024, 2048, torch.float8_e4m3fn)
+    return more | usual | {"c": empty(512, 1024, dtype=torch.float16)}
+
+
+def sliced():
+    a, c = (torch.empty(64, 516, dtype=torch.float16) for _ in range(2))
+    return tensors(64, 512, 512) | {"a": a[:, 1:513], "c": c[:, :512]}
+
+
+@pytest.mark.filterwarnings("ignore:On H100, the model was never checked")
+@pytest.mark.parametrize(
+    ("options", "arguments", "expected"),
+    [
+        ({}, tensors(), {"fast_accum": False, "residual": False, "alignment_a": None}),
+        ({}, sliced(), {"alignment_a": 1, "alignment_b": None, "alignment_c": 4}),
+        ({}, tensors() | {"beta": 0.5}, {"residual": True}),
+        ({"residual": "ADDS"}, tensors() | {"ADDS": 0, "beta": 1}, {"residual": False}),
+        ({}, fp8(), {"fast_accum": True, "scaling": None, "dtypes": ("e4m3", "e4m3", "f16")}),
+        ({}, fp8(USE_FAST_ACCUM=False), {"fast_accum": False}),
+        ({"fast_accum": False, "scaling": "row"}, fp8(), {"fast_accum": False, "scaling": "row"}),
+        ({}, fp8(scale_a=empty(), scale_b=empty(1)), {"scaling": "tensor"}),
+        ({}, fp8(scale_a=empty(512, 1), scale_b=empty(1024)), {"scaling": "row"}),
+        (
+            {},
+            fp8(a_scale_ptr=empty(512, 16), b_scale_ptr=empty(8, 16)),
+            {"scaling": "block", "fast_accum": False, "dtypes": ("e4m3", "e4m3", "f16")},
+        ),
+    ],
+)
+def test_the_model_is_told_all_that_the_call_says(options, arguments, expected):
+    configs = [triton.Config(each.kwargs | {"BLOCK_SIZE_K": 128}) for each in sweep()[::16]]
+    with mock.patch.object(cs, "choose", wraps=cs.choose) as choose:
+        assert len(pruned(shortlist(device="H100", **options), configs, arguments)) == 6
+    problem = choose.call_args.args[0]
+    assert {name: getattr(problem, name) for name in expected} == expected
+
+
+def test_scales_of_another_pattern_leave_every_configuration():
+    with pytest.warns(cs.InputWarning, match="32,768 in a_scale"):
+        assert len(pruned(shortlist(device="H100"), sweep(), fp8(a_scale=empty(512, 64)))) == 256
 
 
 @pytest.mark.parametrize(

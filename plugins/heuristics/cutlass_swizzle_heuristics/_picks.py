@@ -14,16 +14,16 @@ _EVERY_KERNEL = 100_000
 _SPARE_SHAPES = 6  # the search tried most kernels in two orders only, so its ranking may shift
 
 
-class Offer(NamedTuple):
+class Candidate(NamedTuple):
     config: cs.Config
     seconds: float
     raster_order: str
     swizzle_size: int
 
 
-def best_offers(
+def best_candidates(
     problem: cs.GemmProblem, device: cs.Device, count: int
-) -> tuple[list[Offer], list[str]]:
+) -> tuple[list[Candidate], list[str]]:
     """One for each tile and cluster, since the generator builds every main loop; and caveats."""
     family = _FAMILIES.get(device.compute_capability or 0)
     if family is None:
@@ -44,12 +44,12 @@ def best_offers(
         if (kernel.tile, kernel.cluster) in leading
         for order in orders
     ]
-    best: dict[object, Offer] = {}
+    best: dict[object, Candidate] = {}
     for pick in cs.choose(problem, device=device, among=among):
-        offer = Offer(pick.config, pick.seconds, *orders[str(pick.config.functor)])
-        best.setdefault((pick.config.tile, pick.config.cluster), offer)
-    offers = list(best.values())[:count]
-    return offers, cs.choose(problem, device=device, among=[offers[0].config]).caveats
+        candidate = Candidate(pick.config, pick.seconds, *orders[str(pick.config.functor)])
+        best.setdefault((pick.config.tile, pick.config.cluster), candidate)
+    candidates = list(best.values())[:count]
+    return candidates, cs.choose(problem, device=device, among=[candidates[0].config]).caveats
 
 
 def _expressible(problem: cs.GemmProblem, device: cs.Device, family: str) -> Iterator[cs.Config]:

@@ -11,7 +11,7 @@ from typing import Any
 
 import cutlass_swizzle as cs
 
-from ._picks import Offer, best_offers
+from ._picks import Candidate, best_candidates
 
 # Where --heuristics-gpu and a preset name one card differently.
 _NVIDIA_NAMES = {
@@ -57,9 +57,12 @@ class Provider:
         fields: dict[str, Any] = {"m": m, "n": n, "k": k, "batch": batch_count}
         for name, dtype, layout in zip("abc", (*dtypes[:2], dtypes[4]), layouts, strict=True):
             fields |= {f"dtype_{name}": dtype.name, f"layout_{name}": layout.name}
+        fields |= {"alignment_a": align_a, "alignment_b": align_b, "residual": not voidC}
+        # The generator passes use_fast_acc for every type, and reads it only for FP8.
+        fields["fast_accum"] = bool(use_fast_acc) and _TYPE_BITS.get(dtypes[0].name) == 8
         try:
-            _require_modelled([dtype.name for dtype in dtypes], align_a, align_b)
-            offers, caveats = best_offers(cs.GemmProblem(**fields), self._device, count)
+            _require_modelled([dtype.name for dtype in dtypes], align_a, align_b, voidC)
+            candidates, caveats = best_candidates(cs.GemmProblem(**fields), self._device, count)
         except cs.SwizzleError as error:
             question = (m, n, k, batch_count, dtypes, layouts, align_a, align_b)
             return self._ask_nvidia(str(error), *question, voidC, use_fast_acc, count)
@@ -73,7 +76,7 @@ class Provider:
             "use_fast_acc": use_fast_acc,
             "voidC": voidC,
         }
-        return [_described(offer, _TYPE_BITS[dtypes[0].name]) | operands for offer in offers]
+        return [_described(each, _TYPE_BITS[dtypes[0].name]) | operands for each in candidates]
 
     def set_cta_div_n(self, div_n: int) -> None:
         """The generator asks for 64 on sm100, which our tiles there always meet."""
@@ -118,19 +121,21 @@ class Provider:
             warnings.warn(message, cs.InputWarning, stacklevel=2)
 
 
-def _require_modelled(types: Sequence[str], align_a: int, align_b: int) -> None:
-    a, b, accumulator = types[:3]
+def _require_modelled(types: Sequence[str], align_a: int, align_b: int, void_c: bool) -> None:
+    a, b, accumulator, source, result = types
     if a not in _TYPE_BITS or _TYPE_BITS[a] != _TYPE_BITS.get(b) or accumulator != "f32":
         raise cs.InputError(
             f"The model knows f16, bf16 and FP8 summed in f32, not {a} by {b} in {accumulator}."
         )
     if min(align_a, align_b) * _TYPE_BITS[a] < _TMA_BITS:
         raise cs.InputError("The model knows TMA kernels, which need an alignment of 16 bytes.")
+    if source != result and not void_c:
+        raise cs.InputError(f"The model knows a C of D's type, not {source} added to {result}.")
 
 
-def _described(offer: Offer, bits: int) -> dict[str, Any]:
+def _described(candidate: Candidate, bits: int) -> dict[str, Any]:
     """With all of NVIDIA's keys, since both providers' rows go into one CSV."""
-    config = offer.config
+    config = candidate.config
     tile_m, tile_n, tile_k = config.tile
     is_hopper = config.kernel == "sm90"
     instruction_m = 64 if is_hopper else tile_m * (2 if config.two_sm else 1)
@@ -142,13 +147,13 @@ def _described(offer: Offer, bits: int) -> dict[str, Any]:
         "cluster": (*config.cluster, 1),
     }
     return {
-        "estimated_runtime": offer.seconds,
+        "estimated_runtime": candidate.seconds,
         **{
             f"{name}_{axis}": shape[i]
             for name, shape in shapes.items()
             for i, axis in enumerate("mnk")
         },
-        "swizzle_size": offer.swizzle_size,
-        "raster_order": offer.raster_order,
+        "swizzle_size": candidate.swizzle_size,
+        "raster_order": candidate.raster_order,
         "split_k_slices": config.split_k,
     }

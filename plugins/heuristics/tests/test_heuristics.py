@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import cutlass_library
 import pytest
@@ -77,6 +78,33 @@ def test_the_time_is_that_of_what_the_dict_says(sizes):
         assert config["estimated_runtime"] in [pick.seconds for pick in picks]
 
 
+@pytest.mark.filterwarnings("ignore::cutlass_swizzle.InputWarning")
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({}, (False, False, "bf16", 8)),
+        ({"beta": 0.5, "dtype_d": "f32"}, (False, True, "f32", 8)),
+        ({"dtype": "e4m3"}, (True, False, "bf16", 16)),
+        ({"dtype": "e4m3", "use_fast_acc": False, "dtype_d": "e4m3"}, (False, False, "e4m3", 16)),
+    ],
+)
+def test_the_model_is_asked_about_the_callers_gemm(given, expected):
+    with mock.patch.object(cs, "choose", wraps=cs.choose) as choose:
+        assert configs(Provider("H100"), 1, **given)
+    asked = [call.args[0] for call in choose.call_args_list]
+    assert {(p.fast_accum, p.residual, p.dtypes[2], p.alignment_a) for p in asked} == {expected}
+
+
+@pytest.mark.filterwarnings("ignore::cutlass_swizzle.InputWarning")
+def test_accurate_sums_get_tiles_with_room_for_a_second_accumulator():
+    def largest(use_fast_acc):
+        found = configs(Provider("H100"), 8, dtype="e4m3", use_fast_acc=use_fast_acc)
+        assert {config["use_fast_acc"] for config in found} == {use_fast_acc}
+        return max(config["cta_tile_m"] * config["cta_tile_n"] for config in found)
+
+    assert largest(False) < 128 * 256 == largest(True)
+
+
 def test_the_keys_are_nvidias():
     ours, theirs = (configs(each("H100_SXM"))[0] for each in (Provider, MatmulHeuristics))
     assert ours.keys() == theirs.keys()
@@ -88,6 +116,7 @@ def test_the_keys_are_nvidias():
         ("H100_SXM", {"dtype": "f32"}, "not f32 by f32"),
         ("H100_SXM", {"dtype": "f16", "dtype_acc": "f16", "dtype_d": "f16"}, "in f16"),
         ("H100_SXM", {"alignment_a": 2}, "16 bytes"),
+        ("H100_SXM", {"beta": 1, "dtype_c": "f32"}, "not f32 added to bf16"),
         ("RTX_5090", {}, "sm90 and sm100"),
         ("GB200_NVL", {}, "Unknown device"),
     ],

@@ -96,9 +96,9 @@ def linear(m=2048, n=4096, k=4096, dtype=torch.bfloat16):
     return torch.mm, empty(m, k, dtype=dtype), empty(n, k, dtype=dtype).T
 
 
-def scaled(scale_a=(2048, 1), scale_b=(1, 4096)):
+def scaled(scale_a=(2048, 1), scale_b=(1, 4096), **options):
     def product(a, b, rows, cols):
-        return torch._scaled_mm(a, b, rows, cols, out_dtype=torch.bfloat16)
+        return torch._scaled_mm(a, b, rows, cols, out_dtype=torch.bfloat16, **options)
 
     scales = (empty(*shape, dtype=torch.float32) for shape in (scale_a, scale_b))
     return product, *linear(dtype=FP8)[1:], *scales
@@ -124,7 +124,19 @@ GEMMS = {
         lambda: (torch.baddbmm, empty(256), empty(64, 128, 4096), empty(64, 4096, 256)),
         BATCHED,
     ),
-    "scaled_mm": (scaled, LARGE | {"dtype": "e4m3", "dtype_c": "bf16"}),
+    "scaled_mm": (scaled, LARGE | {"dtype": "e4m3", "dtype_c": "bf16", "scaling": "row"}),
+    "fast sums": (
+        lambda: scaled((), (), use_fast_accum=True),
+        LARGE | {"dtype": "e4m3", "dtype_c": "bf16", "scaling": "tensor", "fast_accum": True},
+    ),
+    "residual": (
+        lambda: (torch.addmm, empty(2048, 4096), *linear()[1:]),
+        LARGE | {"residual": True},
+    ),
+    "sliced": (
+        lambda: (lambda a, b: a[:, 2:4098] @ b, empty(2048, 4104), linear()[2]),
+        LARGE | {"alignment_a": 2},
+    ),
 }
 
 
@@ -149,10 +161,13 @@ def test_the_persistent_template_keeps_its_best_too(name):
     assert picks[0].config in [each for _, each in kept]
 
 
-@pytest.mark.parametrize("name", ["addmm", "baddbmm", "dynamic", "scaled_mm"])
+@pytest.mark.parametrize(
+    "name", ["addmm", "baddbmm", "dynamic", "scaled_mm", "fast sums", "residual", "sliced"]
+)
 def test_the_model_is_asked_about_this_gemm_and_these_candidates(name):
     def meaning(problem):
-        return problem.gemm_size, problem.batch, problem.dtypes, problem.layout_a, problem.layout_b
+        fields = ("gemm_size", "batch", "dtypes", "layout_a", "layout_b", "alignment_a")
+        return tuple(getattr(problem, it) for it in (*fields, "scaling", "fast_accum", "residual"))
 
     gemm, problem = GEMMS[name]
     with mock.patch.object(cs, "choose", wraps=cs.choose) as choose:

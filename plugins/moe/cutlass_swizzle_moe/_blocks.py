@@ -34,7 +34,7 @@ def block_of(kernel: Kernel, experts: Experts, device: cs.Device) -> Block:
     stage_bytes = (m + n) * row_bytes
     buffers = stages - 1 if warp_mma else stages  # the former holds one stage in registers
     shared_bytes = buffers * stage_bytes
-    tma = has_wide_mma and experts.allows_tma and experts.block_shape is not None
+    tma = has_wide_mma and experts.allows_tma and experts.scaling == "block"
 
     if warp_mma:
         down = 2 if m >= 64 else 1  # warps along M
@@ -44,10 +44,10 @@ def block_of(kernel: Kernel, experts: Experts, device: cs.Device) -> Block:
         rows_read = m // 64 * (64 * across + n)
 
     # A scaled product is summed apart. The factors follow the counts that the compiler reports.
-    accumulators = m * n / (32 * warps) * (2 if experts.block_shape else 1)
+    accumulators = m * n / (32 * warps) * (2 if experts.scaling == "block" else 1)
     loads = (kernel.m * row_bytes if tma else stage_bytes) / (16 * 32 * warps)
     registers = 24 + 3.3 * loads + accumulators * (1.5 if warp_mma else 1)
-    registers += 20 if experts.per_channel else 0  # its scales are loaded before the loop
+    registers += 20 if experts.scaling == "row" else 0  # its scales are loaded before the loop
     per_warp = 32 * 8 * round(min(registers, _MOST_REGISTERS) / 8)
     most_warps = 64 if device.sm_shared_limit > 128 * 1024 else 48
     resident = min(

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _KEYS = ("BLOCK_SIZE_M", "BLOCK_SIZE_N", "BLOCK_SIZE_K", "GROUP_SIZE_M", "num_warps", "num_stages")
+_TRITONS_DEFAULTS = {"num_warps": 4, "num_stages": 3}
 
 
 class Kernel(NamedTuple):
@@ -18,8 +19,14 @@ class Kernel(NamedTuple):
 
     @classmethod
     def of(cls, entry: Mapping[str, int]) -> Kernel:
-        return cls(*(entry[key] for key in _KEYS))
+        return cls(*({**_TRITONS_DEFAULTS, **entry}[key] for key in _KEYS))
 
     @property
     def entry(self) -> dict[str, int]:
         return dict(zip(_KEYS, self, strict=True))
+
+
+def nearest_entry(table: Mapping[str, Any], tokens: int) -> Kernel:
+    """As a server looks it up."""
+    sizes = [key for key in table if key.isdigit()]
+    return Kernel.of(table[min(sizes, key=lambda key: abs(int(key) - tokens))])

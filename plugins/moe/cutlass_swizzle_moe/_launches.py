@@ -76,15 +76,15 @@ def launches_of(
     m, n, k, group, warps, _ = np.array(kernels).T
     blocks = np.array([block_of(kernel, experts, device) for kernel in kernels]).T
     kernel = (m, n, k, group, warps, *blocks)
-    types = (experts.element_bytes, experts.block_shape is not None)
+    types = (experts.element_bytes, experts.scaling == "block")
 
     routes, busy = rows.sum(axis=1, keepdims=True), (rows > 0).sum(axis=1, keepdims=True)
     heights, places = np.unique(m, return_inverse=True)
     tile_rows = np.ceil(rows[:, :, None] / heights).sum(axis=1)[:, places]
-    routing = (routes, busy, tile_rows, np.ceil(experts.sorted_room(tokens, m) / m) - tile_rows)
+    routing = (routes, busy, tile_rows, np.ceil(experts.max_padded_rows(tokens, m) / m) - tile_rows)
     return [
         Launches._make(
-            np.asarray(each, float) for each in (*kernel, *shape, *types, sources, *routing)
+            np.asarray(each, float) for each in (*kernel, *shape[:2], *types, sources, *routing)
         )
         for shape, sources in ((experts.up, np.minimum(tokens, routes)), (experts.down, routes))
     ]

@@ -11,7 +11,7 @@ from ._constants import Constants
 from ._duration import microseconds
 from ._experts import Experts, Rows
 from ._kernel import Kernel
-from ._launches import FIGURES, card_of, launches_of
+from ._launches import card_of, launches_of
 from ._space import NARROW_BAND, kernels_for
 
 # A server takes the nearest entry.
@@ -51,16 +51,3 @@ def ranked(
     for place in times.argsort(kind="stable"):
         best.setdefault(kernels[place]._replace(group=1), kernels[place])
     return list(best.values())
-
-
-def caveats_for(device: cs.Device, server: str) -> list[str]:
-    """Of a table that was not timed."""
-    caveats = [
-        "The table is predicted, and takes the place of any tuned file that the server ships. "
-        "--time would time the best few kernels on the card."
-    ]
-    if server != "vllm" or device.name not in ("H100", "H200"):
-        caveats.append("Predictions were measured only in vLLM's kernel on an H100 and an H200.")
-    if missing := [name for name in FIGURES if getattr(device, name) is None]:
-        caveats.append(f"The device lacks {' and '.join(missing)}; an H100's per SM stand in.")
-    return caveats

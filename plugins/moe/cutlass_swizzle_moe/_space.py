@@ -59,10 +59,11 @@ _FP8_BY_BLOCK: Space = {
 
 
 def kernels_for(experts: Experts, tokens: int) -> Iterator[Kernel]:
-    space = _FP8_BY_BLOCK if experts.block_shape else _FP8 if experts.is_fp8 else _16_BITS
+    block = experts.up.block_shape
+    space = _FP8_BY_BLOCK if block else _FP8 if experts.is_fp8 else _16_BITS
     for (m, n, k, warps), all_stages in space.items():
         # SGLang reads one scale for each step along K: with a deeper tile its product is wrong.
-        depth = experts.block_shape[1] if experts.block_shape else k
+        depth = block[1] if block else k
         # Bands share weights only where an expert has several rows of tiles.
         for group in (NARROW_BAND, _BAND) if tokens > m else (1,):
             yield from (Kernel(m, n, depth, group, warps, stages) for stages in all_stages)

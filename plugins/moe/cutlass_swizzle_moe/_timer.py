@@ -11,15 +11,16 @@ import cutlass_swizzle as cs
 from ._experts import Experts
 from ._kernel import Kernel
 
-_KNOWN = "it is written for vLLM 0.35 and SGLang 1.0.1"
+_KNOWN = "it is written for vLLM 0.35 and 0.36, and SGLang 1.0.1"
 
 
 class Timer:
     """Making one refuses a machine that has no GPU, or not that server."""
 
-    def __init__(self, server: str) -> None:
+    def __init__(self, server: str, count: int, triton_version: str | None) -> None:
         try:
             import torch
+            import triton
 
             from ._gpu.launchers import LAUNCHERS
 
@@ -36,7 +37,9 @@ class Timer:
                 f"--time needs {server}'s kernel, and cannot import it: {error}. Run it where the "
                 f"server is installed ({_KNOWN}). Without --time, the table is predicted."
             ) from None
-        self._server = server
+        if triton_version not in (None, triton.__version__):
+            raise cs.InputError("--time uses the installed Triton, so leave --triton-version out.")
+        self._server, self.count = server, count
         self.card: str = torch.cuda.get_device_name()
 
     def winners(self, experts: Experts, lists: Mapping[int, Sequence[Kernel]]) -> dict[int, Kernel]:

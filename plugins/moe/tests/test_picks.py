@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from cutlass_swizzle_moe import _constants
 from cutlass_swizzle_moe._blocks import block_of
+from cutlass_swizzle_moe._cards import DRIVER_NAMES
 from cutlass_swizzle_moe._duration import microseconds
-from cutlass_swizzle_moe._experts import Experts
+from cutlass_swizzle_moe._experts import Experts, Projection
 from cutlass_swizzle_moe._launches import card_of, launches_of
-from cutlass_swizzle_moe._names import DRIVER_NAMES
 from cutlass_swizzle_moe._shortlist import shortlists
 from cutlass_swizzle_moe._space import kernels_for
 from hypothesis import given, settings
@@ -16,8 +16,11 @@ from hypothesis import strategies as st
 import cutlass_swizzle as cs
 
 H100 = cs.get_device("H100")
-MIXTRAL = Experts(8, 2, (14336, 4096), (4096, 7168), "bf16", None, False, False)
-DEEPSEEK = Experts(256, 8, (512, 7168), (7168, 256), "e4m3", (128, 128), False, True)
+MIXTRAL = Experts(8, 2, Projection(14336, 4096), Projection(4096, 7168))
+BLOCK = (128, 128)
+DEEPSEEK = Experts(
+    256, 8, Projection(512, 7168, BLOCK), Projection(7168, 256, BLOCK), "e4m3", "block"
+)
 
 
 @st.composite
@@ -25,17 +28,18 @@ def layers(draw):
     ranks = draw(st.sampled_from([1, 2, 32]))
     routed = ranks * draw(st.integers(1, 16))
     hidden, width = (64 * draw(st.integers(1, 200)) for _ in range(2))
-    types = [("f16", None, False), ("e4m3", None, True), ("e4m3", (64, 64), False)]
-    shapes = (2 * width, hidden), (hidden, width)
+    dtype, scaling = draw(st.sampled_from([("f16", None), ("e4m3", "row"), ("e4m3", "block")]))
+    block = (64, 64) if scaling == "block" else None
+    shapes = Projection(2 * width, hidden, block), Projection(hidden, width, block)
     top_k, has_twin = draw(st.integers(1, min(10, routed))), draw(st.booleans())
-    return Experts(routed, top_k, *shapes, *draw(st.sampled_from(types)), has_twin, ranks, has_twin)
+    return Experts(routed, top_k, *shapes, dtype, scaling, ranks, has_twin)
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(layers(), st.sampled_from(list(DRIVER_NAMES)), st.integers(1, 8192))
 def test_no_time_is_below_that_of_the_arithmetic_or_the_weights(experts, name, tokens):
     device, rows = cs.get_device(name), experts.rows(tokens)
-    card, (n, k) = card_of(device), experts.up
+    card, (n, k, _) = card_of(device), experts.up
     kernels = [it for it in kernels_for(experts, tokens) if block_of(it, experts, device).resident]
     up, _ = launches_of(kernels, experts, device, tokens, rows)
     arithmetic = 2 * n * k * rows.sum(axis=1) / (card.sms * card.fp8_peak)
@@ -53,13 +57,13 @@ def test_routing_is_uneven_and_loses_few_tokens(tokens):
 
 
 def test_a_rank_gets_its_share_of_routes_and_a_shared_expert_gets_all_tokens():
-    assert DEEPSEEK._replace(ranks=8).rows(512).sum(axis=1).mean() == pytest.approx(512, rel=0.03)
+    assert DEEPSEEK._replace(ep_size=8).rows(512).sum(axis=1).mean() == pytest.approx(512, rel=0.03)
     assert (DEEPSEEK._replace(fused_shared=True).rows(512)[:, 256] == 512).all()
 
 
 @pytest.mark.parametrize(
     "experts",
-    [MIXTRAL, Experts(128, 8, (1408, 4096), (4096, 704), "e4m3", None, True, False)],
+    [MIXTRAL, Experts(128, 8, Projection(1408, 4096), Projection(4096, 704), "e4m3", "row")],
     ids=["wide experts", "scales by channel, with which an SM holds one block of 128 x 128"],
 )
 def test_a_large_batch_gets_the_wide_tile(experts):
@@ -92,4 +96,4 @@ def test_a_fit_picks_well_on_layers_that_it_did_not_see(script):
 def test_the_scored_models_were_kept_out_of_the_fit(script, tmp_path):
     fitted = {(held, width) for held, _, width in script("moe_layers").LAYERS}
     scored = [model.save(tmp_path) for model in script("moe").MODELS]
-    assert fitted.isdisjoint((layer.held, layer.down[1]) for layer in scored)
+    assert fitted.isdisjoint((layer.local, layer.down[1]) for layer in scored)

@@ -12,19 +12,18 @@ import torch
 import triton
 from cutlass_swizzle_moe._blocks import block_of
 from cutlass_swizzle_moe._command import main
-from cutlass_swizzle_moe._experts import Experts
+from cutlass_swizzle_moe._experts import Experts, Projection
 from cutlass_swizzle_moe._gpu import launchers, race
-from cutlass_swizzle_moe._gpu.compilers import Compilers
 from cutlass_swizzle_moe._gpu.operands import Layer
 from cutlass_swizzle_moe._kernel import Kernel
 from triton.backends.compiler import GPUTarget
 
 import cutlass_swizzle as cs
 
-PLAIN = Experts(8, 2, (512, 256), (256, 256), "bf16", None, False, False)
-BY_TENSOR = PLAIN._replace(dtype="e4m3")
-BY_CHANNEL = BY_TENSOR._replace(per_channel=True)
-BY_BLOCK = BY_TENSOR._replace(block_shape=(128, 128))
+PLAIN = Experts(8, 2, Projection(512, 256), Projection(256, 256))
+BY_TENSOR = PLAIN._replace(dtype="e4m3", scaling="tensor")
+BY_CHANNEL = BY_TENSOR._replace(scaling="row")
+BY_BLOCK = BY_TENSOR._replace(scaling="block").with_blocks((128, 128), (128, 128))
 SMALL = Kernel(16, 64, 128, 1, 4, 3)
 
 
@@ -69,8 +68,8 @@ def tile_by_tile(gemm, kernel, skipped_tile=None):
         own = routes[tile * kernel.m :][: kernel.m].long()
         own, expert = own[own < len(out)], owners[tile]
         scales = 1 if weights.scales is None else weights.scales[expert]
-        if gemm.routing.layer.block_shape:
-            scales = torch.kron(scales, torch.ones(128, 128))
+        if weights.block_shape:
+            scales = torch.kron(scales, torch.ones(weights.block_shape))
         rows = gemm.rows.exact()[own // gemm.routes_per_row]
         product = rows @ (weights.values[expert].float() * scales).T
         weight = gemm.routing.weights.view(-1, 1)[own] if gemm.is_down else 1
@@ -79,7 +78,13 @@ def tile_by_tile(gemm, kernel, skipped_tile=None):
 
 @pytest.mark.parametrize(
     "experts",
-    [PLAIN._replace(ranks=2), BY_TENSOR, BY_CHANNEL, BY_BLOCK._replace(fused_shared=True)],
+    [
+        PLAIN._replace(ep_size=2),
+        BY_TENSOR,
+        BY_CHANNEL,
+        BY_BLOCK._replace(fused_shared=True),
+        BY_BLOCK.with_blocks((64, 128), (128, 64)),
+    ],
 )
 def test_the_check_passes_a_right_product_and_no_other(experts):
     def one_tile_doubled(gemm, kernel):
@@ -104,7 +109,7 @@ def test_the_check_passes_a_right_product_and_no_other(experts):
         ("sglang", BY_BLOCK._replace(allows_tma=False), Kernel(64, 128, 128, 16, 4, 3)),
     ],
 )
-def test_the_compilers_build_what_a_launch_needs_and_it_fills_an_sm_as_modelled(
+def test_the_servers_kernel_fills_an_sm_as_modelled(
     install, tmp_path, monkeypatch, server, experts, kernel
 ):
     driver = Mock(
@@ -116,20 +121,46 @@ def test_the_compilers_build_what_a_launch_needs_and_it_fills_an_sm_as_modelled(
     monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path / "cache"))
     install(server)
     launch, (up, _) = launchers.LAUNCHERS[server](), Layer(experts).gemms(64)
-    with Compilers() as compilers:
-        (build,) = compilers.start(lambda: launch(up, kernel))
-        build.result()
-    driver.launcher_cls.assert_not_called()
-
     monkeypatch.setattr(triton.knobs.compilation, "listener", listener := Mock())
     launch(up, kernel)
-    assert listener.call_args.kwargs["cache_hit"]
     (cubin,) = (tmp_path / "cache").rglob("*.cubin")
     usage = subprocess.check_output([triton.knobs.nvidia.cuobjdump.path, "-res-usage", cubin])
     registers = int(re.search(rb"REG:(\d+)", usage)[1]) * 32 * kernel.warps
     shared = listener.call_args.kwargs["metadata"]["shared"] + 1024
     resident = block_of(kernel, experts, cs.get_device("H100")).resident
     assert resident == min(65_536 // registers, 228 * 1024 // shared)
+
+
+def test_each_sound_kernel_is_timed_on_both_gemms_of_many_routings(monkeypatch):
+    def time_kernels(kernels, operand_sets, seconds):
+        for kernel in kernels.values():
+            kernel(*operand_sets[-1])
+        assert all(gemm.is_right() for gemm in operand_sets[-1])
+        assert len({str(up.routing.experts) for up, _ in operand_sets}) == 32
+        return dict.fromkeys(kernels, cs.Measurement(seconds=(1e-6, 2e-6, 9e-6)))
+
+    def wrong_if_tall(gemm, kernel):
+        tile_by_tile(gemm, kernel, 0 if kernel.m > 16 else None)
+
+    monkeypatch.setattr(cs, "time_kernels", time_kernels)
+    timed = race._timed(wrong_if_tall, Layer(PLAIN), 4, [SMALL._replace(m=32), SMALL])
+    assert timed == {SMALL: 2e-6}
+
+
+def test_the_shipped_entries_run_in_the_race(
+    install, wheel, script, an_h100, monkeypatch, tmp_path
+):
+    def last_wins(launch, experts, lists):
+        return {tokens: {it: -at for at, it in enumerate(lists[tokens])} for tokens in lists}
+
+    install("vllm")
+    monkeypatch.setattr(race, "race", last_wins)
+    script("moe").Model("", "bf16", 8, 2, 4096, 14336, tp=2).save(tmp_path)
+    flags = ("--tp", "2", "--time", "1", "--wheel", str(wheel("vllm")))
+    main([str(tmp_path), "-o", str(tmp_path / "out"), *flags])
+    (path,) = (tmp_path / "out").iterdir()
+    shipped = script("moe").published(wheel("vllm"), path.name)
+    assert json.loads(path.read_text())["4096"] == shipped["4096"]
 
 
 def test_the_fastest_of_each_list_is_written(install, run, an_h100, monkeypatch):

@@ -20,7 +20,8 @@ def vllm() -> Launch:
 
     def launch(gemm: Gemm, kernel: Kernel) -> None:
         arguments, routing = _arguments(gemm, kernel), gemm.routing
-        if routing.layer.ranks == 1 and _SPARSE * routing.experts.numel() <= routing.layer.held:
+        layer = routing.layer
+        if layer.ep_size == 1 and _SPARSE * routing.experts.numel() <= layer.local:
             arguments |= {
                 "sorted_token_ids": None,
                 "expert_ids": routing.experts.view(-1),
@@ -36,9 +37,11 @@ def sglang() -> Launch:
 
     def launch(gemm: Gemm, kernel: Kernel) -> None:
         arguments, layer = _arguments(gemm, kernel), gemm.routing.layer
-        if not layer.block_shape:  # it quantises the rows itself
+        if block := gemm.weights.block_shape:  # as its caller does for finer blocks of down
+            arguments["config"]["BLOCK_SIZE_K"] = min(kernel.k, block[1])
+        else:  # it quantises the rows itself
             arguments |= {"A": gemm.unscaled, "A_scale": None}
-        arguments |= {"topk_ids": gemm.routing.experts, "filter_expert": layer.ranks > 1}
+        arguments |= {"topk_ids": gemm.routing.experts, "filter_expert": layer.ep_size > 1}
         invoke_fused_moe_kernel(bias=None, B_zp=None, **arguments)
 
     return launch
@@ -68,6 +71,6 @@ def _arguments(gemm: Gemm, kernel: Kernel) -> dict[str, Any]:
         "use_int8_w8a8": False,
         "use_int8_w8a16": False,
         "use_int4_w4a16": False,
-        "per_channel_quant": layer.per_channel,
-        "block_shape": layer.block_shape and list(layer.block_shape),
+        "per_channel_quant": layer.scaling == "row",
+        "block_shape": gemm.weights.block_shape and list(gemm.weights.block_shape),
     }

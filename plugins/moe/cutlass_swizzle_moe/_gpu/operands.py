@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import torch
 
-from .._experts import Experts
+from .._experts import BlockShape, Experts, Projection
 
 _LARGEST_FP8 = 448
 _TOLERANCE = 0.05  # of a row's norm; Hopper sums FP8 products with few bits
@@ -31,12 +31,13 @@ class Scaled(NamedTuple):
 class Weights:
     """Of one GEMM, for all the experts that a rank holds."""
 
-    def __init__(self, experts: Experts, n: int, k: int) -> None:
-        self.values = torch.empty(experts.held, n, k, dtype=_operand_type(experts))
-        self.scales = _scales(experts, (experts.held,), n, k, experts.block_shape)
+    def __init__(self, experts: Experts, projection: Projection) -> None:
+        n, k, self.block_shape = projection
+        self.values = torch.empty(experts.local, n, k, dtype=_operand_type(experts))
+        self.scales = _scales(experts, (experts.local,), n, k, self.block_shape)
         # Rows are checked by their products with one random vector, which every element enters.
         self.probe = torch.randn(n)
-        self.probed = torch.empty(experts.held, k)
+        self.probed = torch.empty(experts.local, k)
         for expert, values in enumerate(self.values):
             values.copy_(torch.randn(n, k))
             scales = None if self.scales is None else self.scales[expert]
@@ -58,14 +59,14 @@ class Routing:
     def __init__(self, experts: Experts, tokens: int) -> None:
         self.layer = experts
         chosen = torch.rand(tokens, experts.routed).topk(experts.top_k).indices
-        chosen = torch.where(chosen < experts.routed // experts.ranks, chosen, -1)
+        chosen = torch.where(chosen < experts.routed // experts.ep_size, chosen, -1)
         if experts.fused_shared:
-            chosen = torch.cat([chosen, torch.full((tokens, 1), experts.held - 1)], dim=1)
+            chosen = torch.cat([chosen, torch.full((tokens, 1), experts.local - 1)], dim=1)
         self.experts = chosen.int()  # -1 for one on another rank
         self.weights = torch.rand(chosen.shape) + 0.5
         self.local = (chosen.view(-1) >= 0).nonzero().view(-1)
         self.local_experts = chosen.view(-1)[self.local]
-        self.counts = self.local_experts.bincount(minlength=experts.held)
+        self.counts = self.local_experts.bincount(minlength=experts.local)
         self._sorted: dict[int, Sorted] = {}
 
     def sorted(self, height: int) -> Sorted:
@@ -74,7 +75,7 @@ class Routing:
         return self._sorted[height]
 
     def _sort(self, height: int) -> Sorted:
-        total, room = self.experts.numel(), self.layer.sorted_room(len(self.experts), height)
+        total, room = self.experts.numel(), self.layer.max_padded_rows(len(self.experts), height)
         tiles = (self.counts + height - 1) // height
         padding = tiles * height - self.counts
         experts, order = self.local_experts.sort(stable=True)
@@ -95,7 +96,9 @@ class Gemm:
         experts, (tokens, top_k) = routing.layer, routing.experts.shape
         _, n, k = weights.values.shape
         self.routes_per_row = 1 if is_down else top_k
-        self.rows = _activations(experts, tokens * top_k // self.routes_per_row, k)
+        self.rows = _activations(
+            experts, tokens * top_k // self.routes_per_row, k, weights.block_shape
+        )
         wide = torch.float16 if experts.dtype == "f16" else torch.bfloat16
         self.unscaled = self.rows.exact().to(wide)
         self.out = torch.full((tokens, top_k, n), torch.nan, dtype=wide)
@@ -115,7 +118,7 @@ class Gemm:
 class Layer:
     def __init__(self, experts: Experts) -> None:
         self.experts = experts
-        self._up, self._down = Weights(experts, *experts.up), Weights(experts, *experts.down)
+        self._up, self._down = Weights(experts, experts.up), Weights(experts, experts.down)
 
     def gemms(self, tokens: int) -> list[Gemm]:
         """Both, under a fresh routing."""
@@ -128,17 +131,17 @@ def _operand_type(experts: Experts) -> torch.dtype:
     return types[experts.dtype]
 
 
-def _activations(experts: Experts, rows: int, k: int) -> Scaled:
+def _activations(experts: Experts, rows: int, k: int, weight_block: BlockShape | None) -> Scaled:
     values = torch.randn(rows, k)
     if experts.is_fp8:  # each row spans the type, so a server that quantises it again loses nothing
         values = (100 * values).clamp(-_LARGEST_FP8, _LARGEST_FP8)
         values[:, 0] = _LARGEST_FP8
-    block = experts.block_shape and (1, experts.block_shape[1])
+    block = weight_block and (1, weight_block[1])
     return Scaled(values.to(_operand_type(experts)), _scales(experts, (), rows, k, block))
 
 
 def _scales(
-    experts: Experts, stack: tuple[int, ...], rows: int, k: int, block: tuple[int, int] | None
+    experts: Experts, stack: tuple[int, ...], rows: int, k: int, block: BlockShape | None
 ) -> torch.Tensor | None:
     """Powers of two, which scale without rounding."""
     if not experts.is_fp8:
@@ -146,6 +149,6 @@ def _scales(
     shape = stack or (1,)
     if block:
         shape = (*stack, rows // block[0], k // block[1])
-    elif experts.per_channel:
+    elif experts.scaling == "row":
         shape = (*stack, rows, 1)
     return torch.randint(1, 3, shape) / 128

@@ -1,13 +1,10 @@
-"""Where each server looks for a table. It reads none whose name differs by a letter."""
+"""The driver's name of a card, which a table's file name must hold letter for letter."""
 
 from __future__ import annotations
 
 import re
-from pathlib import Path
 
 import cutlass_swizzle as cs
-
-from ._experts import Experts
 
 # What the driver calls each preset, as in the names of the files that the servers ship.
 DRIVER_NAMES = {
@@ -40,20 +37,3 @@ def driver_name(given: str, device: cs.Device) -> str:
             "name in a device file, as `nvidia-smi --query-gpu=name --format=csv` prints it."
         )
     return DRIVER_NAMES[device.name]
-
-
-def vllm_path(experts: Experts, card: str) -> Path:
-    card = "NVIDIA H200" if "H200" in card.split() else card
-    return Path(f"{_stem(experts, card).replace(' ', '')}.json")
-
-
-def sglang_path(experts: Experts, card: str, triton_version: str) -> Path:
-    channels = ",per_channel_quant=True" if experts.per_channel else ""
-    folder = f"triton_{triton_version.replace('.', '_')}"
-    return Path("configs", folder, f"{_stem(experts, card)}{channels}.json")
-
-
-def _stem(experts: Experts, card: str) -> str:
-    stem = f"E={experts.held},N={experts.down[1]},device_name={card.replace(' ', '_')}"
-    stem += ",dtype=fp8_w8a8" if experts.is_fp8 else ""
-    return stem + (f",block_shape={list(experts.block_shape)}" if experts.block_shape else "")
