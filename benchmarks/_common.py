@@ -7,7 +7,8 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._profiler.candidates import BASELINE, ProfileCase, candidate, why_no_baseline
+from cutlass_swizzle._profiler.baseline import why_no_baseline
+from cutlass_swizzle._profiler.candidates import BASELINE, ProfileCase, candidate
 from cutlass_swizzle._profiler.runner import Runner
 from cutlass_swizzle._profiler.timer import Method
 

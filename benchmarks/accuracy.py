@@ -12,8 +12,8 @@ from statistics import geometric_mean
 import numpy as np
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._cost.fit import Constants, fitted, folds_of, seconds_of
 from cutlass_swizzle._hardware import constants as nominal
+from cutlass_swizzle._perf.fit import Constants, fitted, folds_of, seconds_of
 from cutlass_swizzle._profiler.fit_data import FitData
 
 from ._common import mean_and_worst, print_table, profile_each
@@ -99,11 +99,11 @@ def errors(timed, predicted):
 
 
 def row(name, timed, predicted):
-    first, four = (losses(timed, predicted, timed.contest, count) for count in (1, 4))
+    first, four = (losses(timed, predicted, timed.case, count) for count in (1, 4))
     orders = [
-        geometric_mean(losses(timed.some(own), predicted[own], timed.contest[own], 1))
+        geometric_mean(losses(timed.some(own), predicted[own], timed.case[own], 1))
         for own in groups(timed.kernel)
-        if len(own) > len(set(timed.contest[own])) >= 10
+        if len(own) > len(set(timed.case[own])) >= 10
     ]
     median, large = errors(timed, predicted)
     return [

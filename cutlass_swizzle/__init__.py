@@ -34,11 +34,12 @@ StridedDgradHorizontalSwizzle = SwizzlingFunctor.StridedDgradHorizontal
 # These load on first use, so that listing functors needs neither NumPy nor pydantic.
 _LAZY = {
     "Block": "_schedule.schedule",
+    "CompiledKernel": "_kernels.compiled",
     "Config": "_families.config",
     "ConvProblem": "_problems.conv",
     "Device": "_hardware.devices",
     "DispatchTable": "_dispatch.table",
-    "Estimate": "_cost.estimate",
+    "Estimate": "_perf.estimate",
     "Finding": "_check.findings",
     "GemmProblem": "_problems.gemm",
     "GroupedProblem": "_problems.grouped",
@@ -46,10 +47,10 @@ _LAZY = {
     "MemoryLayout": "_layouts.memory",
     "Options": "_families.options",
     "Page": "_viz.explorer.page",
-    "Pick": "_choose.picks",
-    "Picks": "_choose.picks",
+    "Pick": "_search.picks",
+    "Picks": "_search.picks",
     "Proof": "_check.proving.prove",
-    "Ranking": "_choose.recommend",
+    "Ranking": "_search.recommend",
     "Record": "_profiler.records",
     "Report": "_check.findings",
     "Run": "_schedule.schedule",
@@ -59,12 +60,13 @@ _LAZY = {
     "Summary": "_schedule.schedule",
     "TileSpace": "_problems.tile_space",
     "calibrate": "_profiler.calibrate",
-    "choose": "_choose.choose",
+    "choose": "_search.choose",
+    "compile": "_kernels.compile",
     "dispatch_table": "_dispatch.planning",
     "draw": "_viz.draw",
     "draw_text": "_viz.text",
     "emit": "_emit",
-    "estimate": "_cost.estimate",
+    "estimate": "_perf.estimate",
     "execute": "_check.execute",
     "from_table": "_read.from_table",
     "from_triton": "_read.from_triton",
@@ -74,7 +76,7 @@ _LAZY = {
     "prove": "_check.proving.prove",
     "read_profile": "_profiler.results_file",
     "read_shapes": "_workloads.shape_file",
-    "recommend": "_choose.recommend",
+    "recommend": "_search.recommend",
     "schedule": "_functors.scheduling",
     "time_kernels": "_profiler.timer",
     "verify": "_check.verify",
@@ -85,10 +87,6 @@ if TYPE_CHECKING:
     from ._check.findings import Finding, Report
     from ._check.proving.prove import Proof, prove
     from ._check.verify import verify
-    from ._choose.choose import choose
-    from ._choose.picks import Pick, Picks
-    from ._choose.recommend import Ranking, recommend
-    from ._cost.estimate import Estimate, estimate
     from ._dispatch.planning import dispatch_table
     from ._dispatch.table import DispatchTable
     from ._emit import emit
@@ -96,7 +94,10 @@ if TYPE_CHECKING:
     from ._families.options import Options
     from ._functors.scheduling import schedule
     from ._hardware.devices import Device, get_device
+    from ._kernels.compile import compile
+    from ._kernels.compiled import CompiledKernel
     from ._layouts.memory import MemoryLayout, layout
+    from ._perf.estimate import Estimate, estimate
     from ._problems.conv import ConvProblem
     from ._problems.gemm import GemmProblem
     from ._problems.grouped import GroupedProblem
@@ -110,6 +111,9 @@ if TYPE_CHECKING:
     from ._read.from_triton import from_triton
     from ._schedule.schedule import Block, Run, Schedule, Summary
     from ._schedule.setup import Setup
+    from ._search.choose import choose
+    from ._search.picks import Pick, Picks
+    from ._search.recommend import Ranking, recommend
     from ._viz.draw import draw
     from ._viz.explorer.page import Page
     from ._viz.text import draw_text
@@ -135,6 +139,7 @@ _notebook.painters.append(_paint)
 
 __all__ = [
     "Block",
+    "CompiledKernel",
     "Config",
     "ConvProblem",
     "Device",
@@ -182,6 +187,7 @@ __all__ = [
     "TileSpace",
     "calibrate",
     "choose",
+    "compile",
     "dispatch_table",
     "draw",
     "draw_text",

@@ -12,7 +12,8 @@ from typing import Any
 from ._base.errors import InputError, optional_module
 from ._emit import declarations, symbol, usage
 from ._emit.targets import require_target
-from ._families.kernels import FAMILIES, KernelFamily
+from ._families.discovery import families
+from ._families.records import KernelFamily
 from ._functors.registry import get_functor, get_swizzling_functors, require_fit
 from ._functors.stock import RasterOrder, SwizzlingFunctor
 from ._schedule.functor import Functor, identifier
@@ -174,7 +175,7 @@ def _persistent_family(operation: Any, functor: Functor) -> KernelFamily:
             "Leave swizzling_functor at its default, or use GemmKind.Universal."
         )
     schedule = operation.kernel_schedule.name
-    for family in FAMILIES.values():
+    for family in families().values():
         runs_there = family.largest_cluster > 0 and operation.arch in family.capabilities
         if runs_there and schedule not in _NOT_PERSISTENT:
             return family

@@ -15,7 +15,8 @@ from ._check.findings import Report
 from ._check.proving.prove import prove as prove_order
 from ._check.verify import verify, warn_of_ignored_split
 from ._emit import emit
-from ._families.kernels import FAMILIES, KernelFamily
+from ._families.discovery import families
+from ._families.records import KernelFamily
 from ._functors import registry
 from ._functors.registry import FunctorLike, Registry, get_functor
 from ._functors.scheduling import schedule
@@ -65,7 +66,7 @@ def check_functor(functor: FunctorLike, *, prove: bool = False) -> None:
         raise PluginError(str(proof))
     variants = with_variants([functor])
     for kernel in functor.kernels:
-        family = FAMILIES[kernel]
+        family = families()[kernel]
         emit(functor, family.target)
         cases = list(_cases(functor, family))
         share = min(len(cases), max(_FEWEST_CASES, len(cases) // len(variants)))

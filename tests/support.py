@@ -10,8 +10,7 @@ import numpy as np
 
 import cutlass_swizzle as cs
 from cutlass_swizzle._build.nvcc import cutlass_headers
-from cutlass_swizzle._emit.kernels import functor_of, kernel_text
-from cutlass_swizzle._emit.kernels.parts import form_of
+from cutlass_swizzle._profiler.candidates import kernel_on
 
 TESTS = Path(__file__).parent
 ROOT = TESTS.parent
@@ -77,4 +76,6 @@ def unshortened(i, rows, cols):
 
 
 def paste_config(config, problem):
-    return kernel_text(config, functor_of(config), form_of(problem)).pasted
+    (kernel := kernel_on(config, problem, None)).can_implement()
+    kernel.check_functor(kernel.functor)
+    return kernel.source(kernel.functor, {}).pasted

@@ -13,6 +13,7 @@ from installing import as_git_url, files, runner
 from support import ROOT
 
 import cutlass_swizzle as cs
+from cutlass_swizzle._families.discovery import families
 
 PACKAGE = ROOT / "cutlass_swizzle"
 LAYERS = [
@@ -22,11 +23,22 @@ LAYERS = [
     "_families _expr _layouts _workloads",
     "_schedule",
     "_functors",
-    "_check _cost _emit _read",
-    "_choose _dispatch _profiler _viz interop testing",
+    "_check _emit _read",
+    "_kernels",
+    "_backends _perf",
+    "_search _dispatch _profiler _viz interop testing",
     "__init__ _cli __main__",
 ]
 RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer.split()}
+
+MAY_NAME_A_FAMILY = {
+    "_families.config": "the public default of Config.kernel",
+    "_schedule.functor": "the public default of Functor.kernels",
+    "_functors.stock": "which kernels take CUTLASS's nine",
+    "_hardware.old_formats": "a key of stored files",
+    "interop": "cutlass_library's kinds of operation",
+    **dict.fromkeys(("_read.source", "_cli.checking", "_cli.emit"), "Triton, as a language"),
+}
 
 
 def module_name(file):
@@ -58,16 +70,21 @@ def test_imports_run_one_way():
     graphlib.TopologicalSorter(graph).prepare()  # raises at a circle
 
 
-def test_only_their_records_name_the_families():
-    def compares_a_name(node):
-        sides = [node.left, *node.comparators] if isinstance(node, ast.Compare) else []
-        texts = {getattr(part, "value", None) for side in sides for part in ast.walk(side)}
-        # "gemm", "conv" and "strided_dgrad" are kinds of problem too.
-        return texts & {"gemm_universal", "gemm_grouped", "sm90", "sm100", "sm120", "triton"}
+def test_nothing_outside_the_backends_imports_one():
+    outside = [module for module in FILES if "._backends" not in module]
+    assert [(it, used) for it in outside for used in imported_by(it) if "._backends" in used] == []
 
-    trees = {module: ast.parse(file.read_text(encoding="utf-8")) for module, file in FILES.items()}
-    del trees["cutlass_swizzle._read.source"]  # where "triton" is the name of a module
-    assert [module for module in trees if any(map(compares_a_name, ast.walk(trees[module])))] == []
+
+def test_only_the_backends_name_their_families():
+    # "gemm", "conv" and "strided_dgrad" are kinds of problem too.
+    names = set(families()) - {"gemm", "conv", "strided_dgrad"}
+    naming = {
+        module.removeprefix("cutlass_swizzle.")
+        for module, file in FILES.items()
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8")))
+        if isinstance(node, ast.Constant) and node.value in names and "._backends" not in module
+    }
+    assert naming == set(MAY_NAME_A_FAMILY)
 
 
 def test_what_a_public_function_returns_has_a_public_name():
@@ -78,10 +95,10 @@ def test_what_a_public_function_returns_has_a_public_name():
 
 
 def test_plugins_use_only_public_names():
-    sources = [*ROOT.glob("plugins/*/*/__init__.py"), *ROOT.glob("plugins/*/tests/*.py")]
-    assert len(sources) >= 4
+    sources = [file for file in ROOT.glob("plugins/**/*.py") if "build" not in file.parts]
+    assert len(sources) >= 40
     for file in sources:
-        assert not any(word in file.read_text() for word in ("cutlass_swizzle._", "cs._"))
+        assert not re.search(r"\b(cutlass_swizzle|cs)(\.| import )_[a-z]", file.read_text()), file
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])

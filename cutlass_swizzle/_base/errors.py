@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import difflib
+import functools
 import importlib
+import inspect
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import ModuleType
+from typing import ParamSpec, TypeVar
 
 from .terminal import printable_lines
 
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 _INNER_MODULES = ("cutlass_swizzle.", "pydantic.", "contextlib")
 
 
@@ -98,3 +103,16 @@ def optional_module(name: str, extra: str) -> ModuleType:
             f"This needs the module {name} ({error}). It comes with the extra '{extra}': "
             f'in a checkout, run pip install ".[{extra}]".'
         ) from error
+
+
+def suggesting_keywords(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """A misspelt keyword gets our error, with the nearest name, in place of a TypeError."""
+    known = inspect.signature(function).parameters
+
+    @functools.wraps(function)
+    def checked(*args: _Arguments.args, **kwargs: _Arguments.kwargs) -> _Result:
+        for name in kwargs.keys() - known.keys():
+            raise unknown("option", name, known)
+        return function(*args, **kwargs)
+
+    return checked

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from .._base.errors import MissingToolError
 from .._base.files import FilePath
-from .cache import Key, cached
+from .cache import Entry, Key, cached
 from .includes import includes_digest
 from .tools import BuildError, find_tool, run_compiler
 
@@ -21,6 +21,7 @@ _FLAGS = (
     "-DNDEBUG",
     "--expt-relaxed-constexpr",
     "--shared",
+    "-Xptxas=-v",
     "-Xcompiler=-fPIC,-fvisibility=hidden,-fno-gnu-unique",
     "-Xlinker=-s",
 )
@@ -42,21 +43,22 @@ def cutlass_headers() -> Path:
     return root / "include"
 
 
-def build_library(source: str, arch: int, cache: FilePath | None = None) -> Path:
-    """The library for compute capability `arch`, such as 90."""
+def build_library(source: str, arch: int, cache: FilePath | None = None) -> Entry:
+    """The library for compute capability `arch`, such as 90. Its metadata has ptxas's `log`."""
     key = library_key(source, arch)
 
-    def make(library: Path) -> None:
+    def make(library: Path) -> dict[str, str]:
         file = library.with_suffix(".cu")
         file.write_text(source, encoding="utf-8")
         target = f"{arch}a" if arch >= 90 else str(arch)
         flags = [*_FLAGS, f"-gencode=arch=compute_{target},code=sm_{target}"]
         files = [f"-I{cutlass_headers()}", str(file), "-o", str(library)]
-        run_compiler("nvcc", [_nvcc(), *flags, *files])
+        log = run_compiler("nvcc", [_nvcc(), *flags, *files])
         if library_key(source, arch) != key:
             raise BuildError("A header was edited while nvcc built this kernel. Run again.")
+        return {"log": log}
 
-    return cached(key, ".so", make, cache).path
+    return cached(key, ".so", make, cache)
 
 
 def library_key(source: str, arch: int) -> Key:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -21,7 +22,8 @@ def find_tool(name: str) -> str | None:
     return shutil.which(name) or shutil.which(name, path=toolkit)
 
 
-def run_compiler(name: str, command: list[str]) -> None:
+def run_compiler(name: str, command: list[str]) -> str:
+    """Gives all that it printed."""
     try:
         done = subprocess.run(
             command, capture_output=True, text=True, errors="replace", timeout=_COMPILE_SECONDS
@@ -33,3 +35,17 @@ def run_compiler(name: str, command: list[str]) -> None:
         errors = [line for line in lines if "error" in line or "fatal" in line] or lines[-3:]
         shown = (line[:400] for line in errors[:5])
         raise BuildError("\n".join([f"{name} cannot build this kernel:", *shown]))
+    return done.stdout + done.stderr
+
+
+def thread_usage(ptxas_log: str) -> tuple[int, int]:
+    """Registers and bytes of local memory, of the kernel that takes most.
+
+    >>> thread_usage("8 bytes stack frame, 0 bytes spill stores\\nUsed 168 registers")
+    (168, 8)
+    """
+    registers, local_bytes = (
+        max(map(int, re.findall(pattern, ptxas_log)), default=0)
+        for pattern in (r"Used (\d+) registers", r"(\d+) bytes stack frame")
+    )
+    return registers, local_bytes

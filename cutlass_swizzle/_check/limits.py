@@ -7,9 +7,11 @@ import operator
 
 from .._base.errors import SwizzleError, listed
 from .._base.integers import INT32_MAX
-from .._families.kernels import FAMILIES
+from .._families.discovery import why_not_on
+from .._families.records import KernelFamily
 from .._functors.registry import get_swizzling_functors
-from .._functors.settling import is_candidate
+from .._functors.resolution import is_candidate
+from .._hardware.devices import Device
 from .._schedule.schedule import Schedule
 from .._schedule.setup import Setup
 from .findings import Finding
@@ -41,25 +43,21 @@ def launch_findings(schedule: Schedule) -> list[Finding]:
 
 
 def device_findings(setup: Setup) -> list[Finding]:
-    device, family = setup.device, setup._family
+    reason = why_not_device(setup._family, setup.cluster, setup.device)
+    return [Finding("device", reason)] if reason else []
+
+
+def why_not_device(family: KernelFamily, cluster: tuple[int, int], device: Device) -> str | None:
     if (capability := device.compute_capability) is None:
-        return []
-    card = f"{device.name} is sm_{capability}"
-    if capability not in family.capabilities:
-        others = [
-            other.name
-            for other in FAMILIES.values()
-            if capability in other.capabilities and other.problem == family.problem
-        ]
-        text = (
-            f"{family.title} cannot run here: {card}. Name another device, such as "
-            f"{family.device}, or use the kernel {listed(others, 'or')}."
+        return None
+    if reason := why_not_on(family, device.name, capability):
+        return reason
+    if cluster != (1, 1) and capability < _FIRST_WITH_CLUSTERS:
+        return (
+            f"Clusters need sm_{_FIRST_WITH_CLUSTERS} or later, and {device.name} is "
+            f"sm_{capability}. Leave cluster out."
         )
-        return [Finding("device", text)]
-    if setup.cluster != (1, 1) and capability < _FIRST_WITH_CLUSTERS:
-        text = f"Clusters need sm_{_FIRST_WITH_CLUSTERS} or later, and {card}. Leave cluster out."
-        return [Finding("device", text)]
-    return []
+    return None
 
 
 def what_fits(schedule: Schedule) -> str:

@@ -30,10 +30,10 @@ from .problem_flags import (
 from .profile_report import print_records
 
 if TYPE_CHECKING:
-    from .._choose.choose import Chooser
-    from .._choose.picks import Pick, Picks
     from .._problems.kinds import Matmul
     from .._profiler.records import Record
+    from .._search.choose import Chooser
+    from .._search.picks import Pick, Picks
     from .._workloads.shape_file import Shape
 
 _ROWS_SHOWN = 10
@@ -98,7 +98,7 @@ def _choose(args: Args) -> None:
     count = args.count
     if args.measure and not args.among:
         count = max(args.measure, _ROWS_SHOWN if count is None else count)
-    picks = next(_chooser(args, count=count).picks_for([problem]))
+    picks = _chooser(args, count=count).picks(problem)
     if args.output:
         cs.draw(picks, args.output)
     record, winner = _measure(problem, picks[: args.measure]) if args.measure else (None, None)
@@ -110,7 +110,7 @@ def _choose(args: Args) -> None:
             facts["winner"] = winner.model_dump()
         print_json(facts | {"paste": paste})
         return
-    say(f"{describe(problem)}, on {printable(picks._device.name)}")
+    say(f"{describe(problem)}, on {printable(picks[0]._case.kernel.device.name)}")
     say(picks._text(args.measure or (None if args.count or args.among else _ROWS_SHOWN)))
     if args.explain:
         say("\nWork that overlaps counts once: each part is the time that it adds.")
@@ -122,7 +122,7 @@ def _choose(args: Args) -> None:
 
 def _explained(picks: Picks, count: int | None) -> str:
     """A column for each of the first picks, and for the pick that the reason names."""
-    from .._cost.breakdown import PARTS
+    from .._perf.breakdown import PARTS
 
     shown = {*range(count or _PICKS_EXPLAINED), len(picks.tied)} & {*range(len(picks))}
     columns = {
@@ -139,8 +139,8 @@ def _explained(picks: Picks, count: int | None) -> str:
 
 
 def _chooser(args: Args, **wishes: Any) -> Chooser:
-    from .._choose.choose import Chooser
     from .._profiler.config_files import read_configs
+    from .._search.choose import Chooser
 
     if args.among and not args.among.exists():
         raise InputError(
@@ -184,7 +184,7 @@ def _measure(problem: Matmul, picks: list[Pick]) -> tuple[Record, cs.Config]:
 
 
 def _report_measured(record: Record, winner: cs.Config) -> None:
-    from .._choose.picks import described
+    from .._search.picks import described
 
     say()
     print_records([record])
@@ -194,7 +194,7 @@ def _report_measured(record: Record, winner: cs.Config) -> None:
 
 
 def _workload(args: Args) -> None:
-    from .._choose.picks import kernel_name
+    from .._search.picks import kernel_name
     from .._workloads.canonical_csv import HEADINGS, table_rows
     from .._workloads.runnable import runnable
     from .workload_report import GROUPED_ROWS, shape_fields, workload_table

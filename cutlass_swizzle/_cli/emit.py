@@ -10,9 +10,9 @@ import cutlass_swizzle as cs
 
 from .._base.errors import InputError, choose
 from .._base.files import write_text
-from .._emit.targets import TARGETS
+from .._emit.targets import targets
 from .._expr.languages import CPP
-from .._families.kernels import BY_PREFERENCE
+from .._families.discovery import families
 from .arguments import Args, add_functor, check_files, command
 from .output import print_json, write
 
@@ -28,7 +28,7 @@ def add_commands(commands: Any) -> None:
         nargs="?",
         default=argparse.SUPPRESS,
         metavar="TARGET",
-        help=f"{', '.join(TARGETS)} (default: triton for a .py file, else the first that fits)",
+        help=f"{', '.join(targets())} (default: triton for a .py file, else the first that fits)",
     )
     target.add_argument("--target", help="the same, as a flag")
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write it to this file")
@@ -37,11 +37,13 @@ def add_commands(commands: Any) -> None:
 def _target(args: Args, functor: cs.Functor) -> str:
     suffix = args.output.suffix.lower() if args.output else ""
     if args.target is None:
-        fitting = (family for family in BY_PREFERENCE if family.name in functor.kernels)
-        target = "triton" if suffix == ".py" else next(fitting, BY_PREFERENCE[0]).target
+        fitting = (family for family in families().values() if family.name in functor.kernels)
+        target = (
+            "triton" if suffix == ".py" else next(fitting, next(iter(families().values()))).target
+        )
     else:
-        target = choose("target", args.target, TARGETS)
-    is_cpp = TARGETS[target].language is CPP
+        target = choose("target", args.target, targets())
+    is_cpp = targets()[target].language is CPP
     if suffix in ((".py",) if is_cpp else _CPP_SUFFIXES):
         raise InputError(
             f"The target {target} is {'C++' if is_cpp else 'Python'}, and {args.output} ends in "

@@ -8,7 +8,7 @@ from typing import Any
 import cutlass_swizzle as cs
 
 from .._base.tables import table
-from .._families.kernels import KERNELS, kernel_family
+from .._families.discovery import families, kernel_family
 from .._functors import registry
 from .arguments import (
     Args,
@@ -20,18 +20,20 @@ from .output import print_json, say
 def add_commands(commands: Any) -> None:
     parser = command(commands, "list", _list, "list the swizzling functors, or describe one")
     parser.add_argument("functor", nargs="?", metavar="FUNCTOR", help="describe this functor")
-    parser.add_argument("--kernel", metavar="FAMILY", help=f"only for one of {', '.join(KERNELS)}")
+    parser.add_argument(
+        "--kernel", metavar="FAMILY", help=f"only for one of {', '.join(families())}"
+    )
     command(commands, "plugins", _plugins, "list the installed plugins, and why any is left out")
 
 
 def _facts(functor: cs.Functor) -> dict[str, Any]:
     fields = ("name", "description", "cpp_type", "header", "kernels")
-    why_not = {kernel: why for kernel in KERNELS if (why := functor.why_not(kernel))}
+    why_not = {kernel: why for kernel in families() if (why := functor.why_not(kernel))}
     return {name: getattr(functor, name) for name in fields} | {"why_not": why_not}
 
 
 def _list(args: Args) -> None:
-    families = [kernel_family(args.kernel)] if args.kernel else KERNELS
+    kernels = [kernel_family(args.kernel)] if args.kernel else families()
     if args.functor:
         functors = [cs.get_functor(args.functor)]
     elif args.kernel:
@@ -45,7 +47,7 @@ def _list(args: Args) -> None:
         say(f"{functor.name}: {functor.description}\n{functor.cpp_type}, in {functor.header}\n")
         verdicts = [
             (kernel, f"no: {why}" if (why := functor.why_not(kernel)) else "yes")
-            for kernel in families
+            for kernel in kernels
         ]
         say(table(["kernel", "fits"], verdicts, left=2))
     else:

@@ -7,7 +7,7 @@ from typing import Any
 
 import cutlass_swizzle as cs
 
-from .._families.kernels import KERNELS
+from .._families.discovery import families
 from .arguments import FLAG, Args, Parser, given, numbers
 from .problem_flags import add_conv, add_shape, problem_of
 
@@ -60,7 +60,7 @@ def add_problem_and_launch(parser: Parser) -> None:
         help="a preset or a device file (default: H100, or a Blackwell card for its kernels)",
     )
     add_shape(parser)
-    kernel = add_kernel(parser, f"{', '.join(KERNELS)} (default: the first that fits)")
+    kernel = add_kernel(parser, f"{', '.join(families())} (default: the first that fits)")
     kernel.add_argument(
         "--occupancy", type=int, metavar="CTAS", help="CTAs per SM (default: by the tile)"
     )

@@ -27,6 +27,8 @@ OPERAND_FLAGS: dict[str, dict[str, Any]] = {
     },
     "scaling": {"metavar": "KIND", "help": "tensor, row, block, mxfp8, mxfp4 or nvfp4"},
     "fast_accum": FLAG | {"help": "allow FP8's faster, less accurate accumulation"},
+    "bias": FLAG | {"help": "add a value to each column"},
+    "activation": {"metavar": "NAME", "help": "relu, gelu, gelu_tanh, silu, swiglu or geglu"},
     "residual": FLAG | {"help": "add a source C, as BLAS does if beta != 0"},
     "alignment": _COUNT | {"help": "in elements (default: what the sizes allow)"},
     **{f"alignment_{x}": _COUNT | {"help": f"the alignment of {x.upper()} alone"} for x in "abc"},

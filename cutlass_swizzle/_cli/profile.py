@@ -9,7 +9,7 @@ import cutlass_swizzle as cs
 
 from .._base.errors import InputError
 from .._base.files import write_text
-from .._families.kernels import FAMILIES
+from .._families.discovery import families
 from .arguments import (
     FLAG,
     Args,
@@ -54,7 +54,7 @@ def add_commands(commands: Any) -> None:
     )
     what.add_argument("--configs", type=Path, metavar="FILE", help="whole kernels, as JSON")
     what.add_argument("--sweep", **FLAG, help="the built-in shapes and kernels, for calibrate")
-    gemms = [name for name, family in FAMILIES.items() if family.problem == "gemm"]
+    gemms = [name for name, family in families().items() if family.problem == "gemm"]
     kernel = add_kernel(parser, f"{', '.join(gemms)} (default: gemm_universal)")
     kernel.add_argument("--pingpong", **FLAG, help="the ping-pong main loop of sm90 and sm120")
     kernel.add_argument("--decomposition", metavar="MODE", help="the mode of sm90's Stream-K")

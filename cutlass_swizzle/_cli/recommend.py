@@ -84,7 +84,7 @@ def _shortened(functors: tuple[str, ...], set_at_run_time: set[str]) -> str:
 
 
 def _workload(args: Args) -> None:
-    from .._choose.workload import Workload
+    from .._search.workload import Workload
     from .._workloads.runnable import runnable
     from .workload_report import shape_fields, workload_table
 

@@ -13,15 +13,26 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from .._base.arrays import FloatArray
 from .._base.errors import InputError, LimitError, SwizzleError, warn
 from .._base.validated import Validated, Whole
-from .._choose.choose import Chooser
 from .._families.config import Config
-from .._families.kernels import FAMILIES, kernel_family
+from .._families.discovery import kernel_family
 from .._hardware.devices import DeviceLike, get_device
+from .._kernels.kernel import kernel_class
+from .._problems.description import describe_operands
 from .._problems.gemm import GemmProblem
 from .._problems.kinds import ProblemLike, as_problem
+from .._search.choose import Chooser, usual_device
 from .._workloads.shape_file import Shape
 from .candidates import Candidates, Launch
-from .records import LAUNCH_FIELDS, Layer, Loss, Range, is_cutlass, m_multiple_of, operands_of
+from .records import (
+    LAUNCH_FIELDS,
+    Build,
+    Layer,
+    Loss,
+    Range,
+    m_multiple_of,
+    operands_of,
+    options_of,
+)
 from .samples import Samples, spread
 from .selection import best_sets, serving
 from .table import DispatchTable
@@ -31,7 +42,7 @@ _MAX_BUDGET = 64
 _PREDICTED = "The losses are predicted. Only headers of sm90 kernels have been run on a GPU."
 
 
-class _Wishes(Validated):
+class _Options(Validated):
     model_config = ConfigDict(title="option")
 
     budget: Annotated[Whole, Field(ge=1, le=_MAX_BUDGET)]
@@ -50,13 +61,13 @@ def dispatch_table(
     `shapes` is what `read_shapes` gives, or problems. Each N and K is served from its least M to
     its greatest. A shape that a table cannot hold is left out, with a warning.
     """
-    asked = _Wishes(budget=budget, kernel=kernel)
-    if asked.kernel and not is_cutlass(asked.kernel):
+    asked = _Options(budget=budget, kernel=kernel)
+    if asked.kernel and not kernel_class(asked.kernel).goes_in_headers:
         raise InputError(f"A dispatch table holds CUTLASS's kernels, not {asked.kernel}'s.")
-    card = get_device(FAMILIES[asked.kernel or "sm90"].device if device is None else device)
-    wishes: dict[str, Any] = {"device": card, "kernel": asked.kernel}
-    layers, left_out = _layers_of(_as_shapes(shapes), Chooser(first_only=True, **wishes))
-    candidates = Candidates([each for layer in layers for each in layer.problems()], wishes)
+    card = get_device(usual_device([asked.kernel]) if device is None else device)
+    options: dict[str, Any] = {"device": card, "kernel": asked.kernel}
+    layers, left_out = _layers_of(_as_shapes(shapes), Chooser(first_only=True, **options))
+    candidates = Candidates([each for layer in layers for each in layer.problems()], options)
     weights = np.concatenate([spread(layer.listed, layer.ms) for layer in layers])
     listed = np.array([layer.listed.get(m, 0) for layer in layers for m in layer.ms])
 
@@ -68,15 +79,15 @@ def dispatch_table(
     for kernels in _kernel_sets(times, free, weights, asked.budget):
         served = _served({it: row for it, row in times.items() if it[0] in kernels}, layers)
         seconds = np.array([times[launch][column] for column, launch in enumerate(served)])
-        count = len({text for text, _ in served})
+        count = len({build for build, _ in served})
         losses[count] = _loss(count, seconds, free, weights, listed)
     configs = dict(reversed(served))  # each kernel as it is first launched
-    numbers = {text: at for at, text in enumerate(dict(served))}
+    numbers = {build: at for at, build in enumerate(dict(served))}
     remaining = iter(served)
     return DispatchTable(
-        format_version=1,
+        format_version=2,
         device=card.name,
-        kernels=tuple(configs[text] for text in numbers),
+        kernels=tuple(configs[build] for build in numbers),
         layers=tuple(_layer(each, remaining, numbers) for each in layers),
         losses=tuple(losses.values()),
         left_out=tuple(left_out),
@@ -132,10 +143,12 @@ def _layers_of(shapes: Iterable[Shape], chooser: Chooser) -> tuple[list[Samples]
 def _obstacle(problem: GemmProblem, chooser: Chooser) -> str | None:
     try:
         aligned = problem.model_copy(update={"m": m_multiple_of(problem)})
-        family = next(chooser.picks_for([aligned]))[0].config.kernel
+        picks = chooser.picks(aligned)
     except SwizzleError as error:
         return str(error)
-    return None if is_cutlass(family) else "No CUTLASS kernel takes these types, layouts and sizes."
+    if kernel_class(picks[0].config.kernel).goes_in_headers:
+        return None
+    return f"No CUTLASS kernel takes it: {describe_operands(problem)}."
 
 
 def _some(shapes: Sequence[Shape]) -> str:
@@ -146,15 +159,15 @@ def _some(shapes: Sequence[Shape]) -> str:
 
 def _kernel_sets(
     times: Mapping[Launch, FloatArray], free: FloatArray, weights: FloatArray, budget: int
-) -> list[set[str]]:
+) -> list[set[Build]]:
     """The best set of each size that can run every problem."""
-    fastest: dict[str, FloatArray] = {}
-    for (text, _), row in times.items():
-        fastest[text] = np.minimum(row, fastest.get(text, row))
-    texts, ratios = list(fastest), np.array(list(fastest.values())) / free
+    fastest: dict[Build, FloatArray] = {}
+    for (build, _), row in times.items():
+        fastest[build] = np.minimum(row, fastest.get(build, row))
+    builds, ratios = list(fastest), np.array(list(fastest.values())) / free
     sets = best_sets(ratios, weights, budget)
     if whole := [rows for rows in sets if np.isfinite(ratios[rows].min(axis=0)).all()]:
-        return [{texts[row] for row in rows} for rows in whole]
+        return [{builds[row] for row in rows} for rows in whole]
     raise InputError(
         f"A budget of {budget} is too small: each kind of types, layouts and alignment in this "
         "workload needs a kernel of its own. Raise the budget."
@@ -178,13 +191,13 @@ def _loss(
     return Loss(kernels=kernels, **{name: round(float(it) - 1, 4) for name, it in ratios.items()})
 
 
-def _layer(samples: Samples, served: Iterator[Launch], numbers: Mapping[str, int]) -> Layer:
+def _layer(samples: Samples, served: Iterator[Launch], numbers: Mapping[Build, int]) -> Layer:
     """Takes its own launches from `served`. Each also serves the M just below its own."""
     problem, ranges, first = samples.problem, [], min(samples.listed)
     pairs = zip(samples.ms, served, strict=False)
-    for (text, config), run in itertools.groupby(pairs, key=lambda pair: pair[1]):
+    for (build, config), run in itertools.groupby(pairs, key=lambda pair: pair[1]):
         *_, (last, _) = run
-        ranges.append(Range(first_m=first, last_m=last, kernel=numbers[text], **_launch(config)))
+        ranges.append(Range(first_m=first, last_m=last, kernel=numbers[build], **_launch(config)))
         first = last + 1
     return Layer(
         names=tuple(samples.names),
@@ -192,6 +205,7 @@ def _layer(samples: Samples, served: Iterator[Launch], numbers: Mapping[str, int
         k=problem.k,
         batch=problem.batch,
         operands=operands_of(problem),
+        options=options_of(problem),
         m_multiple=m_multiple_of(problem),
         ranges=tuple(ranges),
     )

@@ -31,13 +31,14 @@ class DispatchTable(Table):
     """A few kernels, and the values of M that each serves. Made by `dispatch_table`.
 
     kernels         the `Config`s to compile
-    layers          each has `names`, `n`, `k`, `batch`, `operands`, `m_multiple` and `ranges`; a
-                    range has `first_m`, `last_m`, its `kernel` by number, and how that is launched
+    layers          each has `names`, `n`, `k`, `batch`, `operands`, `options`, `m_multiple` and
+                    `ranges`; a range has `first_m`, `last_m`, its `kernel` by number, and how
+                    that is launched
     losses          for each number of `kernels`, the `mean`, `total` and `worst` time lost
     device          the card's name
     left_out        the shapes that the table does not hold, and why
     caveats         what about this card or workload was never measured
-    format_version  1
+    format_version  2; a table of version 1 is converted as it is read
     """
 
     def lookup(
@@ -80,8 +81,8 @@ class DispatchTable(Table):
             raise InputError(f"{path} is not a dispatch table in JSON: {error}") from None
         if not (isinstance(fields, dict) and {"format_version", "kernels"} <= fields.keys()):
             raise InputError(f"{path} is not a dispatch table: it lacks format_version or kernels.")
-        if (version := fields["format_version"]) != 1:
-            raise InputError(f"{path} has format {version!r:.20}, and this release reads format 1.")
+        if (version := fields["format_version"]) not in (1, 2):
+            raise InputError(f"{path} has format {version!r:.20}, and this release reads 1 and 2.")
         try:
             return validated(cls, fields)
         except InputError as error:
@@ -118,6 +119,8 @@ class DispatchTable(Table):
             batch = f", batch {layer.batch}" if layer.batch > 1 else ""
             step = f", M in multiples of {layer.m_multiple}" if layer.m_multiple > 1 else ""
             title = f"{' '.join(layer.names)} N {layer.n}, K {layer.k}{batch}, {layer.operands}"
+            if layer.options.get("fast_accum") and "fast_accum" not in layer.operands:
+                title += ", fast accumulation"
             ranges = table(["M", "kernel", "order", "K"], map(_row, layer.ranges), left=4)
             parts.append(f"{printable(title.strip())}{step}\n{ranges}")
         return "\n\n".join(parts)

@@ -8,7 +8,7 @@ from .._functors.stock import RasterOrder
 from .._functors.tile_order import TileOrder
 from .names import declarations, symbol
 from .paste import line_to_paste, usage
-from .targets import TARGETS, require_target, target_of
+from .targets import require_target, target_of, targets
 
 __all__ = ["declarations", "emit", "line_to_paste", "symbol", "target_of", "usage"]
 
@@ -26,7 +26,7 @@ def emit(functor: FunctorLike, target: str = "cutlass2") -> str:
     triton             a Triton matmul
     triton_moe         vLLM's fused-MoE launch, with the order within each expert
     """
-    functor, target = get_functor(functor), choose("target", target, TARGETS)
+    functor, target = get_functor(functor), choose("target", target, targets())
     require_target(functor, target)
     if isinstance(functor, TileOrder):
         return declarations(functor, target)

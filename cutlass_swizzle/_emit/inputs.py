@@ -12,21 +12,21 @@ from .._expr.inputs import LAUNCH_INPUTS
 from .._functors.tile_order import TileOrder
 from .._schedule.functor import Functor
 from .names import symbol
-from .targets import TARGETS
+from .targets import targets
 
 _F = TypeVar("_F", bound=Functor)
 
 
 def as_compiled(functor: _F, target: str) -> _F:
     """Where parameters are set at run time, one source serves all of their values."""
-    if isinstance(functor, TileOrder) and TARGETS[target].takes_inputs != "template":
+    if isinstance(functor, TileOrder) and targets()[target].takes_inputs != "template":
         return cast(_F, functor._compiled)
     return functor
 
 
 def symbol_given(functor: Functor, target: str, inputs: Mapping[str, int]) -> str:
     name = symbol(as_compiled(functor, target), target)
-    if inputs and TARGETS[target].takes_inputs == "template":
+    if inputs and targets()[target].takes_inputs == "template":
         return f"{name}For<{', '.join(map(str, inputs.values()))}>"
     return name
 

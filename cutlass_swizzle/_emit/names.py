@@ -6,7 +6,7 @@ from .._functors.stock import RasterOrder
 from .._functors.tile_order import TileOrder
 from .._schedule.functor import Functor
 from .source import order_symbol, source_of
-from .targets import TARGETS, target_of
+from .targets import target_of, targets
 
 
 def symbol(functor: Functor, target: str) -> str:
@@ -14,7 +14,7 @@ def symbol(functor: Functor, target: str) -> str:
     if isinstance(functor, TileOrder):
         return order_symbol(functor, target_of(target))
     if isinstance(functor, RasterOrder):
-        return TARGETS[target_of(target)].stock_scheduler
+        return targets()[target_of(target)].stock_scheduler
     return functor.cpp_type
 
 

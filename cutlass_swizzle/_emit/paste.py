@@ -5,27 +5,29 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from .._functors.stock import ProblemVisitor, RasterOrder
+from .._functors.stock import RasterOrder, is_stock
 from .._functors.tile_order import TileOrder
 from .._schedule.functor import Functor
 from .inputs import as_compiled, call_arguments, symbol_given
 from .settings import NO_HOST_SHAPES, Setting, decomposition_settings, order_settings
-from .targets import TARGETS
+from .targets import targets
 
 if TYPE_CHECKING:
+    from .._families.options import Options
+    from .._families.records import KernelFamily, Scheduler
     from .._schedule.setup import Setup
 
 
 def line_to_paste(functor: Functor, setup: Setup) -> str:
     """A line for the kernel's type, then one for the launch's `arguments`, where each is needed."""
     inputs = functor._fixed_inputs_in(setup)
-    more = call_arguments(functor, inputs, TARGETS[setup._scheduler.target].block_k)
+    more = call_arguments(functor, inputs, targets()[setup._scheduler.target].block_k)
     return _lines(functor, _target(functor, setup), inputs, more, _launch_settings(functor, setup))
 
 
 def usage(functor: Functor, target: str, inputs: Mapping[str, int] | None = None) -> str:
     """The same, as far as it is known without a launch."""
-    more = call_arguments(functor, inputs or {}, TARGETS[target].block_k)
+    more = call_arguments(functor, inputs or {}, targets()[target].block_k)
     return _lines(functor, target, inputs or {}, more, [])
 
 
@@ -38,7 +40,7 @@ def emit_arguments(order: TileOrder, setup: Setup) -> tuple[str, str]:
 def _lines(
     functor: Functor, target: str, inputs: Mapping[str, int], more: str, of_launch: list[Setting]
 ) -> str:
-    record, lines = TARGETS[target], []
+    record, lines = targets()[target], []
     if not isinstance(functor, RasterOrder) or not record.is_default_scheduler:
         lines.append(record.usage.format(symbol=symbol_given(functor, target, inputs), inputs=more))
     if settings := order_settings(functor, target, inputs) + of_launch:
@@ -50,17 +52,20 @@ def _lines(
     return "\n".join(lines)
 
 
-def _target(functor: Functor, setup: Setup) -> str:
-    from .._schedule.schedulers.triton_moe import spans_experts
-
+def target_for(
+    functor: Functor, scheduler: Scheduler, family: KernelFamily, options: Options
+) -> str:
     # Across the experts, an order sees the sorted tokens as the rows of one plain matmul.
-    if "per_expert" in setup._scheduler.options and spans_experts(functor._group_m, setup):
-        return setup._family.target
-    return setup._scheduler.target
+    spans_experts = "per_expert" in scheduler.options and options._spans_experts(functor._group_m)
+    return family.target if spans_experts else scheduler.target
+
+
+def _target(functor: Functor, setup: Setup) -> str:
+    return target_for(functor, setup._scheduler, setup._family, setup.options)
 
 
 def _launch_settings(functor: Functor, setup: Setup) -> list[Setting]:
-    if isinstance(functor, ProblemVisitor):
+    if "threadblock_count" in setup._scheduler.options and is_stock(functor):
         return [Setting.of("threadblock_count", functor._model(setup).grid[0])]
     options = setup.options
     settings = decomposition_settings(options.decomposition, setup.split_k)

@@ -9,7 +9,7 @@ from .._expr.inputs import LAUNCH_INPUTS
 from .._functors.stock import RasterOrder
 from .._functors.tile_order import TileOrder
 from .._schedule.functor import Functor
-from .targets import TARGETS
+from .targets import targets
 
 _DETAIL = "cutlass::gemm::kernel::detail"
 # In the order of CUTLASS's enums.
@@ -44,7 +44,7 @@ def order_settings(functor: Functor, target: str, inputs: Mapping[str, int]) -> 
             Setting("scheduler.raster_order", member, _RASTER_ORDERS.index(way)),
             Setting.of("scheduler.max_swizzle_size", functor.max_swizzle_size),
         ]
-    if not isinstance(functor, TileOrder) or TARGETS[target].takes_inputs != "arguments":
+    if not isinstance(functor, TileOrder) or targets()[target].takes_inputs != "arguments":
         return []
     told = {name: inputs[name] for name in inputs if not LAUNCH_INPUTS[name].is_known_to_3x}
     told |= functor._values

@@ -7,32 +7,24 @@ import re
 import textwrap
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from pathlib import Path
-from string import Template
 
+from .._base import templates
 from .._expr.graph import Graph
 from .._expr.inputs import LAUNCH_INPUTS
-from .._expr.languages import CPP, CUTE_DSL, PLAIN_PYTHON, TRITON, Language
+from .._expr.languages import PLAIN_PYTHON, Language
 from .._functors.order_arguments import spelt
 from .._functors.tile_order import TileOrder
 from .arithmetic import Program, Variable, render
-from .targets import TARGETS
-
-_ORDER_TEMPLATES = {
-    CPP.name: "cpp_order",
-    CUTE_DSL.name: "cute_dsl_order",
-    TRITON.name: "triton_order",
-}
-# A template's line that starts [padding] is only for an order that pads, and [!padding] for others.
-_CONDITION = re.compile(r"\[(!?)(\w+)\] ?")
+from .targets import targets
 
 
 def order_symbol(order: TileOrder, target: str) -> str:
-    return TARGETS[target].order_symbol.format(id=order._identifier)
+    return targets()[target].order_symbol.format(id=order._identifier)
 
 
+@functools.lru_cache(maxsize=256)
 def source_of(order: TileOrder, target: str) -> str:
-    language = TARGETS[target].language
+    language = targets()[target].language
     program = render(order._graph, language)
     fields = {
         "id": order._identifier,
@@ -50,21 +42,17 @@ def source_of(order: TileOrder, target: str) -> str:
     if order._padding:
         fields |= _padding_fields(order._padding, replace(language, prepares=False), "")
         fields |= _padding_fields(order._padding, PLAIN_PYTHON, "host_")
-    features = _features(order)
-    fields["order"] = _fill(_ORDER_TEMPLATES[language.name], fields, features).rstrip()
-    for part in ("divisor", "launch", "arguments"):
-        fields[part] = _fill(part, fields, features).rstrip()
-    return _fill(target, fields, features)
+    return templates.render(targets()[target].template, **fields, has=_features(order))
 
 
-def _features(order: TileOrder) -> set[str]:
-    has = {
-        "parameters": order.parameters,
-        "padding": order._padding,
-        "fixed": order._fixed_inputs,
-        "more": order._inputs or order.parameters or order._padding,
+def _features(order: TileOrder) -> dict[str, bool]:
+    return {
+        **{name: name in order._inputs for name in LAUNCH_INPUTS},
+        "parameters": bool(order.parameters),
+        "padding": bool(order._padding),
+        "fixed": bool(order._fixed_inputs),
+        "more": bool(order._inputs or order.parameters or order._padding),
     }
-    return {*order._inputs, *(feature for feature in has if has[feature])}
 
 
 def _statements(variables: Sequence[Variable], language: Language) -> str:
@@ -122,21 +110,6 @@ def _is_among(name: str, values: Sequence[int]) -> str:
     if max(values) - min(values) + 1 == len(values):
         return f"{min(values)} <= {name} && {name} <= {max(values)}"
     return f"({' || '.join(f'{name} == {value}' for value in values)})"
-
-
-@functools.cache
-def _text_of(template: str) -> str:
-    return (Path(__file__).parent / "templates" / f"{template}.in").read_text(encoding="ascii")
-
-
-def _fill(template: str, fields: dict[str, str], features: Collection[str]) -> str:
-    lines = []
-    for line in _text_of(template).splitlines(keepends=True):
-        if not (condition := _CONDITION.match(line)):
-            lines.append(line)
-        elif (condition[2] in features) != bool(condition[1]):
-            lines.append(line[condition.end() :])
-    return Template("".join(lines)).substitute(fields)
 
 
 def _comment(text: str, prefix: str) -> str:

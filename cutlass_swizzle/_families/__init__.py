@@ -1,1 +1,1 @@
-"""The kernel families, and whole configurations of them."""
+"""What a backend declares, how backends are found, and whole configurations of their kernels."""

@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field
 
 from .._base.validated import Extent, Validated, Whole
 from .._problems.operands import one_of
-from .kernels import kernel_family
+from .discovery import families, kernel_family
 
 TileExtent = Annotated[Whole, Field(ge=1, le=65_536)]
 ClusterExtent = Annotated[Whole, Field(ge=1, le=16)]
@@ -52,3 +52,10 @@ class Config(Validated):
     two_sm: bool = False
     swap_ab: bool = False
     extended_mma: bool = False
+
+    @property
+    def _decomposition(self) -> str | None:
+        """A split of K implies one, in the families that have them."""
+        if self.split_k > 1 and "decomposition" in families()[self.kernel].options:
+            return self.decomposition or "split_k"
+        return self.decomposition

@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Annotated, Literal
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Annotated, Literal, ParamSpec, TypeVar
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from .._base.errors import InputError, listed
+from .._base.errors import InputError, listed, suggesting_keywords
 from .._base.validated import Extent, Validated, Whole, validated
 from .config import ClusterExtent, Config, Decomposition, Mainloop, TileExtent
-from .kernels import FAMILIES, KernelFamily, Scheduler
+from .discovery import families
+from .records import KernelFamily, Scheduler
 from .versions import NEWEST, VERSIONS, Version, cutlass_version
 
-# Programs already pass these where they do nothing, so there they only earn a warning.
-TOLERATED = {
-    "occupancy": "a 3.x kernel keeps one block on each SM",
-    "max_active_clusters": "only the 3.x schedulers read it",
-    "avail_sms": "only StreamK and GemmGrouped read it",
-    "epilogue_fragments": "only StreamK reads it",
-}
+FUNCTOR_OPTIONS = ("avail_sms", "epilogue_fragments")  # a functor may read these in any family
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
 
 
 class Options(Validated):
@@ -74,6 +72,13 @@ class Options(Validated):
             name for name, value in self.__dict__.items() if value != _DEFAULTS.get(name, value)
         ]
 
+    def _spans_experts(self, group_m: int | None) -> bool:
+        """Whether an order runs across the experts of a fused-MoE launch, or within each.
+
+        The kernel's own GROUP_SIZE_M, of the width `group_m`, knows nothing of an expert's end.
+        """
+        return group_m is not None if self.per_expert is None else not self.per_expert
+
 
 _DEFAULTS = {
     name: field.default
@@ -82,34 +87,41 @@ _DEFAULTS = {
 }
 
 
-def options_among(arguments: Mapping[str, object]) -> Options:
-    """From the `locals()` of a function that spells the options out as its keywords."""
-    return validated(Options, {name: arguments[name] for name in Options.model_fields})
+def taking_options(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Shows the fields of `Options` in place of the function's `**options`, in help and docs."""
+    signature = inspect.signature(function)
+    own = [each for each in signature.parameters.values() if each.kind is not each.VAR_KEYWORD]
+    options = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=field.default)
+        for name, field in Options.model_fields.items()
+        if name not in signature.parameters
+    ]
+    function.__signature__ = signature.replace(parameters=own + options)  # type: ignore[attr-defined]
+    return suggesting_keywords(function)
 
 
 def options_of(config: Config, **launch_options: object) -> Options:
     """How `schedule` is told of this kernel. It sees a swapped problem as already transposed."""
     fields = {name: value for name, value in vars(config).items() if name in Options.model_fields}
-    if config.split_k > 1 and "decomposition" in FAMILIES[config.kernel].options:
-        fields["decomposition"] = config.decomposition or "split_k"
-    return validated(Options, fields | launch_options)
+    return validated(Options, fields | {"decomposition": config._decomposition} | launch_options)
 
 
-def scheduler_for(family: KernelFamily, options: Options, grouped: bool) -> Scheduler:
+def scheduler_for(family: KernelFamily, options: Mapping[str, object], grouped: bool) -> Scheduler:
     fitting = [scheduler for scheduler in family.schedulers if scheduler.grouped == grouped]
     if not fitting:
         kind = "a GroupedProblem" if grouped else "a single GEMM"
-        others = [other.name for other in FAMILIES.values() if other.runs(grouped)]
+        others = [other.name for other in families().values() if other.runs(grouped)]
         raise InputError(
             f"The {family.name} kernel is not modelled for {kind}. Use {listed(others, 'or')}."
         )
-    switched = (each for each in fitting if each.switch and getattr(options, each.switch))
+    switched = (each for each in fitting if each.switch and options[each.switch])
     return next(switched, fitting[0])
 
 
 def check_options(family: KernelFamily, scheduler: Scheduler, options: Options) -> None:
     for name in options._changed:
-        if name not in scheduler.options and name not in TOLERATED:
+        is_implied = name == "occupancy" and options.occupancy == family.occupancy
+        if name not in (*scheduler.options, *FUNCTOR_OPTIONS) and not is_implied:
             raise InputError(_why_not_taken(name, family, scheduler, options))
     along_m, along_n = options.cluster
     if along_m * along_n not in (1, 2, 4, 8, 16):
@@ -136,13 +148,17 @@ def _why_not_taken(name: str, family: KernelFamily, scheduler: Scheduler, option
     kernel = f"grouped {family.name}" if scheduler.grouped else family.name
     sibling = next((each for each in family.schedulers if name in each.options), None)
     if sibling is None:
-        takers = [other for other in FAMILIES.values() if name in other.options]
+        takers = [other for other in families().values() if name in other.options]
         alike = [other for other in takers if other.runs(scheduler.grouped)]
         advice = f"use the kernel {listed((other.name for other in alike or takers), 'or')}"
     elif sibling.grouped != scheduler.grouped:
         advice = f"give a {'GroupedProblem' if sibling.grouped else 'GemmProblem'}"
     else:
         advice = f"give a {sibling.switch} too"
-    causes = {"split_k": "hands out whole tiles only", "persistent": "has no persistent form"}
+    causes = {
+        "split_k": "hands out whole tiles only",
+        "persistent": "has no persistent form",
+        "occupancy": "keeps one block on each SM",
+    }
     cause = causes.get(name, "has no such option")
     return f"{given}: the {kernel} kernel {cause}. Leave it out, or {advice}."

@@ -13,10 +13,9 @@ import entrypoints
 
 from .._base.errors import PluginError
 from .._schedule.functor import Functor, check_plugin
-from .stock import RESERVED
+from .stock import reserved
 
 GROUP = "cutlass_swizzle.functors"
-_RESERVED_NAMES = {functor.name.lower() for functor in RESERVED}
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,7 @@ def admit(candidate: object) -> Functor:
 
 
 def _refuse_built_in_name(name: str) -> None:
-    if name.lower() in _RESERVED_NAMES:
+    if name.lower() in reserved():
         raise PluginError(f"The name {name} belongs to a built-in functor. Choose another.")
 
 

@@ -11,28 +11,18 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from .._base.errors import InputError, PluginError, PluginWarning, listed, unknown
-from .._families.kernels import FAMILIES, kernel_family
+from .._families.discovery import families, kernel_family
 from .._families.versions import OLDEST, cutlass_version, is_at_least
 from .._schedule.functor import Functor, check_plugin
 from .discovery import Plugin, admit, discover
 from .order_arguments import values_in
-from .stock import (
-    BUILT_IN,
-    RESERVED,
-    YIELDING,
-    RasterOrder,
-    SwizzlingFunctor,
-    is_functor_enum,
-    is_stock,
-)
+from .stock import RasterOrder, SwizzlingFunctor, built_in, is_functor_enum, is_stock, reserved
 from .tile_order import TileOrder
 from .widths import at_another_width
 
 FunctorLike = str | Functor | enum.Enum
 _F = TypeVar("_F", bound=Functor)
-_RESERVED_BY_NAME = {functor.name.lower(): functor for functor in RESERVED}
 _STEM_AND_VALUES = re.compile(r"(.*?):([^:=]*=.*)")  # the stem may have colons of its own
-_TAKE_2X_FUNCTORS = {name for name, family in FAMILIES.items() if not family.refuses_2x_functors}
 
 
 class Registry:
@@ -84,12 +74,12 @@ class Registry:
     def functors(self) -> list[Functor]:
         plugins = [plugin.functor for plugin in self.plugins() if plugin.functor]
         taken = {functor.name.lower() for functor in plugins}
-        return [*RESERVED, *(f for f in YIELDING if f.name.lower() not in taken), *plugins]
+        return [*(f for f in built_in() if f.name.lower() not in taken), *plugins]
 
     def find(self, name: str) -> Functor:
         key = name.strip().lower()
-        if key in _RESERVED_BY_NAME:
-            return _RESERVED_BY_NAME[key]
+        if key in reserved():
+            return reserved()[key]
         named = [plugin for plugin in self.plugins() if plugin.name.lower() == key]
         for plugin in named:
             if plugin.functor:
@@ -142,10 +132,11 @@ def get_swizzling_functors(kernel: str | None = None, *, cutlass: str = OLDEST) 
     if kernel is not None:
         kernel = kernel_family(kernel)
         return [functor for functor in functors if kernel in functor.kernels]
+    for_2x = {name for name, family in families().items() if not family.refuses_2x_functors}
     return [
         functor
         for functor in functors
-        if isinstance(functor, SwizzlingFunctor) or _TAKE_2X_FUNCTORS.intersection(functor.kernels)
+        if isinstance(functor, SwizzlingFunctor) or for_2x.intersection(functor.kernels)
     ]
 
 
@@ -171,8 +162,8 @@ def require_fit(functor: Functor, kernel: str) -> None:
     if kernel in functor.kernels:
         return
     reason = functor.why_not(kernel)
-    others = [f.name for f in BUILT_IN if kernel in f.kernels and f.oldest_cutlass == OLDEST]
-    if not FAMILIES[kernel].refuses_orders:
+    others = [f.name for f in built_in() if kernel in f.kernels and f.oldest_cutlass == OLDEST]
+    if not families()[kernel].refuses_orders:
         others.append("a @tile_order plugin")
     advice = f"Use {listed(others, 'or')}"
     if functor.kernels:

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import enum
 import functools
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
-from .._families.kernels import KernelFamily
-from .._schedule.functor import Functor
+from .._families.discovery import declared
+from .._families.records import KernelFamily
+from .._schedule.functor import ALONG_SHORTER, Functor, Raster
 
 if TYPE_CHECKING:
     from .._schedule.model import Model
     from .._schedule.setup import Setup
 
-_GEMM = "cutlass::gemm::threadblock::"
+GEMM_NAMESPACE = "cutlass::gemm::threadblock::"
 _CONV = "cutlass::conv::threadblock::"
-_GEMM_HEADER = "cutlass/gemm/threadblock/threadblock_swizzle.h"
+GEMM_HEADER = "cutlass/gemm/threadblock/threadblock_swizzle.h"
 _WIDTHS = (1, 2, 4, 8)
-_WAYS = ("Heuristic", "AlongM", "AlongN")
+_ALONG_N = {"Heuristic": ALONG_SHORTER, "AlongM": 0.0, "AlongN": 1.0}
 
 
 class SwizzlingFunctor(Functor, enum.Enum):
@@ -38,19 +39,21 @@ class SwizzlingFunctor(Functor, enum.Enum):
         self._width = width = int(name[len(kind) :] or 1)
         self._kind = kind.removeprefix("StridedDgrad")
         self._for_dgrad = kind != self._kind
-        self.header = _GEMM_HEADER
+        self.header, self._name_is_reserved = GEMM_HEADER, True
         if self._kind == "Identity":
             self.description = f"Down M, in bands of up to {width} along N."
-            self.cpp_type = f"{_GEMM}GemmIdentityThreadblockSwizzle<{width}>"
+            self.cpp_type = f"{GEMM_NAMESPACE}GemmIdentityThreadblockSwizzle<{width}>"
             self.kernels = ("gemm", "gemm_universal", "conv")
+            self._raster = Raster(along_n=0, width=width)
         elif self._kind == "Horizontal":
             self.description = "Along N, row by row."
             # GemmHorizontalThreadblockSwizzle maps alike, but compiles in no kernel.
-            self.cpp_type = f"{_GEMM}GemmSplitKHorizontalThreadblockSwizzle"
+            self.cpp_type = f"{GEMM_NAMESPACE}GemmSplitKHorizontalThreadblockSwizzle"
             self.kernels = ("gemm", "gemm_universal")
+            self._raster = Raster(along_n=1, width=1)
         else:
             self.description = "Splits the tiles of a partial wave along K, over all SMs."
-            self.cpp_type = f"{_GEMM}ThreadblockSwizzleStreamK"
+            self.cpp_type = f"{GEMM_NAMESPACE}ThreadblockSwizzleStreamK"
             self.header = "cutlass/gemm/threadblock/threadblock_swizzle_streamk.h"
             self.also_takes = ("avail_sms", "epilogue_fragments")
         if self._for_dgrad:
@@ -87,13 +90,12 @@ class SwizzlingFunctor(Functor, enum.Enum):
         return self.kernels or ("strided_dgrad",)
 
     def _model(self, setup: Setup) -> Model:
-        from .._schedule.schedulers import stream_k, tiled
-
-        if self._kind == "StreamK":
-            return stream_k.StreamK(setup)
-        if self._kind == "Horizontal":
-            return tiled.horizontal(setup)
-        return tiled.identity(setup, self._width)
+        tiled = setup._scheduler.models
+        if self._kind == "Identity":
+            return cast("Model", tiled.identity(setup, self._width))
+        return cast(
+            "Model", (tiled.StreamK if self._kind == "StreamK" else tiled.horizontal)(setup)
+        )
 
 
 def is_functor_enum(value: object) -> bool:
@@ -105,43 +107,6 @@ class StockFunctor(Functor):
     """One of CUTLASS's that is outside the enum."""
 
 
-class IdentityNoPadding(StockFunctor):
-    header = _GEMM_HEADER
-    kernels = ("gemm", "gemm_universal", "conv")
-    oldest_cutlass = "4.7"
-
-    def __init__(self, width: int) -> None:
-        self.name, self._width = f"IdentityNoPadding{width}", width
-        self.cpp_type = f"{_GEMM}GemmIdentityThreadblockSwizzleNoPadding<{width}>"
-        self.description = f"Down M, in the widest bands of up to {width} that divide N. From 4.7."
-
-    def _obstacle(self, family: KernelFamily) -> str:
-        return family.refuses_2x_functors or super()._obstacle(family)
-
-    def _model(self, setup: Setup) -> Model:
-        from .._schedule.schedulers.tiled import identity_without_padding
-
-        return identity_without_padding(setup, self._width)
-
-
-class ProblemVisitor(StockFunctor):
-    name = "ProblemVisitor"
-    description = "GemmGrouped's own walk: resident blocks stride through each group, row by row."
-    # The kernel wants a type here, and makes no use of it.
-    cpp_type = f"{_GEMM}GemmBatchedIdentityThreadblockSwizzle"
-    header = _GEMM_HEADER
-    kernels = ("gemm_grouped",)
-    also_takes = ("groups",)
-
-    def _obstacle(self, family: KernelFamily) -> str:
-        return "it is the loop inside CUTLASS 2.x's GemmGrouped"
-
-    def _model(self, setup: Setup) -> Model:
-        from .._schedule.schedulers.gemm_grouped import problem_visitor
-
-        return problem_visitor(setup)
-
-
 class RasterOrder(StockFunctor):
     """The two launch arguments of a 3.x scheduler. All of a family's share one compiled kernel."""
 
@@ -149,37 +114,26 @@ class RasterOrder(StockFunctor):
     header = "cutlass/gemm/kernel/tile_scheduler.hpp"
     _prefix: str
     _architecture: str
-    _bands: str
+    _pads: bool  # both sides of the grid, to whole bands
 
     def __init__(self, raster_order: str, max_swizzle_size: int) -> None:
         self.name = f"{self._prefix}{raster_order}{max_swizzle_size}"
         self.raster_order, self.max_swizzle_size = raster_order, max_swizzle_size
         axis = "the shorter axis" if raster_order == "Heuristic" else raster_order[-1]
-        self.description = f"Along {axis}, in {self._bands} {max_swizzle_size} clusters."
+        bands = "padded bands of up to" if self._pads else "unpadded bands of"
+        self.description = f"Along {axis}, in {bands} {max_swizzle_size} clusters."
+        self._raster = Raster(_ALONG_N[raster_order], max_swizzle_size, pads=self._pads)
+
+    @classmethod
+    def usual_ones(cls) -> tuple[RasterOrder, ...]:
+        return tuple(cls(way, width) for way in _ALONG_N for width in _WIDTHS)
 
     def _obstacle(self, family: KernelFamily) -> str:
         return f"it is a pair of launch arguments of {self._architecture}'s persistent scheduler"
 
     def _model(self, setup: Setup) -> Model:
-        from .._schedule.schedulers import scheduler_file
-
-        scheduler = scheduler_file(setup._scheduler.name)
-        return scheduler.with_raster(setup, self.raster_order, self.max_swizzle_size)
-
-
-class Sm90Order(RasterOrder):
-    kernels = ("sm90",)
-    also_takes = ("groups", "decomposition")
-    _prefix, _architecture, _bands = "Sm90", "Hopper", "padded bands of up to"
-
-
-class Sm100Order(RasterOrder):
-    kernels = ("sm100", "sm120")
-    _prefix, _architecture, _bands = "Sm100", "Blackwell", "unpadded bands of"
-
-    def __init__(self, raster_order: str, max_swizzle_size: int) -> None:
-        super().__init__(raster_order, max_swizzle_size)
-        self.with_width = functools.partial(Sm100Order, raster_order)
+        with_raster = setup._scheduler.models.with_raster
+        return cast("Model", with_raster(setup, self.raster_order, self.max_swizzle_size))
 
 
 def is_swizzled(functor: Functor) -> bool:
@@ -190,15 +144,14 @@ def is_stock(functor: Functor) -> bool:
     return isinstance(functor, SwizzlingFunctor | StockFunctor)
 
 
-# No plugin may take one of these names.
-RESERVED: tuple[Functor, ...] = (
-    *SwizzlingFunctor,
-    *(Sm90Order(way, width) for way in _WAYS for width in _WIDTHS),
-)
-# A plugin may have had one of these names before we did, and so keeps it.
-YIELDING: tuple[Functor, ...] = (
-    *(Sm100Order(way, width) for way in _WAYS for width in _WIDTHS),
-    *map(IdentityNoPadding, _WIDTHS),
-    ProblemVisitor(),
-)
-BUILT_IN = RESERVED + YIELDING
+@functools.cache
+def built_in() -> tuple[Functor, ...]:
+    """The enum, and then the backends' own orders: those with reserved names first."""
+    others = sorted(declared("FUNCTORS"), key=lambda functor: not functor._name_is_reserved)
+    return *SwizzlingFunctor, *others
+
+
+@functools.cache
+def reserved() -> dict[str, Functor]:
+    """By lower-case name, those whose names no plugin may take. The others yield theirs."""
+    return {functor.name.lower(): functor for functor in built_in() if functor._name_is_reserved}

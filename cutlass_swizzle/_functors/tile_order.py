@@ -8,14 +8,15 @@ import inspect
 import itertools
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, cast, overload
 
 from .._base.errors import InputError, PluginError, listed, unknown
 from .._expr.graph import ORDER_INPUTS, Graph, trace
 from .._expr.inputs import LAUNCH_INPUTS
 from .._expr.surgery import with_constants
 from .._expr.target import replay
-from .._families.kernels import FAMILIES, KernelFamily
+from .._families.discovery import families
+from .._families.records import KernelFamily
 from .._schedule.functor import API_VERSION, Functor, check_name, identifier
 from .order_arguments import (
     REQUIRED,
@@ -43,15 +44,8 @@ class TileOrder(Functor):
     parameters  the values that each of its run-time parameters may take
     """
 
-    kernels = tuple(name for name, family in FAMILIES.items() if not family.refuses_orders)
     also_takes: tuple[str, ...] = ("groups", "decomposition")
-    # Plain orders keep these, and so do those that were pickled without them.
-    parameters: Mapping[str, tuple[int, ...]] = {}
-    _arguments: tuple[str, ...] = ()  # of the function, after (i, rows, cols)
-    _inputs: tuple[str, ...] = ()  # those that the launch gives
-    _defaults: Mapping[str, int] = {}
-    _given: Mapping[str, int] = {}  # by `with_values`, to `_base`
-    _base: TileOrder | None = None
+    _base: TileOrder | None = None  # of a variant, the order that `with_values` made it from
     _padding: Graph | None = None
 
     def __init__(
@@ -66,11 +60,13 @@ class TileOrder(Functor):
         self._name_it(name)
         self.api_version, self.with_width = api_version, with_width
         self.description = " ".join((inspect.getdoc(function) or "").split("\n\n")[0].split())
+        self.kernels = tuple(name for name, it in families().items() if not it.refuses_orders)
         self._function = function
+        self._given: Mapping[str, int] = {}
         try:
             self.parameters = checked_parameters({} if parameters is None else parameters)
             further = further_arguments(function, 3)
-            self._arguments = tuple(further)
+            self._arguments = tuple(further)  # of the function, after (i, rows, cols)
             self._inputs = launch_inputs_among(further, self.parameters)
             self._defaults = defaults_of(self.parameters, further)
             self._graph = _traced(function, ORDER_INPUTS, (*self._inputs, *self.parameters))
@@ -158,10 +154,9 @@ class TileOrder(Functor):
 
     def _model(self, setup: Setup) -> Model:
         from .._schedule.formula import Formula
-        from .._schedule.schedulers import scheduler_file
 
         formula = Formula(self.name, self._graph, self._padding, self._values, self._group_m, setup)
-        return scheduler_file(setup._scheduler.name).with_order(setup, formula)
+        return cast("Model", setup._scheduler.models.with_order(setup, formula))
 
 
 def with_variants(functors: Iterable[Functor]) -> list[Functor]:

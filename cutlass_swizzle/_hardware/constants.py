@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Literal
-
 from pydantic import Field
 
 from .._base.validated import Positive, Validated
-
-PipelineName = Literal["tma", "triton", "multistage"]
 
 
 class TrafficConstants(Validated):
@@ -28,28 +24,6 @@ class TrafficConstants(Validated):
     drift_staggered: Positive = 0.2  # Stream-K's blocks, which start at different K
 
 
-class TimeConstants(Validated):
-    """All that version 1 of the device file has. One that differs from its default here scales
-    its counterpart among the `PipelineConstants`; four have none, and are only kept.
-    """
-
-    # Shares of the f16 peak that a main loop reaches:
-    efficiency_2x: Positive = 0.9
-    efficiency_sm90: Positive = 0.9
-    efficiency_triton: Positive = 0.65
-    launch_seconds: Positive = 5e-6
-    iteration_seconds: Positive = 5e-8  # latency of one 2.x iteration that the SM does not hide
-    operand_seconds: Positive = 1e-7  # to pass 16 KiB of operands through a 2.x kernel's registers
-    epilogue_seconds: Positive = 1e-6  # for each 128 x 128 of a tile
-    dram_exposure: Positive = 0.15  # share of DRAM time that compute does not hide, even when ahead
-    scatter_cost: Positive = 0.05  # slowdown when unclustered Hopper blocks far apart share a panel
-    padding_seconds: Positive = 4e-7  # least time for an iteration whose loads miss the tensor
-    balancing_cost: Positive = 0.03  # slowdown of Stream-K's main loop
-    fix_up_seconds: Positive = 2e-6  # to meet at all, for blocks that share a tile
-    handover_seconds: Positive = 2e-6  # for 128 x 128 partial sums to pass to the next block
-    reduction_seconds: Positive = 1e-7  # for reduction blocks to add one more peer's
-
-
 class PipelineConstants(Validated):
     """Of one way to feed the tensor cores. Rates are bytes a second for one SM, so that they
     carry over to a card with more or fewer; the rest comes from its published figures.
@@ -65,16 +39,24 @@ class PipelineConstants(Validated):
 
     # The main loop.
     mma_efficiency: Positive = 0.95  # share of the published rate, on a card that is nearly idle
-    heat: Positive = 0.08  # slowdown when all tensor cores work without a pause
-    pingpong_heat: Positive = 0.05  # the same, where one warp group multiplies at a time
-    dram_heat: Positive = 0.05  # more, if DRAM works without a pause too
+    throttling: Positive = 0.08  # slowdown when all tensor cores work without a pause
+    pingpong_throttling: Positive = 0.05  # the same, where one warp group multiplies at a time
+    dram_throttling: Positive = 0.05  # more, if DRAM works without a pause too
     shared_rate: Positive = 2.4e11
     shared_write_cost: Positive = 0.3  # of a byte that arrives, against one that is read
     register_exposure: Positive = 0.2  # share of the loads to registers that MMA does not hide
     spill_cost: Positive = 8.0  # slowdown if a thread needed twice the registers that it has
-    step_seconds: Positive = 5e-9  # at the barriers of each step
-    request_seconds: Positive = 4e-8  # a step takes at least one of these, and one for each line
-    stall_seconds: Positive = 1.5e-7  # of a step in which the warps wait for each other's MMA
+    promotion_seconds: Positive = 6e-8  # to add 128 x 128 short FP8 sums to the f32 ones
+    scaling_seconds: Positive = 6e-8  # more, with block scales
+    promotion_share: Positive = 0.5  # of that time, what another warp group's MMA cannot hide
+    drain_seconds: Positive = 2e-8  # more, to wait for the last MMA before adding
+    iteration_seconds: Positive = 5e-9  # at the barriers of each k-iteration
+    request_seconds: Positive = (
+        4e-8  # a k-iteration takes at least one of these, and one for each line
+    )
+    stall_seconds: Positive = (
+        1.5e-7  # of a k-iteration in which the warps wait for each other's MMA
+    )
     issue_seconds: Positive = 1e-10  # to ask for one line, instead of multiplying
     issue_share: Positive = 0.5  # of that time, what other blocks cannot use either
 
@@ -83,13 +65,13 @@ class PipelineConstants(Validated):
     miss_seconds: Positive = 1e-7  # more, from DRAM
     fill_rate: Positive = 2e11
     stage_power: Positive = 0.9  # of the stages in flight, that divides the round trip
-    held_share: Positive = 0.7  # of a step, for which a stage is still in use
+    held_share: Positive = 0.7  # of a k-iteration, for which a stage is still in use
 
     # From L2 to the SMs.
     intake_rate: Positive = 1.5e11  # the most that one SM can take in
-    feed_rate: Positive = 6e10  # when all ask
-    lone_feed: Positive = 0.25  # share of that time, when no other SM asks
-    feed_crowding: Positive = 0.8  # how it grows with the share of SMs that ask
+    l2_rate: Positive = 6e10  # when all ask
+    l2_share_alone: Positive = 0.25  # share of that time, when no other SM asks
+    l2_contention: Positive = 0.8  # how it grows with the share of SMs that ask
     multicast_gain: Positive = 0.15  # the power of a cluster's size that divides a request's cost
     neighbour_reach: Positive = 5.0  # the gap at which half of the requests for a line still merge
     reach_power: Positive = 1.5  # how steeply that falls
@@ -98,19 +80,21 @@ class PipelineConstants(Validated):
     # Of the requests that could merge, those that go apart for each that does:
     ragged_failures: Positive = 0.3  # where edge tiles run at another pace
     drift_failures: Positive = 2.0  # once blocks are out of step
-    drift_steps: Positive = 1200.0  # after which half of them are
+    drift_iterations: Positive = 1200.0  # after which half of them are
     miss_bond: Positive = 30.0  # how much reads from DRAM hold them together
     narrow_cost: Positive = 0.2  # when a tile's rows are half a cache line
     straddle_cost: Positive = 0.3  # when they start inside a line
     sector_cost: Positive = 0.1  # more, when they start inside a sector
 
     # Loads past the edge.
-    overhang_rate: Positive = 3.5e10
-    lone_overhang: Positive = 0.17  # as for the feed
-    overhang_crowding: Positive = 0.95
+    out_of_bounds_rate: Positive = 3.5e10
+    out_of_bounds_share_alone: Positive = 0.17  # as for loads from L2
+    out_of_bounds_contention: Positive = 0.95
     edge_wait: Positive = 0.1  # share of the slowest block's extra time that the others wait
     wrap_cost: Positive = 0.3  # more, if they all fall on one row
-    batched_overhang: Positive = 0.4  # their cost where each batch or group has an edge of its own
+    batched_out_of_bounds: Positive = (
+        0.4  # their cost where each batch or group has an edge of its own
+    )
     multicast_relief: Positive = 0.2  # how much faster they go for each peer that shares them
 
     dram_loss: Positive = 0.03  # time beyond what the published bandwidth says
@@ -118,11 +102,12 @@ class PipelineConstants(Validated):
     store_cost: Positive = 1.0  # of a byte of C, against one that is read
 
     # Between main loops.
-    run_seconds: Positive = 4e-7  # to change tiles
+    work_tile_seconds: Positive = 4e-7  # to change tiles
     block_seconds: Positive = 3e-7  # more, where each tile is a new block
     group_seconds: Positive = 3e-7  # more, in a grouped kernel
     epilogue_seconds: Positive = 6e-7  # to prepare 128 x 128 results
     store_seconds: Positive = 1.5e-7  # to store a byte of each
+    fusion_seconds: Positive = 3e-7  # more, for each of scales, a bias, an activation, a residual
     epilogue_share: Positive = 0.2  # of all that, what other blocks on the SM cannot use
     turn_seconds: Positive = 3e-7  # what shows where epilogues are hidden, as in ping-pong
     turn_share: Positive = 0.2  # and this share of the epilogue
@@ -152,6 +137,5 @@ class Pipeline(Validated):
 
 class Calibration(Validated):
     traffic: TrafficConstants = TrafficConstants()
-    time: TimeConstants = TimeConstants()
-    pipelines: dict[PipelineName, Pipeline] = Field(default_factory=dict)
+    pipelines: dict[str, Pipeline] = Field(default_factory=dict)
     measured: tuple[str, ...] = ()  # the kinds of kernel and problem that the fit saw

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import os
@@ -17,11 +18,16 @@ from .._base.files import read_bytes
 from .._base.validated import Extent, Positive, Validated, Whole, validated
 from .architectures import architecture
 from .card_names import OTHER_NAMES, card_key
-from .constants import Calibration
+from .constants import Calibration, PipelineConstants
+from .old_formats import converted
 from .units import doubts, in_tenths
 
 _PRESETS = Path(__file__).parent / "presets"
 MAX_FILE_BYTES = 8_000_000
+FIGURES = ("l2_bytes", "dram_bytes_per_second", "f16_flops")
+LEAST_FIGURES = {"dram_bytes_per_second": 1e8, "f16_flops": 1e10, "fp8_flops": 1e10}
+STAND_IN = "H100"  # for the figures and constants that a device lacks
+_L2_OVER_DRAM = 1.5
 
 
 class Device(Validated):
@@ -40,10 +46,10 @@ class Device(Validated):
     name                    any text
     sources                 where each figure comes from, by its field
     calibration             the constants that `calibrate` fits
-    format_version          files of versions 1 and 2 are read
+    format_version          3; files of versions 1 and 2 are converted as they are read
     """
 
-    format_version: Literal[1, 2] = 2
+    format_version: Literal[3] = 3
     name: str = "custom"
     sm_count: Annotated[Whole, Field(ge=1, le=4096)]
     l2_bytes: Annotated[Whole, Field(ge=1, le=2**40)] | None = None
@@ -56,6 +62,18 @@ class Device(Validated):
     shared_bytes_per_sm: Extent | None = None
     calibration: Calibration | None = Field(default=None, repr=False)
     sources: dict[str, str] = Field(default_factory=dict, repr=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_any_version(cls, fields: Any) -> Any:
+        if not isinstance(fields, Mapping) or fields.get("format_version", 2) not in (1, 2):
+            return fields
+        fields = {**fields, "format_version": 3}
+        if isinstance(calibration := fields.get("calibration"), Mapping):
+            borrowed = functools.partial(borrowed_constants, cls(**fields | {"calibration": None}))
+            with contextlib.suppress(ValueError):  # the field is then refused, by its path
+                fields["calibration"] = converted(calibration, borrowed)
+        return fields
 
     @model_validator(mode="after")
     def _question_units(self) -> Device:
@@ -76,10 +94,14 @@ class Device(Validated):
         return self.shared_bytes_per_sm or max(usual, self.shared_bytes_per_block or 0)
 
     @property
+    def _has_fp8(self) -> bool:
+        return bool(self.fp8_flops) or architecture(self.compute_capability).has_fp8
+
+    @property
     def fp8_peak(self) -> float | None:
         """`fp8_flops`, else twice `f16_flops`; None on a card that has no FP8 instructions."""
         if self.fp8_flops is None and self.f16_flops is not None:
-            return 2 * self.f16_flops if architecture(self.compute_capability).has_fp8 else None
+            return 2 * self.f16_flops if self._has_fp8 else None
         return self.fp8_flops
 
 
@@ -145,3 +167,28 @@ def _read(path: Path) -> Device:
         raise InputError(f"Cannot use the device file {path}: {error}") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"The device file {path} is not valid JSON: {error}") from None
+
+
+def with_figures(device: Device) -> Device:
+    """Figures in the wrong units are raised so far that the arithmetic stays finite."""
+    stand_in, given = get_device(STAND_IN), vars(device)
+    scale = device.sm_count / stand_in.sm_count
+    mended = {
+        name: round(getattr(stand_in, name) * scale) for name in FIGURES if given[name] is None
+    }
+    mended |= {
+        name: least for name, least in LEAST_FIGURES.items() if (given[name] or least) < least
+    }
+    return device.model_copy(update=mended) if mended else device
+
+
+def stand_in_calibration() -> Calibration:
+    return get_device(STAND_IN).calibration or Calibration()
+
+
+def borrowed_constants(device: Device, pipeline: str) -> PipelineConstants:
+    """For a pipeline that was not fitted on this device."""
+    constants, device = stand_in_calibration().pipelines[pipeline].constants, with_figures(device)
+    # No card is built with an L2 that cannot outrun its DRAM.
+    least = _L2_OVER_DRAM * (device.dram_bytes_per_second or 0) / device.sm_count
+    return constants.model_copy(update={"l2_rate": max(least, constants.l2_rate)})

@@ -6,7 +6,7 @@ from typing import Any
 
 from .problem import Problem
 
-_FLAGS = {"fast_accum": "fast accumulation", "residual": "residual"}
+_FLAGS = {"fast_accum": "fast accumulation", "bias": "bias", "residual": "residual"}
 
 
 def resolved_fields(problem: Problem) -> dict[str, Any]:
@@ -41,6 +41,7 @@ def describe_operands(problem: Problem) -> str:
     if scaling := fields.get("scaling"):
         words.append(f"{scaling} scales")
     words += [word for name, word in _FLAGS.items() if fields.get(name)]
+    words += filter(None, [fields.get("activation")])
     for name in "abc":
         if alignment := fields.get(f"alignment_{name}"):
             words.append(f"{name.upper()} aligned to {alignment}")

@@ -12,7 +12,7 @@ from .._base.errors import choose, listed
 from .._base.validated import Extent
 from .elements import FP8, Element
 from .problem import Problem
-from .signature import Operand, Signature
+from .signature import ACTIVATIONS, GATES, Operand, Signature
 
 # The operand types that each scaling is defined for.
 SCALINGS = {
@@ -50,7 +50,10 @@ class MatmulOperands(Problem):
                                            may also be given as a type
     fast_accum                             True lets FP8 sums stay in the tensor core's short
                                            accumulator, which is faster and less accurate
-    residual                               the kernel adds a source C, as BLAS does if beta != 0
+    bias, activation, residual             the kernel writes activation(A B + bias) + a source C,
+                                           which is BLAS's beta != 0. Activations are "relu",
+                                           "gelu", "gelu_tanh" and "silu"; "swiglu" and "geglu"
+                                           take B as [gate | up], and give n / 2 columns
     alignment_a, alignment_b, alignment_c  the elements that a matrix's address and stride are
                                            multiples of, if fewer than its sizes allow
     """
@@ -60,6 +63,8 @@ class MatmulOperands(Problem):
     layout_c: MatrixLayout = "row"
     scaling: Annotated[str, one_of("scaling", tuple(SCALINGS))] | None = None
     fast_accum: bool = False
+    bias: bool = False
+    activation: Annotated[str, one_of("activation", (*ACTIVATIONS, *GATES))] | None = None
     residual: bool = False
     alignment_a: Extent | None = None
     alignment_b: Extent | None = None
@@ -87,21 +92,28 @@ class MatmulOperands(Problem):
                 f"scaling = {self.scaling} needs an operand in "
                 f"{listed(SCALINGS[self.scaling], 'or')}, and these are {a} and {b}"
             )
+        if self.activation in GATES and any(n % 2 for _, n, *_ in self._gemms):
+            raise ValueError(
+                f"{self.activation} halves n into a gate and the rest, so n must be even"
+            )
         return self
 
     def _signature_for(self, m: Sequence[int], n: Sequence[int], k: Sequence[int]) -> Signature:
         a, b, c = self._elements
+        written = [each // 2 for each in n] if self.activation in GATES else n
         return Signature(
             _operand(a, self.layout_a, self.alignment_a, m, k),
-            _operand(b, self.layout_b, self.alignment_b, k, n),
-            _operand(c, self.layout_c, self.alignment_c, m, n),
+            _operand(b, self.layout_b, self.alignment_b, k, written),
+            _operand(c, self.layout_c, self.alignment_c, m, written),
             grouped=self._grouped,
             batched=not self._grouped and self._groups > 1,
             experts=self._grouped and len(set(n)) == len(set(k)) == 1,
             scaling=self.scaling,
             # Block scales apply to f32 sums of 128 products, which leaves nothing to gain.
             fast_accum=self.fast_accum and a.is_fp8 and self.scaling != "block",
-            residual=self.residual,
+            bias=c if self.bias else None,
+            activation=self.activation,
+            residual=c if self.residual else None,
         )
 
 
@@ -110,3 +122,7 @@ def _operand(
 ) -> Operand:
     contiguous = cols if layout == "row" else rows
     return Operand(element, layout, math.gcd(element.per_vector, stated or 0, *contiguous))
+
+
+# What a matmul says beside its sizes, types and layouts, so that a new field is never lost.
+OPTIONS = [name for name in MatmulOperands.model_fields if not name.startswith(("dtype", "layout"))]

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 from .elements import Element
 
+ACTIVATIONS = ("relu", "gelu", "gelu_tanh", "silu")
+GATES = {"swiglu": "silu", "geglu": "gelu_tanh"}  # and the activation that each puts on its gate
 SCALE_BLOCK = 128  # elements of K, and columns of B, that share one scale under "block" scaling
 
 
@@ -28,7 +30,9 @@ class Signature(NamedTuple):
     experts: bool = False  # groups that differ only in their rows
     scaling: str | None = None
     fast_accum: bool = False  # only ever with FP8
-    residual: bool = False
+    bias: Element | None = None
+    activation: str | None = None
+    residual: Element | None = None
 
     @property
     def operands(self) -> dict[str, Operand]:
@@ -44,7 +48,16 @@ class Signature(NamedTuple):
         return self.is_fp8 and not self.fast_accum
 
     @property
+    def gated(self) -> bool:
+        return self.activation in GATES
+
+    @property
     def features(self) -> list[str]:
         """What a kernel must do beside multiplying. A backend refuses any that it does not list."""
-        wanted = {f"{self.scaling} scales": self.scaling, "a residual": self.residual}
+        wanted = {
+            f"{self.scaling} scales": self.scaling,
+            "a bias": self.bias,
+            "a gated activation" if self.gated else "an activation": self.activation,
+            "a residual": self.residual,
+        }
         return [feature for feature, is_wanted in wanted.items() if is_wanted]

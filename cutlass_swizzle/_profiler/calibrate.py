@@ -7,10 +7,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from .._base.errors import InputError, listed, warn
-from .._cost.fit import Constants, Measured, fitted, folds_of, seconds_of
-from .._cost.model import CostModel
-from .._hardware.constants import Calibration, Pipeline, PipelineName
+from .._hardware.constants import Calibration, Pipeline
 from .._hardware.devices import Device, DeviceLike, get_device, preset_for_card
+from .._perf.fit import Constants, Measured, fitted, folds_of, seconds_of
+from .._perf.model import CostModel
 from .fit_data import FitData
 from .records import Card, Record
 
@@ -51,12 +51,10 @@ def calibrate(records: Iterable[Record], device: DeviceLike | None = None) -> De
     basis = f"{len(counted.values):,} DRAM counts" if counted else "traffic is the H100's"
     note = f"Fitted on {usable[0].card.name} to {timings:,} timings ({_modes(usable)[0]}); {basis}."
     changed = {"calibration": calibration, "sources": base.sources | {"calibration": note}}
-    return base.model_copy(update=changed | {"format_version": 2})
+    return base.model_copy(update=changed)
 
 
-def _band(
-    timed: Measured, name: PipelineName, start: Constants, final: Constants
-) -> dict[str, float]:
+def _band(timed: Measured, name: str, start: Constants, final: Constants) -> dict[str, float]:
     """The errors of a second fit, on the third of the problems and of the kernels that it lacks."""
     is_new_problem, is_new_kernel = (fold == 1 for fold in folds_of([timed], 3, 3)[0])
     trials = np.flatnonzero(is_new_problem & is_new_kernel & (timed.behind <= _CONTENDERS))

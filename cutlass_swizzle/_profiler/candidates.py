@@ -2,29 +2,21 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from .._base.errors import InputError
 from .._base.files import FilePath
-from .._base.validated import Validated
 from .._build.tools import BuildError
-from .._cost.configs import fixed_inputs_of
-from .._emit.kernels import functor_of
-from .._emit.kernels.parts import Form, form_of
 from .._families.config import Config
-from .._families.kernels import FAMILIES
+from .._families.discovery import families
 from .._hardware.devices import Device, get_device
-from .._problems.grouped import GroupedProblem
+from .._kernels.compile import in_parallel
+from .._kernels.compiled import CompiledKernel
+from .._kernels.kernel import Kernel, functor_of, kernel_for
 from .._problems.kinds import Matmul
 from .._schedule.functor import Functor
-from .build import build_all
-from .sources import Source, source_of
-
-BASELINE_NAME = "cuBLAS"
-_GROUPED_BASELINE_NAME = "torch._grouped_mm"
+from .baseline import BASELINE_NAME, baseline_name, why_no_baseline
 
 
 class Candidate(NamedTuple):
@@ -42,92 +34,68 @@ class ProfileCase(NamedTuple):
     candidates: Sequence[Candidate]
 
 
-class BuiltCandidate(Validated):
+class BuiltCandidate(NamedTuple):
     functor: str
     config: Config | None = None
-    path: Path | None = None
-    settings: tuple[int, ...] = ()
+    kernel: CompiledKernel | None = None
     failure: str | None = None
 
     @property
     def build(self) -> str:
-        return self.path.stem if self.path else ""
+        return self.kernel._build if self.kernel else ""
 
 
 def candidate(config: Config) -> Candidate:
     return Candidate(config, functor_of(config))
 
 
-def usual_device(config: Config) -> Device:
-    """What stands for the card until there is one."""
-    return get_device(FAMILIES[config.kernel].device)
+def kernel_on(config: Config, problem: Matmul, device: Device | None) -> Kernel:
+    """Until there is a card, the family's usual one stands for it."""
+    card = device or get_device(families()[config.kernel].device)
+    return kernel_for(config, problem._signature, card)
 
 
-def why_no_baseline(problem: Matmul) -> str | None:
-    form = form_of(problem)
-    is_usual = (form.a.layout, form.b.layout, form.c.layout) == ("row", "column", "row")
-    if isinstance(problem, GroupedProblem):
-        is_uniform = len(set(problem.n)) == len(set(problem.k)) == 1
-        if not (is_usual and is_uniform and set(problem.dtypes) == {"bf16"}):
-            return "PyTorch's grouped GEMM takes bf16, one n and k, and the layouts rcr"
-    elif form.is_fp8:
-        if not is_usual or problem.batch > 1 or problem.n % 16 or problem.k % 16:
-            return "its FP8 GEMM takes no batch, the layouts rcr, and n and k in multiples of 16"
-        if form.a.dtype == form.b.dtype == "e5m2":
-            return "it cannot multiply e5m2 by e5m2"
-    elif form.c.dtype != form.a.dtype:
-        return "through PyTorch, its result has the operands' type"
-    return None
-
-
-def sources_of(
-    cases: Sequence[ProfileCase], device: Device | None = None
-) -> list[list[Source | None]]:
-    """Each candidate's program, or None for the baseline. Refuses what cannot be written.
-
-    An order that asks about the card is told of `device`, or else of its family's usual one.
-    """
-    cached = functools.cache(source_of)
-
-    def written(problem: Matmul, form: Form, candidate: Candidate) -> Source | None:
-        config, functor = candidate
-        if config is None or functor is None:
-            return None
-        card = device or usual_device(config)
-        return cached(config, functor, form, **fixed_inputs_of(config, functor, problem, card))
-
-    sources = []
+def refuse_unbuildable(cases: Sequence[ProfileCase], device: Device | None = None) -> None:
+    """A compiler would take a minute to say the same, and less clearly."""
     for problem, candidates in cases:
-        form = form_of(problem)
         if BASELINE in candidates and (reason := why_no_baseline(problem)):
             raise InputError(
                 f"{BASELINE_NAME} cannot run {problem.gemm_size}: {reason}. Leave it out."
             )
-        sources.append([written(problem, form, each) for each in candidates])
-    return sources
+    distinct = {
+        (each, case.problem._signature): case.problem for case in cases for each in case.candidates
+    }
+    for ((config, functor), _), problem in distinct.items():
+        if config and functor:
+            try:
+                (kernel := kernel_on(config, problem, device)).can_implement()
+                kernel.check_functor(functor)
+                kernel.source(functor, {})
+            except InputError as error:
+                tile = "x".join(map(str, config.tile))
+                raise InputError(f"The {config.kernel} kernel {tile} cannot run. {error}") from None
 
 
 def build_candidates(
-    cases: Sequence[ProfileCase],
-    arch: int,
-    cache: FilePath | None,
-    progress: bool,
-    device: Device | None = None,
+    cases: Sequence[ProfileCase], device: Device, cache: FilePath | None, progress: bool
 ) -> list[list[BuiltCandidate]]:
-    sources = sources_of(cases, device)
-    outcomes = build_all((s for row in sources for s in row if s), arch, cache, progress)
+    def build(job: tuple[Candidate, Matmul]) -> BuiltCandidate:
+        (config, functor), problem = job
+        if config is None or functor is None:
+            return BuiltCandidate(baseline_name(problem))
+        kernel = kernel_on(config, problem, device)
+        try:
+            compiled = kernel.compile(functor, kernel.fixed_inputs(functor, problem), cache)
+        except BuildError as error:
+            return BuiltCandidate(functor.name, config, failure=str(error))
+        return BuiltCandidate(functor.name, config, compiled)
 
-    def built(problem: Matmul, candidate: Candidate, source: Source | None) -> BuiltCandidate:
-        if source is None or candidate.functor is None:
-            is_grouped = isinstance(problem, GroupedProblem)
-            return BuiltCandidate(functor=_GROUPED_BASELINE_NAME if is_grouped else BASELINE_NAME)
-        outcome = outcomes[source.text]
-        fields: dict[str, Any] = {"functor": candidate.functor.name, "config": candidate.config}
-        if isinstance(outcome, BuildError):
-            return BuiltCandidate(**fields, failure=str(outcome))
-        return BuiltCandidate(**fields, path=outcome, settings=source.settings)
-
-    return [
-        [built(problem, *pair) for pair in zip(candidates, row, strict=True)]
-        for (problem, candidates), row in zip(cases, sources, strict=True)
-    ]
+    jobs = {(it, problem._signature): (it, problem) for problem, row in cases for it in row}
+    # Those that share a binary wait for each other, so one of each kernel goes first.
+    first = {
+        (it.config and it.config.model_copy(update={"functor": None}), kind): (it, kind)
+        for it, kind in jobs
+    }
+    keys = list(dict.fromkeys([*first.values(), *jobs]))
+    built = dict(zip(keys, in_parallel(build, [jobs[key] for key in keys], progress), strict=True))
+    return [[built[each, problem._signature] for each in row] for problem, row in cases]

@@ -8,17 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from .._base.errors import SwizzleError
-from .._cost.blocks import build_of
-from .._cost.caveats import kinds_of
-from .._cost.configs import Case, Compiled, compiled_for, kernel_key, launches_of_cases
-from .._cost.fit import Measured
-from .._cost.launches import Card, joined
-from .._cost.model import CostModel
-from .._emit.kernels import functor_of
 from .._functors.stock import is_swizzled
-from .._hardware.constants import PipelineName
 from .._hardware.devices import Device
-from .._problems.grouped import GroupedProblem
+from .._kernels.kernel import Kernel, functor_of, kernel_for
+from .._perf.cases import Case, launches_of_cases
+from .._perf.caveats import kinds_of
+from .._perf.fit import Measured
+from .._perf.launches import Card, joined
+from .._perf.model import CostModel
 from .records import Record, Timing
 
 
@@ -35,14 +32,14 @@ class FitData:
     def __init__(self) -> None:
         self.kinds: set[str] = set()
         self.left_out: dict[str, None] = {}  # the reasons, each once
-        self._parts: dict[PipelineName | None, list[Measured]] = {}  # None for DRAM counts
+        self._parts: dict[str | None, list[Measured]] = {}  # None for DRAM counts
         self._problems: dict[object, int] = {}
         self._kernels: dict[object, int] = {}
 
     def add(self, records: Iterable[Record], device: Device) -> None:
         model = CostModel(device)
-        built: dict[object, Compiled] = {}
-        batches: dict[tuple[PipelineName | None, str, tuple[str, ...]], list[_Row]] = {}
+        built: dict[object, Kernel] = {}
+        batches: dict[tuple[str | None, str, tuple[str, ...]], list[_Row]] = {}
         for record in records:
             for timing in record.timings():
                 try:
@@ -52,30 +49,26 @@ class FitData:
                     continue
                 if _depends_on_version(case):
                     continue
-                family = case.compiled.family
+                family = case.kernel.family
                 is_count = record.mode == "dram"
                 if not (value := timing.dram_read_bytes if is_count else timing.seconds):
                     continue
                 problem_number = _number(self._problems, (device.name, family.name, timing.problem))
-                kernel = _number(self._kernels, case.compiled.config)
-                pipeline = None if is_count else build_of(family).pipeline
+                kernel = _number(self._kernels, case.kernel.config)
+                pipeline = None if is_count else case.kernel.pipeline
                 batch = batches.setdefault((pipeline, family.name, timing.problem.dtypes), [])
                 batch.append(_Row(case, value, problem_number, kernel))
         for (pipeline, *_), rows in batches.items():
             self._add_batch(pipeline, rows, model)
 
-    def _add_batch(
-        self, pipeline: PipelineName | None, rows: Sequence[_Row], model: CostModel
-    ) -> None:
-        launches, refusals = launches_of_cases([row.case for row in rows], model.device)
-        self.left_out.update(dict.fromkeys(refusals.values()))
+    def _add_batch(self, pipeline: str | None, rows: Sequence[_Row], model: CostModel) -> None:
+        launches, refusals = launches_of_cases([row.case for row in rows], model)
+        self.left_out.update(dict.fromkeys(map(str, refusals.values())))
         if launches is None:
             return
         kept = [row for number, row in enumerate(rows) if number not in refusals]
-        for (problem, (config, family, *_), _), *_ in kept:
-            self.kinds.update(
-                kinds_of(family, problem, config.tile, config.split_k > 1, config.swap_ab)
-            )
+        for (problem, kernel, _), *_ in kept:
+            self.kinds.update(kinds_of(kernel, problem))
         card = Card(*(np.full(len(kept), float(figure)) for figure in model.card))
         _, values, problems, kernels = zip(*kept, strict=True)
         measured = Measured(
@@ -83,7 +76,7 @@ class FitData:
         )
         self._parts.setdefault(pipeline, []).append(measured)
 
-    def timed(self) -> dict[PipelineName, Measured]:
+    def timed(self) -> dict[str, Measured]:
         """By pipeline."""
         return {name: _joined(parts) for name, parts in self._parts.items() if name}
 
@@ -93,14 +86,13 @@ class FitData:
 
 def _depends_on_version(case: Case) -> bool:
     """A grouped kernel's swizzle does, and a record does not say which CUTLASS built it."""
-    return isinstance(case.problem, GroupedProblem) and is_swizzled(case.functor)
+    return case.problem._grouped and is_swizzled(case.functor)
 
 
-def _case(timing: Timing, device: Device, built: dict[object, Compiled]) -> Case:
+def _case(timing: Timing, device: Device, built: dict[object, Kernel]) -> Case:
     problem, config = timing.problem, timing.config
-    grouped = isinstance(problem, GroupedProblem)
-    if (key := (kernel_key(config), grouped, problem.dtypes, problem.layout_c)) not in built:
-        built[key] = compiled_for(config, problem, device)
+    if (key := (config.model_copy(update={"functor": None}), problem._signature)) not in built:
+        built[key] = kernel_for(config, problem._signature, device)
     return Case(problem, built[key], functor_of(config))
 
 

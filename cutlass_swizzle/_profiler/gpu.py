@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._base.errors import SwizzleError, optional_module
+from .._base.errors import optional_module
 from .events import EventTimer, cuda_torch
 from .records import Card
 
@@ -16,10 +16,6 @@ _THROTTLE_REASONS = {
     0x40: "hardware_thermal",
     0x80: "power_brake",
 }
-
-
-class LaunchError(SwizzleError):
-    """A kernel refused its problem, or failed."""
 
 
 class Gpu:

@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+import contextlib
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from .._base.errors import SwizzleError
-from .._families.options import options_of
-from .._problems.grouped import GroupedProblem
+from .._base.errors import InputError, SwizzleError
+from .._kernels.compiled import LaunchError
 from .._problems.kinds import Matmul
+from .baseline import baseline
 from .candidates import BuiltCandidate
 from .events import Launcher
-from .gpu import Gpu, LaunchError
+from .gpu import Gpu
 from .health import UNHEALTHY, is_slowed
-from .launchers import Bench, bench_for
+from .operands import Operands
 from .records import Card, Record, Result
 from .timer import Method, sets_for, time_in_rounds
 
 _GROUPED_MM_ON_DEVICE = (90, 100)  # on other cards torch._grouped_mm reads its offsets on the host
+
+_FACTS = ("stages", "shared_bytes", "registers", "local_bytes")
 
 
 class GpuLostError(SwizzleError):
@@ -39,18 +42,18 @@ def measure_problem(
     launchers: dict[str, Launcher] = {}
     states: list[tuple[int, list[str]]] = []
     found: list[dict[str, Any]] = [{} for _ in kernels]
-    with bench_for(gpu, problem) as bench:
+    with operands_for(gpu, problem) as operands:
         for index, built in enumerate(kernels):
             try:
                 if method.mode == "graph":
                     _require_capturable(built, problem, gpu.arch)
-                launch, facts = bench.prepare(built)
-                found[index].update(facts)
-                _check(bench, launch, built, problem)
-                launchers[names[index]] = launch
+                if kernel := built.kernel:
+                    found[index] = {name: getattr(kernel, name) for name in _FACTS}
+                    found[index]["occupancy"] = kernel._occupancy
+                launchers[names[index]] = _checked_launcher(operands, built)
             except LaunchError as error:
                 found[index]["failure"] = str(error)
-        sets = sets_for(gpu.timer, bench.inputs, method)
+        sets = sets_for(gpu.timer, operands.inputs, method)
         times = time_in_rounds(
             gpu.timer, launchers, sets, method, lambda: states.append(gpu.state()), str(problem)
         )
@@ -76,19 +79,30 @@ def measure_problem(
     )
 
 
-def _check(bench: Bench, launch: Launcher, built: BuiltCandidate, problem: Matmul) -> None:
-    config = built.config
-    # Without the Stream-K scheduler, each slice of K is added to the result in its own type.
-    roundings = config.split_k if config and not options_of(config).decomposition else 1
+@contextlib.contextmanager
+def operands_for(gpu: Gpu, problem: Matmul) -> Iterator[Operands]:
     try:
-        bench.check(launch, roundings)
+        yield Operands(gpu.torch, problem, gpu.device)
+    except gpu.torch.cuda.OutOfMemoryError:
+        raise LaunchError(f"{problem.gemm_size} does not fit in the GPU's memory.") from None
+
+
+def _checked_launcher(operands: Operands, built: BuiltCandidate) -> Launcher:
+    if built.failure:
+        raise LaunchError(built.failure)
+    try:
+        launch = operands.launcher(built.kernel) if built.kernel else baseline(operands)
+        operands.check(launch)
+    except InputError as error:
+        raise LaunchError(str(error)) from None
     except RuntimeError as error:  # PyTorch's and Triton's
         if "illegal" in str(error) or "launch failure" in str(error) or "misaligned" in str(error):
-            raise GpuLostError(built, problem, error) from None
+            raise GpuLostError(built, operands.problem, error) from None
         raise LaunchError(str(error).splitlines()[0]) from None
+    return launch
 
 
 def _require_capturable(built: BuiltCandidate, problem: Matmul, arch: int) -> None:
-    is_grouped_mm = built.config is None and isinstance(problem, GroupedProblem)
+    is_grouped_mm = built.config is None and problem._grouped
     if is_grouped_mm and arch not in _GROUPED_MM_ON_DEVICE:
         raise LaunchError("on this card it waits for the GPU, so only --burst can time it")

@@ -4,39 +4,39 @@ from __future__ import annotations
 
 import csv
 import itertools
+import pickle
 import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from .._base.validated import Validated
+from .._kernels.compiled import LaunchError
 from .._problems.kinds import Matmul
 from .candidates import BuiltCandidate
-from .gpu import Gpu, LaunchError
-from .launchers import bench_for
+from .gpu import Gpu
+from .measure import operands_for
 
 _METRIC = "dram__bytes_read.sum"
 _OPTIONS = {
     "--metrics": _METRIC,
     "--cache-control": "all",
     "--clock-control": "none",
-    "--kernel-name": "regex:^(Kernel2?|device_kernel|matmul)$",
+    "--kernel-name": "regex:^(Kernel2?|device_kernel|matmul|gemm)$",
     "--print-units": "base",
 }
 _SECONDS_TO_START, _SECONDS_A_LAUNCH = 120, 5
 
 
-class Job(Validated):
-    cases: list[tuple[Matmul, list[BuiltCandidate]]]
+Cases = list[tuple[Matmul, list[BuiltCandidate]]]
 
 
-def count_reads(ncu: str, job: Job) -> list[int]:
+def count_reads(ncu: str, cases: Cases) -> list[int]:
     """The bytes that each order of each case reads in one launch on a cold cache."""
-    launches = sum(len(orders) for _, orders in job.cases)
+    launches = sum(len(orders) for _, orders in cases)
     with tempfile.TemporaryDirectory() as scratch:
-        job_file, log = Path(scratch) / "job.json", Path(scratch) / "log.csv"
-        job_file.write_text(job.model_dump_json())
+        job_file, log = Path(scratch) / "cases.pickle", Path(scratch) / "log.csv"
+        job_file.write_bytes(pickle.dumps(cases))
         child = [sys.executable, "-m", __name__, str(job_file)]
         command = [
             ncu,
@@ -65,14 +65,14 @@ def parse_counts(lines: Sequence[str]) -> list[int]:
     return [int(value) for value in values if value.isdigit()]
 
 
-def _launch_each(job: Job) -> None:
+def _launch_each(cases: Cases) -> None:
     gpu = Gpu()
-    for problem, orders in job.cases:
-        with bench_for(gpu, problem) as bench:
-            for order in orders:
-                bench.prepare(order).launch(*bench.inputs)
+    for problem, orders in cases:
+        with operands_for(gpu, problem) as operands:
+            for kernel in filter(None, (order.kernel for order in orders)):
+                operands.launcher(kernel)(*operands.inputs)
             gpu.torch.cuda.synchronize()
 
 
 if __name__ == "__main__":
-    _launch_each(Job.model_validate_json(Path(sys.argv[1]).read_text()))
+    _launch_each(pickle.loads(Path(sys.argv[1]).read_bytes()))

@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from .._base.files import FilePath
 from .._families.config import Config
 from .._problems.kinds import Matmul
-from .candidates import BASELINE, ProfileCase, candidate, why_no_baseline
+from .baseline import why_no_baseline
+from .candidates import BASELINE, ProfileCase, candidate
 from .records import Record
 from .runner import Runner, check
 from .timer import Method

@@ -11,21 +11,22 @@ from pydantic import Field
 from .._base.errors import InputError, listed, warn
 from .._base.files import FilePath
 from .._base.validated import Validated, Whole, plain, validated
-from .._emit.kernels import writer_of
 from .._families.config import Config
-from .._families.kernels import FAMILIES, kernel_family
+from .._families.discovery import families, kernel_family
 from .._functors.registry import FunctorLike
 from .._functors.registry import candidates as functors_among
 from .._problems.kinds import Matmul, ProblemLike, as_matmul
-from .candidates import BASELINE, BASELINE_NAME, Candidate, ProfileCase, candidate
+from .baseline import BASELINE_NAME
+from .candidates import BASELINE, Candidate, ProfileCase, candidate
 from .records import Record, SharedKernel
 from .runner import Runner, check, only_build
 from .sweep import sweep_cases
 from .timer import Method, TimingMode
 
 _SECONDS = 0.2
+_USUAL_FAMILY = next(iter(families()))
 _KERNEL_DEFAULTS = {
-    "kernel": "gemm_universal",
+    "kernel": _USUAL_FAMILY,
     "tile": None,
     "cluster": (1, 1),
     "split_k": 1,
@@ -42,7 +43,7 @@ def profile(
     problems: ProblemLike | Iterable[ProblemLike] | None = None,
     among: Iterable[FunctorLike | Config | Mapping[str, Any]] | None = None,
     *,
-    kernel: str = "gemm_universal",
+    kernel: str = _USUAL_FAMILY,
     tile: Sequence[int] | None = None,
     cluster: Sequence[int] = (1, 1),
     split_k: int = 1,
@@ -192,7 +193,6 @@ def in_kernel(
 def _kernel(options: dict[str, Any]) -> SharedKernel:
     fields = dict(options)
     family = kernel_family(fields.pop("kernel"))
-    writer_of(family)
     if fields["tile"] is None:
-        fields["tile"] = FAMILIES[family].tile
+        fields["tile"] = families()[family].tile
     return SharedKernel(family=family, **fields)

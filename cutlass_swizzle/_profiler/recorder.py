@@ -7,13 +7,14 @@ from pathlib import Path
 
 from .._base.errors import warn
 from .._base.terminal import progress_bar
+from .._kernels.compiled import LaunchError
 from .._problems.kinds import Matmul
 from . import results_file
 from .candidates import BuiltCandidate
-from .gpu import Gpu, LaunchError
+from .gpu import Gpu
 from .health import check_card, is_slowed
 from .measure import measure_problem
-from .ncu import Job, count_reads
+from .ncu import count_reads
 from .records import Mode, Record, Result, SharedKernel
 from .timer import Method
 
@@ -78,7 +79,7 @@ class Recorder:
         wanted = {}
         for record, row in zip(timed, built, strict=True):
             pairs = zip(row, record.results, strict=True)
-            if kernels := [kernel for kernel, result in pairs if kernel.path and result.seconds]:
+            if kernels := [kernel for kernel, result in pairs if kernel.kernel and result.seconds]:
                 wanted[_key("dram", record.problem, kernels)] = (record, kernels)
         missing = [key for key in wanted if key not in self._done]
         starts = range(0, len(missing), _PROBLEMS_A_COUNT)
@@ -86,7 +87,7 @@ class Recorder:
             keys = missing[start : start + _PROBLEMS_A_COUNT]
             cases = [(wanted[key][0].problem, wanted[key][1]) for key in keys]
             try:
-                counts = iter(count_reads(ncu, Job(cases=cases)))
+                counts = iter(count_reads(ncu, cases))
             except LaunchError as error:
                 warn(f"No DRAM counts. {error}", RuntimeWarning)
                 break

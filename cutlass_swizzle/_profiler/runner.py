@@ -8,41 +8,36 @@ from pathlib import Path
 from .._base.files import FilePath, check_outputs
 from .._base.terminal import progress_bar
 from .._build.tools import BuildError, find_tool
-from .._hardware.devices import Device
-from .candidates import BuiltCandidate, ProfileCase, build_candidates, sources_of
+from .._families.discovery import families
+from .._hardware.devices import STAND_IN, Device, get_device
+from .candidates import BuiltCandidate, ProfileCase, build_candidates, refuse_unbuildable
 from .gpu import Gpu
 from .recorder import Recorder
 from .records import Record, SharedKernel
 from .results_file import earlier_records
 from .timer import Method
-from .validation import refuse_faulty, refuse_unbuildable
+from .validation import refuse_faulty
 
 
-def check(cases: Sequence[ProfileCase]) -> None:
+def check(cases: Sequence[ProfileCase], device: Device | None = None) -> None:
     """Refuses whatever can be refused without a GPU or a compiler."""
-    sources_of(cases)
-    refuse_faulty(cases)
+    refuse_unbuildable(cases, device)
+    refuse_faulty(cases, device)
 
 
 def only_build(
     cases: Sequence[ProfileCase], arch: int, cache: FilePath | None, progress: bool
 ) -> None:
-    check(cases)
-    for row in _build(cases, arch, cache, progress):
+    """An order that asks about the card is told of its family's usual one, if that has `arch`."""
+    usual = (get_device(family.device) for family in families().values())
+    fitting = (device for device in usual if device.compute_capability == arch)
+    device = next(
+        fitting,
+        get_device(STAND_IN).model_copy(update={"name": "this card", "compute_capability": arch}),
+    )
+    check(cases, device)
+    for row in build_candidates(cases, device, cache, progress):
         _raise_first_failure(row)
-
-
-def _build(
-    cases: Sequence[ProfileCase],
-    arch: int,
-    cache: FilePath | None,
-    progress: bool,
-    device: Device | None = None,
-) -> list[list[BuiltCandidate]]:
-    refuse_unbuildable(cases, arch)
-    if device:  # an order that was right on the usual card may go another way on this one
-        refuse_faulty(cases, device)
-    return build_candidates(cases, arch, cache, progress, device)
 
 
 def _raise_first_failure(kernels: Iterable[BuiltCandidate]) -> None:
@@ -71,7 +66,8 @@ class Runner:
             l2_bytes=card.l2_bytes,
             compute_capability=self.arch,
         )
-        return _build(cases, self.arch, self._cache, self._progress, device)
+        check(cases, device)
+        return build_candidates(cases, device, self._cache, self._progress)
 
     def measure(
         self,
@@ -82,7 +78,7 @@ class Runner:
         shared: SharedKernel | None = None,
     ) -> list[Record]:
         built = self.build(cases)
-        if not any(kernel.path for row in built for kernel in row):
+        if not any(each.kernel for row in built for each in row):
             _raise_first_failure(built[0])
         pairs = list(zip(cases, built, strict=True))
         timed = [

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 from .._base.integers import ceil_div
 from .._families.config import Config
-from .._families.kernels import FAMILIES
+from .._families.discovery import families
 from .._hardware.architectures import architecture
+from .._kernels.kernel import Kernel, kernel_class
 from .._problems.gemm import GemmProblem
 from .candidates import BASELINE, ProfileCase, candidate
 
-_BF16: dict[str, Any] = {"dtype": "bf16"}
-_FP8: dict[str, Any] = {"dtype": "e4m3", "dtype_c": "bf16"}
+_TYPES: dict[int, dict[str, Any]] = {16: {"dtype": "bf16"}, 8: {"dtype": "e4m3"}}
 _SHAPES = (
     # Launch and latency.
     (1, 1024, 1024),
@@ -55,143 +55,35 @@ _MOST_NARROW_TILES = 8  # across M, in a swapped kernel
 _MOST_SPLIT_TILES = 128
 
 
-class _Part(NamedTuple):
-    """The first order and the last are timed on every shape, and all on those past L2."""
-
-    kernel: str
-    types: dict[str, Any]
-    orders: tuple[str, ...]
-    kernels: Sequence[dict[str, Any]]
-
-
-def _tile(m: int, n: int, k: int, **fields: Any) -> dict[str, Any]:
-    return {"tile": (m, n, k), **fields}
-
-
-_PINGPONG = {"mainloop": "pingpong"}
-_SM90_ORDERS = ("Sm90AlongM1", "Sm90AlongM4", "Sm90AlongN8", "Sm90AlongN1")
-_SM100_ORDERS = ("Sm100AlongM1", "Sm100AlongM4", "Sm100AlongN8", "Sm100AlongN1")
-_PARTS = (
-    _Part(
-        "sm90",
-        _BF16,
-        _SM90_ORDERS,
-        [
-            _tile(128, 256, 64, cluster=(2, 1)),
-            _tile(128, 128, 64),
-            _tile(256, 128, 64, cluster=(1, 2)),
-            _tile(128, 128, 64, cluster=(2, 1), stages=3),
-            _tile(128, 64, 64, cluster=(2, 2)),
-            _tile(128, 208, 64, cluster=(2, 1), **_PINGPONG),
-            _tile(64, 128, 64, cluster=(1, 2), **_PINGPONG),
-            _tile(64, 64, 128, **_PINGPONG),
-            _tile(64, 16, 256, swap_ab=True, **_PINGPONG),
-            _tile(128, 32, 128, swap_ab=True),
-            _tile(128, 256, 64, cluster=(2, 1), decomposition="stream_k"),
-            _tile(128, 64, 64, decomposition="stream_k"),
-            _tile(128, 64, 64, decomposition="split_k", split_k=4),
-            _tile(128, 16, 128, swap_ab=True, decomposition="split_k", split_k=2),
-        ],
-    ),
-    _Part(
-        "sm90",
-        _FP8,
-        _SM90_ORDERS,
-        [
-            _tile(128, 256, 128, cluster=(2, 1)),
-            _tile(64, 128, 256, **_PINGPONG),
-        ],
-    ),
-    _Part(
-        "sm100",
-        _BF16,
-        _SM100_ORDERS,
-        [
-            _tile(128, 256, 64, cluster=(2, 1), two_sm=True),
-            _tile(128, 128, 64),
-            _tile(128, 128, 64, cluster=(2, 2), two_sm=True),
-            _tile(128, 192, 64, cluster=(2, 1)),
-            _tile(64, 128, 64, cluster=(1, 2)),
-            _tile(64, 64, 128),
-            _tile(128, 32, 128, swap_ab=True),
-        ],
-    ),
-    _Part(
-        "sm120",
-        _FP8,
-        _SM100_ORDERS,
-        [
-            _tile(128, 128, 128),
-            _tile(128, 64, 128),
-            _tile(64, 128, 128, **_PINGPONG),
-            _tile(64, 64, 128, **_PINGPONG),
-        ],
-    ),
-    # These fit the 99 KiB of shared memory that the smallest cards give a block.
-    _Part(
-        "gemm_universal",
-        _BF16,
-        ("Identity1", "Identity8"),
-        [
-            _tile(128, 128, 32),
-            _tile(128, 256, 32),
-            _tile(64, 64, 64),
-            _tile(128, 64, 64),
-            _tile(32, 128, 64),
-            _tile(64, 64, 64, split_k=4),
-            _tile(128, 128, 32, functor="StreamK"),
-        ],
-    ),
-    _Part(
-        "triton",
-        _BF16,
-        ("GroupedM1", "GroupedM8"),
-        [
-            _tile(128, 256, 32, stages=4, warps=8),
-            _tile(128, 128, 64, stages=3, warps=4),
-            _tile(128, 128, 32, stages=2, warps=8),
-            _tile(128, 64, 64, stages=4, warps=4),
-            _tile(64, 128, 32, stages=5, warps=4),
-            _tile(64, 64, 128, stages=3, warps=4),
-            _tile(64, 32, 64, stages=5, warps=2),
-            _tile(32, 128, 64, stages=3, warps=4),
-            _tile(32, 32, 256, stages=2, warps=4),
-            _tile(16, 64, 128, stages=5, warps=4),
-        ],
-    ),
-)
-
-
 def sweep_cases(arch: int) -> tuple[list[ProfileCase], list[ProfileCase]]:
     """Those that are only timed, and those whose DRAM reads are counted too."""
-    parts = [part for part in _PARTS if arch in FAMILIES[part.kernel].capabilities]
+    names = [name for name, family in families().items() if arch in family.capabilities]
+    kinds = {name: kernel_class(name) for name in names if families()[name].problem == "gemm"}
     timed, counted = [], []
-    for types in (_BF16, _FP8) if architecture(arch).has_fp8 else (_BF16,):
-        if not (own := [part for part in parts if part.types == types]):
-            continue
-        for m, n, k in _SHAPES:
+    for bits, types in _TYPES.items():
+        configs = [it for name, kind in kinds.items() for it in _configs(name, kind, bits)]
+        for m, n, k in _SHAPES if configs and (bits > 8 or architecture(arch).has_fp8) else ():
             problem = GemmProblem(m=m, n=n, k=k, **types)
-            configs = [
-                config
-                for part in own
-                for config in _configs(part, part.kernels, (part.orders[0], part.orders[-1]))
-                if _suits(config, problem)
-            ]
-            timed.append(ProfileCase(problem, [*map(candidate, configs), BASELINE]))
-    largest = [part for part in parts if part.types == _BF16]
+            suited = (config for config in configs if _suits(config, problem))
+            timed.append(ProfileCase(problem, [*map(candidate, suited), BASELINE]))
+    configs = [
+        Config(kernel=name, functor=order, **fields)
+        for name, kind in kinds.items()
+        for fields in kind.sweep.get(16, [])[:2]
+        for order in kind.sweep_orders
+    ]
     for m, n, k in _PAST_L2:
-        configs = [c for part in largest for c in _configs(part, part.kernels[:2], part.orders)]
-        problem = GemmProblem(m=m, n=n, k=k, **_BF16)
+        problem = GemmProblem(m=m, n=n, k=k, **_TYPES[16])
         counted.append(ProfileCase(problem, [*map(candidate, configs), BASELINE]))
     return timed, counted
 
 
-def _configs(
-    part: _Part, kernels: Sequence[dict[str, Any]], orders: Sequence[str]
-) -> Iterator[Config]:
-    for fields in kernels:
+def _configs(family: str, kind: type[Kernel], bits: int) -> Iterator[Config]:
+    """Each kernel in its first order and its last."""
+    for fields in kind.sweep.get(bits, []):
+        orders = kind.sweep_orders[0], kind.sweep_orders[-1]
         for order in orders[:1] if fields.keys() & {"functor", "swap_ab"} else orders:
-            yield Config.model_validate({"kernel": part.kernel, "functor": order} | fields)
+            yield Config.model_validate({"kernel": family, "functor": order} | fields)
 
 
 def _suits(config: Config, problem: GemmProblem) -> bool:

@@ -14,9 +14,10 @@ from .._base.arrays import IntArray
 from .._base.errors import InputError
 from .._base.integers import ceil_div, round_up
 from .._base.terminal import printable
-from .._families.kernels import FAMILIES, KernelFamily
-from .._families.options import options_among
-from .._functors.settling import settle_one, suggesting_options
+from .._families.discovery import families
+from .._families.options import taking_options
+from .._families.records import KernelFamily
+from .._functors.resolution import resolve_one
 from .._hardware.devices import DeviceLike
 from .._problems.kinds import ProblemLike
 from .._schedule.functor import Functor
@@ -27,7 +28,7 @@ from .._schedule.setup import Setup
 from .table_files import columns_of, read_table
 
 
-@suggesting_options
+@taking_options
 def from_table(
     rows: ArrayLike | os.PathLike[str],
     problem: ProblemLike,
@@ -35,34 +36,21 @@ def from_table(
     *,
     device: DeviceLike | None = None,
     kernel: str | None = None,
-    split_k: int = 1,
-    occupancy: int | None = None,
-    cluster: Sequence[int] = (1, 1),
-    max_active_clusters: int = 0,
-    avail_sms: int = -1,
-    epilogue_fragments: int | None = None,
-    persistent: bool = False,
-    cutlass: str | None = None,
-    host_shapes: bool | None = None,
-    threadblock_count: int | None = None,
-    decomposition: str | None = None,
-    mainloop: str | None = None,
-    two_sm: bool = False,
-    per_expert: bool | None = None,
+    **options: Any,
 ) -> Schedule:
     """The schedule with these rows (block, m, n, batch, k_begin, k_end), as `work()` gives them.
 
     `rows` is an array, or the path of a CSV or .npy file. A block's rows are in the order in which
     it ran them. `tile` and the other options are `schedule`'s.
     """
-    setup, table = settle_one(Table(rows), problem, kernel, device, options_among(locals()))
+    setup, table = resolve_one(Table(rows), problem, kernel, device, options | {"tile": tile})
     return Schedule(table, setup)
 
 
 class Table(Functor):
     description = "What a kernel wrote down of its own work."
     cpp_type = header = "none"
-    kernels = tuple(FAMILIES)
+    kernels = tuple(families())
     also_takes = ("groups", "decomposition")
 
     def __init__(self, rows: Any) -> None:

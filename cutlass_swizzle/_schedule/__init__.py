@@ -4,5 +4,5 @@
     order     the i-th place of a layer -> its tile                                orders.py
     dispatch  places -> blocks: one each, persistent, stolen, or cut into shares   dispatch.py
 
-A `Walk` joins the first two. Each file in `schedulers` picks the parts of one real scheduler.
+A `Walk` joins the first two. Each backend's schedulers pick the parts that they need.
 """

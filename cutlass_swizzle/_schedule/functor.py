@@ -5,10 +5,11 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .._base.errors import PluginError
-from .._families.kernels import FAMILIES, KernelFamily, Scheduler, kernel_family
+from .._families.discovery import families, kernel_family
+from .._families.records import KernelFamily, Scheduler
 from .._families.versions import OLDEST, VERSIONS
 from .launch import Launch
 
@@ -19,6 +20,16 @@ if TYPE_CHECKING:
 API_VERSION = 1
 # What a functor is taken to read only if it names it in `also_takes`.
 EXTRAS = ("groups", "decomposition", "avail_sms", "epilogue_fragments")
+ALONG_SHORTER = 0.5
+
+
+class Raster(NamedTuple):
+    """A banded order before it meets a grid. The cost model puts arrays in the fields."""
+
+    along_n: Any  # 1, 0, or ALONG_SHORTER
+    width: Any
+    snakes: Any = 0.0
+    pads: Any = 0.0  # 1 if, as on Hopper, bands are narrowed to the grid and both sides padded
 
 
 class Functor:
@@ -45,6 +56,8 @@ class Functor:
     also_takes: tuple[str, ...] = ()
     oldest_cutlass: str = OLDEST
     with_width: Callable[[int], Functor] | None = None
+    _name_is_reserved = False
+    _raster: Raster | None = None  # of a stock order; a plugin's is read from what it does
 
     def launch(self, setup: Setup) -> Launch:
         """A full model's one method: the grid, and what each block does in it."""
@@ -53,7 +66,7 @@ class Functor:
     def why_not(self, kernel: str) -> str | None:
         """Why that kernel family cannot take this functor, or None if it can."""
         kernel = kernel_family(kernel)
-        return None if kernel in self.kernels else self._obstacle(FAMILIES[kernel])
+        return None if kernel in self.kernels else self._obstacle(families()[kernel])
 
     def _obstacle(self, family: KernelFamily) -> str:
         return self._refused_by(family) or f"it is not written for {family.title}"
@@ -137,7 +150,7 @@ def check_plugin(functor: object) -> Functor:
         value = getattr(functor, field, None)
         if not (isinstance(value, str) and re.fullmatch(pattern, value, re.ASCII)):
             raise PluginError(f"{functor.name} needs a plain C++ {field}, not {value!r:.80}.")
-    allowed = [name for name, family in FAMILIES.items() if not functor._refused_by(family)]
+    allowed = [name for name, family in families().items() if not functor._refused_by(family)]
     kernels = functor.kernels
     if not (isinstance(kernels, tuple | list) and kernels and all(k in allowed for k in kernels)):
         raise PluginError(f"{functor.name} needs kernels from {allowed}, not {kernels!r:.80}.")

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from .._base.arrays import Ints
 from .._base.errors import InputError
 from .._base.validated import validated
-from .._families.kernels import FAMILIES, KernelFamily, Scheduler
+from .._families.discovery import families
 from .._families.options import Options, check_options, scheduler_for
+from .._families.records import KernelFamily, Scheduler
 from .._hardware.devices import Device, DeviceLike, get_device
 from .._problems.conv import ConvProblem
 from .._problems.problem import Problem
@@ -55,9 +56,9 @@ class Setup:
 def make_setup(
     problem: Problem, kernel: str, device: DeviceLike | None, given: Options | Mapping[str, object]
 ) -> Setup:
-    family, options = FAMILIES[kernel], validated(Options, given)
+    family, options = families()[kernel], validated(Options, given)
     _check_problem_fits(problem, family)
-    scheduler = scheduler_for(family, options, problem._grouped)
+    scheduler = scheduler_for(family, vars(options), problem._grouped)
     check_options(family, scheduler, options)
     _check_layers(problem, family, scheduler, options.split_k)
 

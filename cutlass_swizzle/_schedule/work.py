@@ -12,6 +12,8 @@ from .setup import Setup
 
 _CACHE_LINE_BYTES = 128
 
+SHORTEST_SHARE = 8  # k-iterations, of one block's share under Stream-K
+
 
 class Work:
     """Whole tiles: a layer for each batch or group.

@@ -9,13 +9,13 @@ from .._base.errors import SwizzleError
 from .._base.terminal import printable
 from .._check.findings import Finding
 from .._check.verify import verify
-from .._choose.picks import TIE as KERNELS_TIE
-from .._choose.picks import Picks, described
-from .._choose.recommend import TIE
-from .._cost.accounts import Account, cause
-from .._cost.estimate import Estimator
+from .._perf.estimate import estimate_in_full
+from .._perf.prediction import Prediction, cause
 from .._problems.description import describe
 from .._schedule.schedule import Schedule
+from .._search.picks import TIE as KERNELS_TIE
+from .._search.picks import Picks, described
+from .._search.recommend import TIE
 
 _PICKS_SHOWN = 4
 _OTHER_KERNELS = "These run in different kernels. To compare the orders alone, name one kernel."
@@ -26,7 +26,7 @@ class Evaluation(NamedTuple):
     schedule: Schedule
     name: str
     findings: list[Finding]
-    account: Account | None  # a faulty launch has none: it would look fast for what it skips
+    prediction: Prediction | None  # a faulty launch has none: it would look fast for what it skips
 
 
 class Comparison(NamedTuple):
@@ -41,18 +41,15 @@ def of_schedules(schedules: Sequence[Schedule]) -> Comparison:
     is_one_kernel = len({schedule.setup.kernel for schedule in schedules}) == 1
     evaluations, caveats = [], [] if is_one_kernel else [_OTHER_KERNELS]
     for schedule, name in zip(schedules, _names(schedules), strict=True):
-        findings, account = verify(schedule).findings, None
+        findings, prediction = verify(schedule).findings, None
         if all(finding.kind in _HARMLESS for finding in findings):
             try:
-                estimator = Estimator(schedule.setup)
-                estimates, (account,) = estimator.estimates(
-                    [schedule], [estimator.survey(schedule)]
-                )
-                account = account._replace(seconds=estimates[0].seconds)  # as it is rounded
-                caveats += estimates[0].caveats
+                estimate, prediction = estimate_in_full(schedule)
+                prediction = prediction._replace(seconds=estimate.seconds)  # as it is rounded
+                caveats += estimate.caveats
             except SwizzleError as error:
                 caveats.append(f"There is no prediction. {error}")
-        evaluations.append(Evaluation(schedule, name, findings, account))
+        evaluations.append(Evaluation(schedule, name, findings, prediction))
     failures = [f"{v.name} fails verification. {v.findings[0]}" for v in evaluations if v.findings]
     reason = " ".join(filter(None, [*failures[:1], _reason(evaluations)]))
     return Comparison(evaluations, _heading(schedules), printable(reason), _once_each(caveats))
@@ -70,8 +67,8 @@ def of_picks(picks: Picks, schedules: Sequence[Schedule]) -> Comparison:
     evaluations = []
     for at, schedule in zip(picks_shown(picks), schedules, strict=True):
         name = printable(f"{at + 1}. {described(picks[at].config)}")
-        account = picks[at]._account._replace(seconds=picks[at].seconds)
-        evaluations.append(Evaluation(schedule, name, verify(schedule).findings, account))
+        prediction = picks[at]._prediction._replace(seconds=picks[at].seconds)
+        evaluations.append(Evaluation(schedule, name, verify(schedule).findings, prediction))
     heading, caveats = _heading(schedules, with_tile=False), _once_each(picks.caveats)
     return Comparison(evaluations, heading, printable(picks.reason), caveats, KERNELS_TIE)
 
@@ -82,7 +79,7 @@ def is_one_problem(evaluations: Sequence[Evaluation]) -> bool:
 
 
 def _reason(evaluations: Sequence[Evaluation]) -> str:
-    timed = [(each.name, each.account) for each in evaluations if each.account]
+    timed = [(each.name, each.prediction) for each in evaluations if each.prediction]
     if not (timed and is_one_problem(evaluations)):
         return ""
     (name, best), *others = sorted(timed, key=lambda pair: pair[1].seconds)

@@ -12,9 +12,9 @@ from typing import IO, TYPE_CHECKING, Any, overload
 from .._base.errors import InputError, optional_module
 from .._base.files import FilePath, binary_output, check_outputs
 from .._base.validated import Validated, Whole
-from .._choose.picks import Picks
 from .._layouts.memory import MemoryLayout
 from .._schedule.schedule import Schedule, as_schedule
+from .._search.picks import Picks
 from .comparison import Comparison, of_picks, of_schedules, picks_shown
 from .explorer.page import Page, check_size, page_of
 from .tile_map import tile_map_of

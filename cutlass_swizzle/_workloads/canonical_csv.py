@@ -9,17 +9,13 @@ from typing import Any
 from .._base.errors import InputError, SwizzleError
 from .._problems.grouped import MAX_GROUPS, GroupedProblem, check_groups
 from .._problems.groups_and_batches import runs
-from .._problems.operands import MatmulOperands
+from .._problems.operands import OPTIONS
 from .cells import Fields
 from .formats import Placed
 
-# Whatever a problem says beside its sizes, types and layouts, so that a new field is never lost.
-_OPTIONS = [
-    name for name in MatmulOperands.model_fields if not name.startswith(("dtype", "layout"))
-]
 HEADINGS = (
     *("name", "m", "n", "k", "batch", "weight", "dtype_a", "dtype_b", "dtype_c"),
-    *("layout_a", "layout_b", "layout_c", "launch", "groups", *_OPTIONS),
+    *("layout_a", "layout_b", "layout_c", "launch", "groups", *OPTIONS),
 )
 _SIZES = ("m", "n", "k", "batch")
 
@@ -32,7 +28,7 @@ def table_rows(
     for problem, weight, name, _ in shapes:
         layouts = problem.layout_a, problem.layout_b, problem.layout_c
         common = (int(weight) if weight.is_integer() else weight, *problem.dtypes, *layouts)
-        options = [getattr(problem, option) for option in _OPTIONS]
+        options = [getattr(problem, option) for option in OPTIONS]
         if not isinstance(problem, GroupedProblem):
             yield name, *problem.gemm_size, problem.batch, *common, None, None, *options
             continue

@@ -186,7 +186,7 @@ _READERS: dict[str, Callable[[_Cell, str], Fields]] = {
     "layout": lambda cell, _: _layouts(cell),
     "scaling": lambda cell, _: {"scaling": cell.one_of(_SCALINGS, f"none, {', '.join(SCALINGS)}")},
     "beta": lambda cell, _: {"residual": cell._replace(delimiter=",").number(whole=False) != 0},
-    "bias": lambda cell, _: {"bias": True} if cell.flag() else {},
+    "bias": lambda cell, _: {"bias": cell.flag()},
     "activation": lambda cell, _: {} if cell.word == "none" else {"activation": cell.value},
     "off": lambda cell, _: _switched_off(cell),
 }

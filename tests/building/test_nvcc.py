@@ -94,7 +94,7 @@ def test_other_files_and_the_place_of_the_headers_are_not(tree, tmp_path, monkey
 
 def test_the_library_follows_a_nested_header(tree, tmp_path):
     def value():
-        return ctypes.CDLL(str(build_library(SOURCE, 90, tmp_path / "cache"))).value()
+        return ctypes.CDLL(str(build_library(SOURCE, 90, tmp_path / "cache").path)).value()
 
     assert value() == 1
     (tree / "plugin/detail/b.inl").write_text("#define VALUE 2\n")

@@ -136,7 +136,7 @@ def test_a_function_stands_for_a_functor(cli):
     shape = (256, 384, 64)
     assert cli("verify", "o.py:snake", *shape) == (
         0,
-        "snake: every tile is computed exactly once\n",
+        "256 x 384 x 64, f16\nsnake: every tile is computed exactly once\n",
         "",
     )
     assert cli("verify", "o.py:doubled", *shape)[0] == 1
@@ -295,6 +295,6 @@ def test_a_ranking_names_the_file_to_emit_from(cli):
     assert "snakeScheduler" in cli(*shlex.split(words))[1]
 
 
-def test_a_suffix_of_another_language_is_questioned(cli):
-    assert "holds C++" in cli("emit", "SnakeM4", "-o", "snake.py")[2]
+def test_a_suffix_of_another_language_is_refused(cli):
+    assert "is C++" in cli("emit", "SnakeM4", "cutlass2", "-o", "snake.py")[2]
     assert cli("emit", "SnakeM4", "triton", "-o", "snake.py")[2] == ""

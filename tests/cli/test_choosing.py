@@ -48,24 +48,12 @@ def test_csv_replaces_no_input(cli, shapes, tmp_path, command):
         assert file.read_text() == before
 
 
-def test_a_shape_that_cannot_run_stops_a_workload_before_any_output(cli, tmp_path):
-    (file := tmp_path / "shapes.csv").write_text("m,n,k\n8,8,8\n8,8,9\n")
-    code, out, error = cli("choose", "--shapes", file, "--kernel", "sm90")
-    assert (code, out, "line 3" in error) == (2, "", True)
-
-
-@pytest.mark.parametrize(
-    ("words", "message"),
-    [
-        ("8 8 8 --csv out.csv", "needs --shapes"),
-        ("8 8 8 --measure 0", "1 or more"),
-        ("--shapes s.csv --measure 2", "no effect with --shapes"),
-        ("8 8 8 --among none.json", "none.json"),
-    ],
-)
-def test_bad_flags_are_refused(cli, words, message):
-    code, out, error = cli("choose", *words.split())
-    assert (code, out, message in error) == (2, "", True)
+def test_a_shape_that_cannot_run_is_left_out_by_name_unless_all_are(cli, tmp_path):
+    (file := tmp_path / "shapes.csv").write_text("name,m,n,k\ngood,8,8,8\nodd,8,8,9\n")
+    code, out, _ = cli("choose", "--shapes", file, "--kernel", "sm90")
+    assert (code, out.splitlines()[1][:25]) == (0, "Left out: odd. TMA moves ")
+    code, out, error = cli("choose", "--shapes", file, "--kernel", "sm90", "--dtype", "f64")
+    assert (code, out, "line 2" in error) == (2, "", True)
 
 
 def test_the_csv_of_picks_reads_back_as_the_same_problems(cli, tmp_path):

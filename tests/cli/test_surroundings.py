@@ -56,7 +56,7 @@ def test_an_answer_that_cannot_be_written_is_one_line_of_error(shell, redirectio
 
 
 def test_a_closed_stderr_loses_no_answer(shell, tmp_path):
-    (tmp_path / "s.csv").write_text("m,n,k,unread\n" + "8,8,8,1\n" * 60)
+    (tmp_path / "s.csv").write_text("m,n,k,time\n" + "8,8,8,1\n" * 60)
     done = shell("recommend --shapes s.csv --among Identity1 --json 2>&-")
     assert (done.returncode, len(json.loads(done.stdout)["shapes"])) == (0, 60)
 

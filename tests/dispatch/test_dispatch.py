@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from support import TESTS, paste_config
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._choose.picks import described
 from cutlass_swizzle._dispatch.samples import ladder
 from cutlass_swizzle._dispatch.selection import best_sets, serving
+from cutlass_swizzle._search.picks import described
 
 STORED = TESTS / "data/dispatch/format_1.json"
 ODD_NAME = 'up "*/\n#error é\u2028 ${x} """ ??/\\'
@@ -148,7 +148,7 @@ def test_refusals(shapes, options, message):
 @pytest.mark.parametrize(
     "old, new, message",
     [
-        ('"format_version": 1', '"format_version": 2', "has format 2"),
+        ('"format_version": 1', '"format_version": 3', "has format 3"),
         ('"first_m": 9', '"first_m": 8', "overlap"),
         ('"last_m": 8, "kernel": 0', '"last_m": 8, "kernel": 2', "each kernel"),
         (', "decomposition": "stream_k"}', "}", "one build"),
@@ -182,7 +182,7 @@ def test_the_command(cli, tmp_path, monkeypatch):
     for words, message in [
         ((*making, "-o", "config.json"), "overwrite an input"),
         (("dispatch", "--read", "t.json", "-o", "./t.json"), "overwrite an input"),
-        (("dispatch", "--read", "t.json", "--budget", 1), "--budget is for making"),
+        (("dispatch", "--read", "t.json", "--budget", 1), "--budget has no effect"),
         (("dispatch", "--read", "config.json"), "not a dispatch table"),
         ((*making, "-o", "new.h", "-o", "t.txt"), "End it in .json"),
     ]:
@@ -215,3 +215,28 @@ def test_no_exchange_betters_a_set_and_every_m_is_served_near_its_best(seed):
             assert cost(rows) <= cost([*kept, other]) + 1e-9
     ratios[0, 3] = math.inf
     assert (ratios[serving(ratios), range(20)] <= 1.005 * ratios.min(axis=0)).all()
+
+
+def test_a_stored_fp8_table_keeps_its_fast_sums_and_its_names(tmp_path):
+    table = cs.DispatchTable.read(TESTS / "data/dispatch/format_1_fp8.json")
+    stored = json.loads((TESTS / "data/dispatch/format_1_fp8.json").read_text())
+    assert [it.operands for it in table.layers] == [it["operands"] for it in stored["layers"]]
+    table.write(tmp_path / "again.json")
+    cs.DispatchTable.read(tmp_path / "again.json").write(tmp_path / "table.h")
+    assert (tmp_path / "table.h").read_text().count("FP8FastAccum") == len(table.kernels)
+
+
+def test_a_stored_split_that_rounds_partial_sums_opens_but_is_not_written_out(tmp_path):
+    table = cs.DispatchTable.read(TESTS / "data/dispatch/format_1_split_k.json")
+    assert max(each.split_k for layer in table.layers for each in layer.ranges) > 1
+    with pytest.raises(cs.InputError, match="partial sums through C"):
+        table.write(tmp_path / "table.h")
+
+
+def test_scales_reach_the_header_and_a_layer_with_no_kernel_is_left_out(tmp_path):
+    scaled = dict(m=64, n=1024, k=1024, dtype="e4m3", scaling="block")
+    with pytest.warns(cs.InputWarning, match="shape 2: .* not for bf16 x u4"):
+        table = cs.dispatch_table([scaled, dict(m=64, n=64, k=64, dtype="bf16", dtype_b="u4")])
+    table.write(tmp_path / "table.h")
+    assert [layer.operands for layer in table.layers] == ["e4m3_e4m3_bf16_rcr_block"]
+    assert "FP8Blockwise" in (tmp_path / "table.h").read_text()

@@ -12,8 +12,8 @@ from support import grid_and_work, host_program, on_tiles
 
 import cutlass_swizzle as cs
 from cutlass_swizzle._emit import symbol
-from cutlass_swizzle._emit.targets import TARGETS
-from cutlass_swizzle._families.kernels import FAMILIES
+from cutlass_swizzle._emit.targets import targets
+from cutlass_swizzle._families.discovery import families
 
 HOSTILE = 'x */ """ \\\n#error ${operation_name} ??/ \r\nimport os\u2028 # coding: utf-7 \\'
 
@@ -113,7 +113,7 @@ def test_triton_compiles_what_is_emitted(tmp_path, persistent):
     assert len(list(tmp_path.glob("*/*.py"))) == len(orders)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", targets())
 def test_names_and_docstrings_stay_comments(target):
     text, harmless = cs.emit(hostile_order(), target), cs.emit("SnakeM8", target)
     assert text.isascii()
@@ -162,11 +162,11 @@ def test_refusals(name, target, cause):
 
 
 def test_every_scheduler_has_a_target_and_every_target_a_scheduler():
-    schedulers = [scheduler for family in FAMILIES.values() for scheduler in family.schedulers]
-    assert {scheduler.target for scheduler in schedulers} == set(TARGETS) - {"cpp", "cute_dsl"}
+    schedulers = [scheduler for family in families().values() for scheduler in family.schedulers]
+    assert {scheduler.target for scheduler in schedulers} == set(targets()) - {"cpp", "cute_dsl"}
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", targets())
 def test_the_command_reaches_every_target(cli, target):
     assert cli("emit", "SnakeM8", "--target", target) == (0, cs.emit("SnakeM8", target), "")
     assert target in cli("emit", "--help")[1]

@@ -7,21 +7,13 @@ from support import paste_config, run_nvcc
 
 import cutlass_swizzle as cs
 from cutlass_swizzle._build import nvcc as builder
-from cutlass_swizzle._emit.kernels import functor_of
-from cutlass_swizzle._emit.kernels.parts import form_of
-from cutlass_swizzle._profiler import build
-from cutlass_swizzle._profiler.launchers import library_facts
-from cutlass_swizzle._profiler.sources import source_of
 
 DENSE = cs.GemmProblem(m=200, n=4096, k=4096, dtype="bf16")
 BATCHED = cs.GemmProblem(m=200, n=512, k=512, batch=4)
-FP8 = cs.GemmProblem(m=200, n=4096, k=4096, dtype="e4m3", dtype_c="bf16")
+FP8 = cs.GemmProblem(m=200, n=4096, k=4096, dtype="e4m3", fast_accum=True)
 GROUPED = cs.GroupedProblem(m=[5, 0, 200], n=512, k=512, dtype="bf16")
+SCALED = cs.GemmProblem(m=200, n=4096, k=4096, dtype="e4m3", scaling="block")
 SPLIT = cs.Config(tile=(128, 16, 128), swap_ab=True, split_k=4, functor="Sm90AlongN2")
-
-
-def source(config, problem):
-    return source_of(config, functor_of(config), form_of(problem))
 
 
 def test_a_hopper_kernel_says_all_of_its_configuration():
@@ -40,14 +32,47 @@ def test_a_hopper_kernel_says_all_of_its_configuration():
         assert part in text
 
 
-def test_what_is_built_holds_every_pasted_line_or_sets_it_at_run_time():
-    built = source(SPLIT, DENSE)
-    missing = [line for line in paste_config(SPLIT, DENSE).splitlines() if line not in built.text]
-    assert [line.split()[0] for line in missing] == [
-        f"arguments.scheduler.{field}"
-        for field in ("raster_order", "max_swizzle_size", "decomposition_mode", "splits")
-    ]
-    assert built.settings == (2, 2, 2, 4)
+@pytest.mark.parametrize(
+    ("fields", "fast"),
+    [({}, "FP8FastAccum"), ({"kernel": "gemm_universal"}, "FastAccum"), ({"kernel": "triton"}, "")],
+)
+def test_fp8_sums_are_accurate_unless_fast_ones_are_asked_for(fields, fast):
+    config, accurate = (
+        cs.Config(tile=(64, 64, 128), **fields),
+        FP8.model_copy(update={"fast_accum": False}),
+    )
+    texts = paste_config(config, FP8), paste_config(config, accurate)
+    if fast:
+        assert [fast in text for text in texts] == [True, False]
+    else:
+        assert ["total += tl.dot" in text for text in texts] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("fields", "line"),
+    [
+        ({"scaling": "block"}, "ptr_SFB = scale_"),
+        ({"scaling": "row"}, "{scale_a, {}, {{}, {}, m}}"),
+        ({"scaling": "tensor"}, "{scale_a, scale_b}"),
+        ({"residual": True}, "ptr_C = residual"),
+        ({"bias": True, "activation": "silu"}, "thread::SiLu"),
+    ],
+)
+def test_what_is_pasted_computes_the_whole_problem(fields, line):
+    assert line in cs.choose(dict(m=512, n=4096, k=1024, dtype="e4m3", **fields)).paste
+
+
+@pytest.mark.parametrize(("device", "dtype"), [("A100", "bf16"), ("L40S", "e4m3")])
+def test_no_partial_sum_is_rounded_to_the_results_type(device, dtype):
+    problem = dict(m=16, n=4096, k=14336, dtype=dtype)
+    assert {pick.config.split_k for pick in cs.choose(problem, device=device, count=100)} == {1}
+    wide = cs.choose(problem | {"dtype_c": "f32"}, device=device, count=100)
+    assert max(pick.config.split_k for pick in wide) > 1
+
+
+def test_a_stated_alignment_keeps_tma_out():
+    picks = cs.choose(dict(m=512, n=4096, k=1024, alignment_a=1, alignment_b=1))
+    assert picks[0].config.kernel == "triton"
 
 
 @pytest.mark.parametrize(("rows", "mainloop"), [(64, "Pingpong"), (128, "Cooperative")])
@@ -90,9 +115,12 @@ def test_a_triton_configuration_runs_as_pasted(tmp_path, functor, extra):
         ({"kernel": "triton", "swap_ab": True}, DENSE, "no swap_ab"),
         ({"kernel": "gemm_universal", "split_k": 2}, BATCHED, "not both"),
         ({"kernel": "gemm_universal"}, GROUPED, "gemm_grouped"),
+        ({"kernel": "gemm_universal", "split_k": 2}, DENSE, "round each to bf16"),
+        ({"kernel": "gemm_universal"}, SCALED, "written for block scales"),
+        ({}, SCALED, "block scales need 128"),
         ({"kernel": "gemm"}, BATCHED, "cannot run a batch"),
-        ({"kernel": "sm120"}, DENSE, "FP8 operands"),
-        ({"kernel": "conv"}, DENSE, "not conv"),
+        ({"kernel": "sm120"}, DENSE, "only FP8"),
+        ({"kernel": "conv"}, DENSE, "not for conv"),
     ],
 )
 def test_nothing_in_a_configuration_is_dropped(fields, problem, cause):
@@ -108,15 +136,18 @@ def test_nothing_in_a_configuration_is_dropped(fields, problem, cause):
 def test_triton_kernels_compile(tmp_path, problem, fields):
     pytest.importorskip("triton")
     config = cs.Config(kernel="triton", tile=(64, 64, 64), **fields)
-    cs.profile(problem, [config], build_only=True, cache=tmp_path)
-    assert len(list(tmp_path.glob("*.py"))) == 1
+    kernel = cs.compile(config, problem, cache=tmp_path)
+    assert (32 < kernel.registers < 256, kernel.local_bytes) == (True, 0)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("problem", "fields"),
     [
-        (DENSE, {"kernel": "gemm", "split_k": 2}),
+        (
+            cs.GemmProblem(m=8, n=8, k=8, dtype_c="f32", residual=True),
+            {"kernel": "gemm", "split_k": 2},
+        ),
         (BATCHED, {"kernel": "gemm_universal", "functor": "StreamK"}),
         (GROUPED, {"kernel": "gemm_grouped"}),
     ],
@@ -124,7 +155,13 @@ def test_triton_kernels_compile(tmp_path, problem, fields):
 def test_2x_kernels_build_without_a_warning(nvcc, tmp_path, monkeypatch, problem, fields):
     monkeypatch.setattr(builder, "_FLAGS", (*builder._FLAGS, "-Werror=all-warnings"))
     config = cs.Config(tile=(64, 128, 32), stages=5, **fields)
-    assert library_facts(build.compile_source(source(config, problem), 80, tmp_path))["stages"] == 5
+    kernel = cs.compile(config, problem, device="A100", cache=tmp_path)
+    assert (kernel.stages, kernel.shared_bytes) == (5, 5 * 192 * 64)
+    assert kernel.registers > 64
+    pasted = paste_config(config, problem).splitlines()
+    assert [line for line in pasted if line not in kernel.source] == [
+        "  arguments.split_k_slices = 2;"
+    ] * (config.split_k > 1)
 
 
 @pytest.mark.slow

@@ -4,12 +4,17 @@ import hashlib
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from cutlass_swizzle._profiler import build, gpu, measure, runner, timer
+from cutlass_swizzle._backends.cutlass import kernel as cutlass
+from cutlass_swizzle._backends.triton import kernel as triton
+from cutlass_swizzle._build.cache import Entry
+from cutlass_swizzle._build.tools import BuildError
+from cutlass_swizzle._kernels.compiled import LaunchError
+from cutlass_swizzle._profiler import measure, runner, timer
 from cutlass_swizzle._profiler.events import Sampler
-from cutlass_swizzle._profiler.launchers import Ready
 from cutlass_swizzle._profiler.records import Card
 
 
@@ -20,7 +25,7 @@ class StandIn:
 
     def __init__(self):
         self.name, self.flops, self.reasons = "NVIDIA H200", 7e14, ["power_cap"]
-        self.timer, self.interrupt_at = self, None
+        self.timer, self.interrupt_at, self.compiler = self, None, "1"
         self.benched, self.timed, self.compiled = [], [], []
         self.seconds = lambda problem, built: 2e-5 if built.functor == "Identity2" else 1e-5
 
@@ -31,11 +36,12 @@ class StandIn:
     def state(self):
         return 1980, self.reasons
 
-    def compile(self, source, arch, cache):
-        if "cute::Int<48>" in source.text:
-            raise build.BuildError("nvcc cannot build this kernel:\nno such instruction")
-        self.compiled.append(source)
-        return Path(hashlib.sha256(source.text.encode()).hexdigest()[:16])
+    def compile(self, text, arch, cache):
+        if "cute::Int<48>" in text:
+            raise BuildError("nvcc cannot build this kernel:\nno such instruction")
+        self.compiled.append(text)
+        path = Path(hashlib.sha256((self.compiler + text).encode()).hexdigest()[:16])
+        return Entry(path, b"", {"log": "Used 232 registers", "usage": [65536, 232, 0]})
 
     @contextmanager
     def bench(self, _, problem):
@@ -45,14 +51,12 @@ class StandIn:
         self.problem = problem
         yield self
 
-    def prepare(self, built):
-        if built.failure:
-            raise gpu.LaunchError(built.failure)
-        return Ready(lambda: built, {"occupancy": 2} if built.path else {})
+    def launcher(self, kernel):
+        return lambda: SimpleNamespace(functor=kernel.config.functor, config=kernel.config)
 
-    def check(self, launch, roundings):
+    def check(self, launch):
         if launch().functor == "Horizontal":
-            raise gpu.LaunchError("wrong product")
+            raise LaunchError("wrong product")
 
     def time_cold(self, launch):
         self.timed.append(launch().functor)
@@ -74,7 +78,12 @@ def card(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(runner, "Gpu", lambda: stand_in)
     monkeypatch.setattr(runner, "find_tool", lambda name: None)
-    monkeypatch.setattr(build, "compile_source", stand_in.compile)
-    monkeypatch.setattr(measure, "bench_for", stand_in.bench)
+    monkeypatch.setattr(cutlass, "build_library", stand_in.compile)
+    monkeypatch.setattr(cutlass, "describe", lambda path: (4, 65536))
+    monkeypatch.setattr(triton, "build_module", stand_in.compile)
+    monkeypatch.setattr(measure, "operands_for", stand_in.bench)
+    monkeypatch.setattr(
+        measure, "baseline", lambda _: lambda: SimpleNamespace(functor="cuBLAS", config=None)
+    )
     monkeypatch.setattr(timer.time, "sleep", lambda seconds: None)
     return stand_in

@@ -69,7 +69,9 @@ def test_another_cards_results_are_questioned(tuning):
 
 def test_an_unknown_functor_is_left_out_with_a_warning(tuning):
     first, *rest = tuning[0].results
-    renamed = first.model_copy(update={"functor": "Uninstalled"})
+    renamed = first.model_copy(
+        update={"config": first.config.model_copy(update={"functor": "Uninstalled"})}
+    )
     with pytest.warns(cs.InputWarning, match="Uninstalled"):
         device = cs.calibrate([tuning[0].model_copy(update={"results": [renamed, *rest]})])
     assert f"to {len(rest)} timings" in device.sources["calibration"]

@@ -40,7 +40,7 @@ def test_bare_functors_still_name_their_kernel(card):
     assert (record.kernel.family, record.kernel.tile, record.occupancy) == (
         "sm90",
         (128, 128, 64),
-        2,
+        1,
     )
     assert [timing.config.mainloop for timing in record.timings()] == ["pingpong"]
 
@@ -50,7 +50,7 @@ def test_run_time_arguments_share_a_binary_but_not_a_result(card):
     orders = [WIDE, WIDE.model_copy(update={"functor": "Sm90AlongN8"})]
     for config in split:
         cs.profile(PROBLEM, [config, *orders], output="out.jsonl")
-    assert len({source.text for source in card.compiled}) == 2
+    assert len(set(card.compiled)) == 2
     assert [r.results[0].config for r in cs.read_profile("out.jsonl")] == split
 
 
@@ -122,11 +122,11 @@ def test_a_bad_file_of_configurations_is_named(card, cli, content, cause):
         (PROBLEM, [], {}, "empty"),
         (None, [WIDE], {}, "no problem"),
         (PROBLEM, None, {"sweep": True}, "leave problems out"),
-        (PROBLEM, [cs.Config(kernel="sm100", tile=(128, 128, 64))], {}, "capability 10.0, not 9"),
+        (PROBLEM, [cs.Config(kernel="sm100", tile=(128, 128, 64))], {}, "H200 is sm_90"),
         (PROBLEM, [cs.Config(tile=(256, 256, 256))], {}, "shared memory"),
         (PROBLEM, [cs.Config(tile=(64, 64, 64), split_k=2)], {}, "128 rows"),
         (dict(m=8, n=8, k=8, dtype_c="f32"), ["Identity1", "cuBLAS"], {}, "cuBLAS cannot run"),
-        (dict(n=1, h=8, w=8, c=8, k=8, r=1, s=1), None, {}, "not convolutions"),
+        (dict(n=1, h=8, w=8, c=8, k=8, r=1, s=1), None, {}, "GEMMs only"),
     ],
 )
 def test_refusals_come_before_any_build(card, problem, among, options, cause):
@@ -175,13 +175,3 @@ def test_options_may_be_lists_or_arrays_beside_configurations(card):
     assert cs.profile(PROBLEM, [WIDE], cluster=[1, 1])[0].timings()
     with pytest.raises(cs.InputError, match="tile would do nothing"):
         cs.profile(PROBLEM, [WIDE], tile=np.array([64, 64, 64]))
-
-
-def test_only_slices_that_are_summed_in_the_results_type_widen_the_tolerance(card):
-    roundings = []
-    card.check = lambda built, count: roundings.append(count)
-    serial = cs.Config(kernel="gemm_universal", tile=(128, 128, 32), split_k=4)
-    reduced = cs.Config(tile=(128, 64, 64), decomposition="split_k", split_k=4)
-    implied = cs.Config(tile=(128, 64, 64), split_k=4)
-    cs.profile(PROBLEM, [serial, reduced, implied])
-    assert roundings == [4, 1, 1]

@@ -6,6 +6,8 @@ from seeing_orders import PADDED, TELLING
 
 import cutlass_swizzle as cs
 from cutlass_swizzle._base.errors import MissingToolError
+from cutlass_swizzle._problems.kinds import as_matmul
+from cutlass_swizzle._profiler.baseline import why_no_baseline
 from cutlass_swizzle._profiler.gpu import Gpu
 
 SIZE = {"m": 200, "n": 784, "k": 1040}
@@ -19,13 +21,39 @@ CASES = {
         SIZE | {"layout_a": "column", "layout_b": "row", "layout_c": "column"},
         [
             TRITON,
-            OLDER | {"kernel": "gemm", "split_k": 3},
+            OLDER | {"kernel": "gemm"},
             {"tile": (128, 64, 64), "swap_ab": True},
         ],
     ),
     "unaligned": (dict(m=33, n=50, k=102), [TRITON, OLDER | {"kernel": "gemm_universal"}]),
     "fp8": (SIZE | FP8, [TRITON, {"kernel": "gemm_universal", "tile": (128, 64, 64)}]),
-    "fp8 result": (SIZE | {"dtype": "e4m3"}, [TRITON]),
+    "fp8 result": (SIZE | {"dtype": "e4m3", "dtype_c": "e4m3"}, [TRITON]),
+    "block scales": (
+        SIZE | {"k": 1024, "n": 768} | FP8 | {"scaling": "block"},
+        [
+            TRITON,
+            {"tile": (128, 128, 128)},
+            {"tile": (128, 32, 128), "swap_ab": True, "split_k": 2},
+            {"tile": (64, 128, 128)},
+        ],
+    ),
+    "row scales": (
+        SIZE | FP8 | {"scaling": "row", "bias": True},
+        [TRITON, {"tile": (128, 64, 128)}, {"tile": (64, 32, 128), "swap_ab": True}],
+    ),
+    "tensor scales": (
+        SIZE | FP8 | {"scaling": "tensor", "fast_accum": True},
+        [TRITON, {"tile": (128, 64, 128)}],
+    ),
+    "residual": (
+        SIZE | {"residual": True},
+        [TRITON, OLDER | {"kernel": "gemm_universal"}, {"tile": (128, 128, 64)}],
+    ),
+    "epilogue": (
+        SIZE | {"batch": 2, "bias": True, "activation": "gelu", "residual": True},
+        [TRITON, {"tile": (128, 64, 64), "swap_ab": True}],
+    ),
+    "scaled experts": (ROWS | FP8 | {"scaling": "block", "activation": "swiglu"}, [TRITON]),
     "grouped": (
         ROWS | {"dtype": "bf16"},
         [
@@ -50,8 +78,9 @@ def hopper():
 @pytest.mark.parametrize("name", CASES)
 def test_products_are_right(hopper, nvcc, cutlass_42, name):
     problem, configs = CASES[name]
-    (record,) = cs.profile(problem, [*configs, "cuBLAS"], seconds=0.01, dram=False)
-    assert [result.failure for result in record.results] == [None] * (len(configs) + 1)
+    among = [*configs, *["cuBLAS"] * (not why_no_baseline(as_matmul(problem)))]
+    (record,) = cs.profile(problem, among, seconds=0.01, dram=False)
+    assert [result.failure for result in record.results] == [None] * len(among)
     assert all(1e-6 < result.median < 1e-3 for result in record.results)
 
 

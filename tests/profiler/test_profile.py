@@ -10,7 +10,7 @@ from support import TESTS, unshortened
 
 import cutlass_swizzle as cs
 from cutlass_swizzle._build import nvcc
-from cutlass_swizzle._profiler import build, events, ncu, recorder, runner
+from cutlass_swizzle._profiler import events, ncu, recorder, runner
 from cutlass_swizzle._profiler.health import is_slowed
 
 PROBLEMS = [{"m": m, "n": 512, "k": 512} for m in (128, 256, 384)]
@@ -61,10 +61,8 @@ def test_a_slowed_card_is_flagged_and_its_results_are_not_reused(card, fault):
 
 
 def test_dram_counts_go_to_their_orders(card, monkeypatch):
-    def count(ncu, job):
-        return [
-            problem.m + int(order.functor[-1]) for problem, orders in job.cases for order in orders
-        ]
+    def count(ncu, cases):
+        return [problem.m + int(order.functor[-1]) for problem, orders in cases for order in orders]
 
     monkeypatch.setattr(runner, "find_tool", lambda name: name)
     monkeypatch.setattr(recorder, "count_reads", count)
@@ -101,7 +99,7 @@ def test_each_missing_tool_is_named(monkeypatch, tmp_path, cli):
 @pytest.mark.parametrize(
     ("problem", "options", "cause"),
     [
-        ({"k": 100}, {"kernel": "sm90"}, "multiples of 8"),
+        ({"k": 100}, {"kernel": "sm90"}, "aligned to 8"),
         ({"dtype": "f64"}, {}, "f16 and bf16"),
         ({"layout_a": "interleaved"}, {}, "row- and column-major"),
         ({}, {"pingpong": True}, "use the kernel sm90"),
@@ -131,7 +129,7 @@ def test_a_slice_of_a_card_is_not_taken_for_a_slowed_one(card):
 
 
 def test_a_crash_names_its_kernel_and_keeps_earlier_results(card):
-    def check(launch, roundings):
+    def check(launch):
         if card.problem.m == 256 and launch().functor == "Identity2":
             raise RuntimeError("CUDA error: an illegal memory access was encountered")
 
@@ -228,7 +226,7 @@ def test_an_empty_cutlass_path_counts_as_unset(monkeypatch, cutlass_42):
 def test_an_order_is_told_of_the_card_that_will_run_it(card):
     cs.profile(PROBLEMS[0], [RESIDENT])
     (source,) = card.compiled
-    assert f"ResidentSwizzleFor<8192, {card.card().l2_bytes}>" in source.text
+    assert f"ResidentSwizzleFor<8192, {card.card().l2_bytes}>" in source
 
 
 def test_a_launch_too_large_to_verify_is_still_held_to_cudas_limits(card):
@@ -239,7 +237,7 @@ def test_a_launch_too_large_to_verify_is_still_held_to_cudas_limits(card):
 
 def test_a_card_before_ampere_is_refused(card):
     card.arch = 75
-    with pytest.raises(cs.InputError, match=r"8\.0 or newer, not 7\.5"):
+    with pytest.raises(cs.InputError, match=r"Ampere and later, and .* is sm_75"):
         cs.profile(PROBLEMS[0], PAIR)
 
 
@@ -251,7 +249,7 @@ def test_results_of_another_card_or_another_build_are_not_reused(card, monkeypat
     assert (times_measured(), times_measured()) == (1, 1)
     card.name = "NVIDIA H100 80GB HBM3"
     assert times_measured() == 2
-    monkeypatch.setattr(build, "compile_source", lambda *_: Path("rebuilt"))
+    card.compiler = "2"
     assert times_measured() == 3
 
 

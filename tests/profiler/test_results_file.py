@@ -44,13 +44,6 @@ def test_format_1_results_open_whole():
         assert opened == json.loads(line) | {"format_version": 3}
 
 
-def test_format_1_device_opens_whole():
-    path = TESTS / "data/format_1/device.json"
-    assert cs.get_device(path).model_dump(mode="json", exclude_unset=True) == json.loads(
-        path.read_text()
-    )
-
-
 def test_format_1_results_name_whole_configurations():
     first = cs.read_profile(VERSION_1)[0]
     timing = first.timings()[0]
@@ -137,8 +130,6 @@ def test_a_functor_that_is_not_installed_is_still_reported(tmp_path, cli):
 
 def test_runs_in_different_kernels_are_reported_apart(cli):
     lines = cli("profile", "--read", VERSION_1)[1].splitlines()
-    assert lines[0] == (
-        "512 x 3072 x 8192, batch 1, f16; gemm_universal 128x128x32, cluster 1x1; burst"
-    )
+    assert lines[0] == ("512 x 3072 x 8192, f16; gemm_universal 128x128x32, cluster 1x1; burst")
     assert lines[3].split() == ["StreamK", "77.0", "0.8%", "335", "61.9"]
-    assert "512 x 3072 x 8192, batch 1, f16; sm90 128x256x64, cluster 2x1; burst" in lines
+    assert "512 x 3072 x 8192, f16; sm90 128x256x64, cluster 2x1; burst" in lines

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._check.findings import layer_word
-from ..._cost.accounts import Account
+from ..._perf.prediction import Prediction
 from ..._schedule.model import Runs
 from ..._schedule.schedule import Schedule
 from ..comparison import Evaluation
@@ -35,7 +35,7 @@ def schedule_data(evaluation: Evaluation) -> dict[str, Any]:
     return {
         "name": evaluation.name,
         "facts": _facts(schedule, waves),
-        "prediction": evaluation.account and _prediction(evaluation.account),
+        "prediction": evaluation.prediction and _prediction(evaluation.prediction),
         "findings": [
             {"text": f.message, "cell": int(mosaic.cells(f.tile[2], *f.tile[:2])) if f.tile else -1}
             for f in evaluation.findings
@@ -81,12 +81,12 @@ def schedule_data(evaluation: Evaluation) -> dict[str, Any]:
     }
 
 
-def _prediction(account: Account) -> dict[str, Any]:
+def _prediction(prediction: Prediction) -> dict[str, Any]:
     return {
-        "seconds": account.seconds,
-        "reads": account.reads,
-        "limit": account.limit,
-        "parts": account.breakdown,
+        "seconds": prediction.seconds,
+        "reads": prediction.reads,
+        "limit": prediction.limit,
+        "parts": prediction.breakdown,
     }
 
 

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._base.arrays import FloatArray, IntArray
-from ..._cost.model import CostModel
-from ..._cost.reads import eviction
-from ..._cost.survey import job_of
+from ..._perf.dram_traffic import eviction
+from ..._perf.model import CostModel
+from ..._perf.survey import job_of
 from ..._problems.grouped import GroupedProblem
 from ..._schedule.schedule import Schedule
 from ..launch_order import LaunchOrder
@@ -65,7 +65,8 @@ def _reads(schedule: Schedule, order: LaunchOrder, axis: int, operand_bytes: flo
     # Between them, the shares of a tile read all of its K, in one wave.
     is_share = np.arange(len(line)) < order.shares
     first, last = space.k_range(group, runs.m, runs.n)
-    begin, end = np.where(is_share, first, runs.k_begin), np.where(is_share, last, runs.k_end)
+    begin = np.asarray(np.where(is_share, first, runs.k_begin))
+    end = np.asarray(np.where(is_share, last, runs.k_end))
     size = (end - begin) * _bytes_for_each_k(schedule, axis, operand_bytes).take(group, mode="clip")
 
     at = np.flatnonzero(is_read)

@@ -115,9 +115,9 @@ def _title(evaluation: Evaluation) -> str:
     lines = textwrap.wrap(evaluation.name, _TITLE_LETTERS, max_lines=2, placeholder="...")
     if evaluation.findings:
         lines.append("fails verification")
-    if account := evaluation.account:
-        lines.append(f"{account.seconds * 1e6:,.1f} us, limited by {account.limit}")
-        lines.append(f"predicted DRAM reads: {account.reads / 1e6:,.1f} MB")
+    if prediction := evaluation.prediction:
+        lines.append(f"{prediction.seconds * 1e6:,.1f} us, limited by {prediction.limit}")
+        lines.append(f"predicted DRAM reads: {prediction.reads / 1e6:,.1f} MB")
     return "\n".join(lines)
 
 

@@ -1,0 +1,1 @@
+"""What the CUTLASS backends share. It declares no family of its own."""

@@ -1,0 +1,179 @@
+"""Hopper's kernels: which are tried, what they take of an SM, and which can be built."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+
+from ..._base.errors import InputError
+from ..._base.integers import ceil_div
+from ..._families.records import KernelFamily
+from ..._hardware.devices import Device
+from ..._kernels.kernel import Fields
+from ..._kernels.resources import Resources, require_multiple, require_registers
+from ..._problems.signature import SCALE_BLOCK, Signature
+from ..cutlass.collective import CollectiveKernel, Schedules
+
+# The builder takes the widest that divides the tile. The others need a macro.
+WGMMA_WIDTHS = (256, 192, 128, 96, 64, 32, 16, 8)
+_EXTENDED_WIDTHS = (48, 80, 112, 144, 160, 176, 208, 224, 240)
+_HEIGHTS = ((64, "pingpong"), (128, "pingpong"), (128, "cooperative"), (256, "cooperative"))
+_PAIRS = ((1, 1), (2, 1), (1, 2))
+_FOURS = ((2, 2), (4, 1), (1, 4))
+_SPLITS = (2, 3, 4, 5, 6, 8)
+_ROOM_FOR_ACCUMULATORS = 224  # of the 232 or 240 registers that a consumer is given
+_MOST_SEARCHED_ACCUMULATORS = 192  # with more, a thread has too few registers left
+_WIDEST_BOX = 256  # elements that one TMA copy spans
+_NEEDS_MACRO = (
+    "This tile needs CUTE_SM90_EXTENDED_MMA_SHAPES_ENABLED, defined before any CUTLASS header or "
+    "with -D. Without it the kernel builds, but takes up to 2.5 times as long."
+)
+_PINGPONG: Fields = {"mainloop": "pingpong"}
+_SWEEP: dict[int, list[Fields]] = {
+    16: [
+        dict(tile=(128, 256, 64), cluster=(2, 1)),
+        dict(tile=(128, 128, 64)),
+        dict(tile=(256, 128, 64), cluster=(1, 2)),
+        dict(tile=(128, 128, 64), cluster=(2, 1), stages=3),
+        dict(tile=(128, 64, 64), cluster=(2, 2)),
+        dict(tile=(128, 208, 64), cluster=(2, 1), **_PINGPONG),
+        dict(tile=(64, 128, 64), cluster=(1, 2), **_PINGPONG),
+        dict(tile=(64, 64, 128), **_PINGPONG),
+        dict(tile=(64, 16, 256), swap_ab=True, **_PINGPONG),
+        dict(tile=(128, 32, 128), swap_ab=True),
+        dict(tile=(128, 256, 64), cluster=(2, 1), decomposition="stream_k"),
+        dict(tile=(128, 64, 64), decomposition="stream_k"),
+        dict(tile=(128, 64, 64), decomposition="split_k", split_k=4),
+        dict(tile=(128, 16, 128), swap_ab=True, decomposition="split_k", split_k=2),
+    ],
+    8: [dict(tile=(128, 128, 128), cluster=(2, 1)), dict(tile=(64, 128, 128), **_PINGPONG)],
+}
+
+
+class Sm90Kernel(CollectiveKernel):
+    default_functor = "Sm90Heuristic1"
+    fields = (*CollectiveKernel.fields, "extended_mma")
+    features = (*CollectiveKernel.features, "block scales")
+    has_closed_form = splits_at_launch = True
+    sweep, sweep_orders = _SWEEP, ("Sm90AlongM1", "Sm90AlongM4", "Sm90AlongN8", "Sm90AlongN1")
+
+    @classmethod
+    def check_signature(cls, family: KernelFamily, signature: Signature, device: Device) -> None:
+        super().check_signature(family, signature, device)
+        if signature.scaling == "block" and signature.c.element.is_fp8:
+            raise InputError("No block-scaled sm90 kernel is written for an FP8 result.")
+
+    @classmethod
+    def candidates(cls, signature: Signature) -> Iterator[Fields]:
+        line = 1024 // signature.a.element.bits  # the elements in 128 bytes
+        # Sums are promoted after whole k-tiles, so a longer one would be less accurate.
+        lengths = (1,) if signature.accurate_fp8 else (1, 2, 4)
+        for (tile_m, mainloop), tile_n, cluster, swap_ab in itertools.product(
+            _HEIGHTS, (*WGMMA_WIDTHS, *_EXTENDED_WIDTHS), _PAIRS + _FOURS, (False, True)
+        ):
+            threads = 128 if mainloop == "pingpong" else 256
+            accumulators = tile_m * tile_n * (1 + signature.accurate_fp8) // threads
+            # Each peer loads a slice of the tile that it shares, in whole groups of 8 rows.
+            if tile_n % (8 * cluster[0]) or accumulators > _MOST_SEARCHED_ACCUMULATORS:
+                continue
+            fields = {"cluster": cluster, "mainloop": mainloop, "swap_ab": swap_ab}
+            if tile_n not in WGMMA_WIDTHS:
+                # These fit a ragged side better, and are tried only in the plainest forms.
+                if cluster in _PAIRS:
+                    lines = 2 if tile_m + tile_n <= 176 and 2 in lengths else 1
+                    yield fields | {"tile": (tile_m, tile_n, lines * line), "extended_mma": True}
+            elif swap_ab or tile_n >= 32 or tile_m == 64:
+                for lines in lengths:
+                    whole = fields | {"tile": (tile_m, tile_n, lines * line)}
+                    yield whole
+                    if (
+                        (tile_m, mainloop) == (128, "cooperative")
+                        and lines < 4
+                        and not signature.grouped
+                    ):
+                        yield from (whole | split for split in _decompositions(tile_n, cluster))
+
+    def _resources(self) -> Resources:
+        (tile_m, tile_n, _), rows = self.tile, self.mma_rows
+        widths = range(256, 0, -8) if self.config.extended_mma else WGMMA_WIDTHS
+        width = next((width for width in widths if tile_n % width == 0), 8)
+        tokens = self.tile[self.config.swap_ab]
+        scales = 4 * (tokens + 4) if self.signature.scaling == "block" else 0
+        stages, shared_bytes = self._stages(self.stage_bytes + scales, self._epilogue_bytes(rows))
+        return Resources(
+            stages=stages,
+            warps=rows // 16,
+            shared_bytes=shared_bytes,
+            # Each wgmma reads its 64 rows of A anew, so a narrow one waits on shared memory.
+            shared_reads=ceil_div(tile_m, 64) * ceil_div(tile_n, width) * (64 + width),
+            hides_epilogue=self.is_pingpong,
+            promotes=self.signature.accurate_fp8,
+        )
+
+    def check_config(self) -> None:
+        (tile_m, tile_n, tile_k), config = self.tile, self.config
+        if self.is_pingpong and config._decomposition:
+            raise InputError(
+                "The Stream-K scheduler needs a cooperative kernel, and so a tile of 128 rows or "
+                "more. Leave decomposition and split_k out."
+            )
+        self._check_warp_groups()
+        require_multiple("N", tile_n, 8, "wgmma takes 8 columns at a time")
+        if config.extended_mma and tile_n > 8:
+            why = "the epilogue cuts a wider wgmma's results into pieces of 16"
+            require_multiple("N", tile_n, 16, why)
+        if self.signature.scaling == "block":
+            why = f"one of B's scales covers {SCALE_BLOCK}"
+            require_multiple("NM"[config.swap_ab], self.tile[not config.swap_ab], SCALE_BLOCK, why)
+            if tile_k != SCALE_BLOCK:
+                raise InputError(f"The tile's K is {tile_k}, and block scales need {SCALE_BLOCK}.")
+        self._check_pipeline()
+        copies = 1 + self.signature.accurate_fp8  # the tensor core's short sums, and the f32 ones
+        require_registers(copies * tile_m * tile_n // (2 * self.mma_rows), _ROOM_FOR_ACCUMULATORS)
+
+    @property
+    def handicap(self) -> float:
+        return 1.02 if self.config.extended_mma else 1.0  # the macro is for the whole build
+
+    @property
+    def notes(self) -> list[str]:
+        sides = zip(self.tile, self.config.cluster[::-1], strict=False)
+        applies = {
+            "Its cluster cuts a tile into slices that are not 8 rows each; it may not build.": any(
+                side % (8 * peers) for side, peers in sides
+            ),
+            f"One TMA copy spans {_WIDEST_BOX} rows, and its tile is larger; it may not build.": (
+                max(self.tile[:2]) > _WIDEST_BOX
+            ),
+            _NEEDS_MACRO: self.config.extended_mma,
+        }
+        return [note for note, does in applies.items() if does]
+
+    @property
+    def schedules(self) -> Schedules:
+        signature, kind = self.signature, "Pingpong" if self.is_pingpong else "Cooperative"
+        array = "PtrArray" if signature.grouped else ""
+        fp8 = (
+            "FP8Blockwise"
+            if signature.scaling == "block"
+            else "FP8FastAccum" * signature.fast_accum
+        )
+        epilogue_kind = "" if self.is_pingpong and not signature.grouped else kind
+        return Schedules(
+            "Sm90",
+            f"Kernel{array}TmaWarpSpecialized{kind}{fp8}",
+            f"{array}TmaWarpSpecialized{epilogue_kind}",
+        )
+
+    @property
+    def promotion_interval(self) -> int | None:
+        interval = math.lcm(4, self.tile[2] // self.instruction_k)
+        return interval if self.signature.accurate_fp8 and interval != 4 else None
+
+
+def _decompositions(tile_n: int, cluster: tuple[int, int]) -> Iterator[Fields]:
+    if cluster in _PAIRS:
+        yield {"decomposition": "stream_k"}
+        if cluster == (1, 1) or tile_n >= 128:
+            yield from ({"decomposition": "split_k", "split_k": splits} for splits in _SPLITS)

@@ -1,0 +1,1 @@
+"""What every backend provides: a kernel, its resources, its source and its compiled form."""

@@ -1,0 +1,79 @@
+"""The schedulers' counts in closed form, for many launches at once.
+
+Tests hold these against the exact models of `_schedule`.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._schedule.work import SHORTEST_SHARE
+from .launches import Cta, Floats, WorkDecomposition, any_of
+
+DECOMPOSITIONS = (None, "data_parallel", "split_k", "heuristic", "stream_k")
+_HEURISTIC = DECOMPOSITIONS.index("heuristic")
+
+
+class Request(NamedTuple):
+    """What a launch asks of its scheduler, beside the order."""
+
+    slots: Floats
+    persistent: Floats
+    decomposition: Floats  # an index into DECOMPOSITIONS
+    splits: Floats
+    swapped: Floats  # 1 if the kernel sees the problem's N as its M
+
+
+def swizzle_width(wanted: Floats, tiles: Floats) -> Floats:
+    """CUTLASS narrows a band of which over a quarter would be padding."""
+    return np.minimum(
+        wanted, np.where(tiles >= 6, 8, np.where(tiles >= 3, 4, np.maximum(tiles, 1)))
+    )
+
+
+def decomposed(
+    cta: Cta, request: Request, rows: Floats, cols: Floats, batch: Floats, k: Floats
+) -> WorkDecomposition:
+    """For `rows` x `cols` clusters in each batch."""
+    size = cta.cluster_m * cta.cluster_n
+    tiles = np.rint(rows * cols * batch) * size
+    k_tiles = np.ceil(k / cta.tile_k)
+    splits = np.minimum(request.splits, k_tiles)
+    shared = sharers = 0.0
+    if any_of(request.decomposition >= _HEURISTIC):
+        shared, sharers, splits = _stream_k(request, splits, tiles, k_tiles, size)
+    return WorkDecomposition(
+        rows=rows,
+        cols=cols,
+        splits=splits,
+        slots=request.slots,
+        persistent=request.persistent,
+        work_tiles=(tiles - shared) * splits,
+        k_tiles=k_tiles / splits,
+        shared=shared,
+        sharers=sharers,
+        last_ctas_per_sm=0.0,
+        overrun=0.0,
+        balances=np.minimum(request.decomposition, 1),
+        reducers=0.0,
+    )
+
+
+def _stream_k(
+    request: Request, splits: Floats, tiles: Floats, k_tiles: Floats, size: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Hopper's plan: the tiles that are shared, the blocks that share them, and the splits."""
+    slots, decomposition = request.slots, request.decomposition
+    full = np.floor(tiles / slots)
+    rest = tiles - full * slots
+    is_heuristic = decomposition == _HEURISTIC
+    asked = (decomposition > _HEURISTIC) | (is_heuristic & (splits == 1) & (2 * rest < slots))
+    streams = asked & (rest > 0) & (k_tiles > SHORTEST_SHARE)
+    shared = (rest + np.minimum(full, 1) * slots) * streams
+    sharers = np.floor(np.minimum(slots, shared * k_tiles / SHORTEST_SHARE) / size) * size
+    # Where the blocks divide evenly among the tiles, the heuristic falls back on split-K.
+    each = sharers / np.maximum(shared, 1)
+    is_even = is_heuristic & (each > 1) & (each == np.floor(each))
+    return shared * ~is_even, sharers * ~is_even, np.where(is_even, each, splits)

@@ -1,0 +1,175 @@
+"""Rough times of a whole space of kernels, for pruning: no order, and each panel read once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.arrays import FloatArray
+from .._hardware.constants import PipelineConstants
+from .._kernels.kernel import Kernel
+from .._problems.elements import ELEMENTS
+from .._problems.kinds import Matmul
+from .._schedule.work import SHORTEST_SHARE
+from .closed_form import Sizes
+from .decomposition import DECOMPOSITIONS, Request
+from .duration import epilogue_seconds, exposed_seconds, handover_seconds, iteration_of
+from .launches import Card, Cta, Floats
+
+_MOST_ROWS_TO_SWAP = 2048
+# Of the requests to L2 in a good order: for the operand that neighbours share, and for others.
+_UNMERGED = 0.3, 0.65
+_US = 1e6  # in single precision, the fourth power of a time in seconds would vanish
+
+
+class _Terms(NamedTuple):
+    """What is known of each kernel before any shape. M and N are the problem's."""
+
+    span_m: Floats  # of a cluster
+    span_n: Floats
+    padded_m: Floats  # up to this extent, half of a cluster would be past the edge
+    padded_n: Floats
+    tile_k: Floats
+    size: Floats
+    splits: Floats
+    streams: Floats
+    sms: Floats  # that its grid uses
+    occupancy: Floats
+    occupied: Floats  # microseconds, as are all below
+    alone: Floats
+    between_tiles: Floats
+    fixed: Floats
+    handover: Floats
+    l2_m: Floats  # of a k-iteration, if the tile lies within M
+    l2_n: Floats
+    out_of_bounds_m: Floats  # if it lies outside
+    out_of_bounds_n: Floats
+
+
+class Pruner:
+    """For kernels of one element type, of which the swapped ones come last."""
+
+    def __init__(
+        self,
+        kernels: Sequence[Kernel],
+        cta: Cta,
+        request: Request,
+        card: Card,
+        c: PipelineConstants,
+    ) -> None:
+        self._card, self._constants = card, c
+        self._unswapped = sum(not each.config.swap_ab for each in kernels)
+        a_size, c_size = kernels[0].signature.a.element.bytes, kernels[0].signature.c.element.bytes
+        row_bytes, area = cta.tile_k * a_size, cta.tile_m * cta.tile_n
+        size, balances = cta.cluster_m * cta.cluster_n, request.decomposition > 0
+        step = iteration_of(cta, row_bytes, balances, 0.5, c)
+        handover, epilogue = handover_seconds(area, c), epilogue_seconds(cta, c_size, c)
+        between_tiles = exposed_seconds(cta, epilogue, c)
+        between_tiles += c.split_share * handover * (1 - 1 / request.splits)
+        between_tiles += c.block_seconds * (1 - request.persistent)
+        fixed = (c.balancing_seconds + c.fix_up_seconds) * balances + c.cluster_seconds * (size > 1)
+        fixed += cta.hides_epilogue * c.last_epilogue_share * epilogue
+        tiles = np.array([cta.tile_m, cta.tile_n])
+        own = np.array([cta.cluster_m, cta.cluster_n])
+        is_shared = (size == 1) & np.array([tiles[0] > tiles[1], tiles[0] <= tiles[1]])
+        l2 = tiles * row_bytes / own[::-1] * np.where(is_shared, *_UNMERGED) / c.l2_rate
+        out_of_bounds = (
+            tiles * row_bytes / (1 + c.multicast_relief * (own[::-1] - 1)) / c.out_of_bounds_rate
+        )
+        self.spans, padded, l2, out_of_bounds = (
+            np.where(request.swapped, each[::-1], each)
+            for each in (tiles * own, tiles * (own // 2), l2, out_of_bounds)
+        )
+        intake = (cta.tile_m + cta.tile_n) * row_bytes / c.intake_rate
+        alone = np.maximum(step.alone, step.shortest)
+        times = (
+            np.maximum(step.occupied, intake),
+            np.maximum(alone, step.latency),
+            between_tiles,
+            fixed,
+            handover,
+        )
+        counts = (
+            cta.tile_k,
+            size,
+            request.splits,
+            request.decomposition == DECOMPOSITIONS.index("stream_k"),
+            request.slots / cta.occupancy,
+            cta.occupancy,
+        )
+        columns = [*self.spans, *padded, *counts, *np.multiply([*times, *l2, *out_of_bounds], _US)]
+        self._table = np.array(columns, np.float32)
+
+    def seconds(self, sizes: Sizes, dtypes: tuple[str, str, str]) -> FloatArray:
+        """By shape and by kernel. It is infinite for a kernel that has no point there."""
+        m, n, k, batch = (np.asarray(side, np.float32).reshape(-1, 1) for side in sizes[:4])
+        total = sum(
+            side * other * (batch * ELEMENTS[dtype].bits / 8)
+            for side, other, dtype in zip((m, n, m), (k, k, n), dtypes, strict=True)
+        )
+        least_m = m.mean(keepdims=True) if sizes.grouped else m
+        may_swap = (least_m <= _MOST_ROWS_TO_SWAP) & (least_m < n[: len(least_m)])
+        t = _Terms(*self._table[:, : None if may_swap.any() else self._unswapped])
+        rows, cols = np.ceil(m / t.span_m), np.ceil(n / t.span_n)
+        tiles = rows * cols * (batch * t.size)
+        inside_m, inside_n = m / (rows * t.span_m), n / (cols * t.span_n)
+        from_l2 = inside_m * t.l2_m + inside_n * t.l2_n
+        out_of_bounds = (1 - inside_m) * t.out_of_bounds_m + (1 - inside_n) * t.out_of_bounds_n
+        from_l2 += out_of_bounds * np.where(
+            batch.sum() > 1 if sizes.grouped else batch > 1,
+            self._constants.batched_out_of_bounds,
+            1,
+        ).astype(np.float32)
+        k_tiles = np.ceil(k / t.tile_k)
+        if sizes.grouped:
+            weights, tiles = tiles, tiles.sum(axis=0, keepdims=True)
+            from_l2, k_tiles = ((each * weights).sum(axis=0) / tiles for each in (from_l2, k_tiles))
+            total = np.sum(total)
+        time = self._time(
+            t, tiles, k_tiles, from_l2, total * np.float32(_US / self._card.bandwidth)
+        )
+        largest_m, largest_n = (
+            side.max(keepdims=True) if sizes.grouped else side for side in (m, n)
+        )
+        time[(largest_m <= t.padded_m) | (largest_n <= t.padded_n)] = np.inf
+        time[:, self._unswapped :][~may_swap[:, 0]] = np.inf
+        return np.asarray(time)
+
+    def _time(
+        self, t: _Terms, tiles: Floats, k_tiles: Floats, from_l2: Floats, dram: Floats
+    ) -> Floats:
+        ctas = tiles * t.splits
+        # Stream-K leaves no partial wave, but no share is shorter than a few k-iterations.
+        waves = ctas / t.sms
+        work_tiles = np.ceil(waves)
+        shared = np.maximum(waves, SHORTEST_SHARE / k_tiles)
+        is_pointless = np.where(t.streams, shared >= work_tiles, k_tiles < t.splits)
+        load = np.where(t.streams, shared, work_tiles)
+        peers = np.where(
+            t.streams, np.ceil(1 / shared), np.minimum(t.splits, np.ceil(t.sms / tiles)) - 1
+        )
+        ctas_per_sm = np.minimum(work_tiles, t.occupancy)
+        crowding = np.minimum(1, self._constants.l2_share_alone + waves / load)
+        step = np.maximum(np.maximum(t.occupied, t.alone / ctas_per_sm), from_l2 * crowding)
+        core = (
+            load * k_tiles / t.splits * (step + 0.1 * from_l2 * crowding)
+            + work_tiles / ctas_per_sm * t.between_tiles
+        )
+        core, dram = np.minimum(core, 1e9) ** 2, np.minimum(dram, 1e9) ** 2
+        time = np.sqrt(np.hypot(core, dram)) + peers * t.handover + t.fixed
+        return np.where(is_pointless, np.inf, time)
+
+    def best_if_balanced(self, problem: Matmul, count: int) -> list[int]:
+        """The kernels, of different tiles, that are fastest if their work is spread evenly."""
+        t, (m, n, k) = _Terms(*self._table[:, : self._unswapped]), problem.gemm_size
+        tiles = np.ceil(m / t.span_m) * np.ceil(n / t.span_n)
+        step = np.maximum(np.maximum(t.occupied, t.alone / t.occupancy), t.l2_m + t.l2_n)
+        time = tiles / t.sms * (np.ceil(k / t.tile_k) * step + t.between_tiles) + t.handover
+        best: dict[tuple[float, float], int] = {}
+        for at in np.argsort(np.where(t.splits > 1, np.inf, time), kind="stable").tolist():
+            best.setdefault((t.span_m[at], t.span_n[at]), at)
+            if len(best) == count:
+                break
+        return list(best.values())

@@ -1,0 +1,87 @@
+"""The orders that a search tries, sorted by what it costs to rank them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from .._functors.stock import is_stock
+from .._kernels.kernel import Kernel
+from .._perf.cases import Case, evaluate
+from .._perf.model import CostModel
+from .._perf.prediction import Prediction
+from .._perf.rasters import raster_of
+from .._problems.kinds import Matmul, as_matmul
+from .._problems.signature import Signature
+from .._schedule.functor import Functor, Raster
+
+_SOURCE_COST = 1.005  # a plugin's order is more to paste, so it has to gain that much
+_TRIAL_SIDES = (1024, 4096, 20_000)
+_TRIAL_DEPTHS = (1024, 8192)
+_FIRST_WIDTHS = (1, 2)  # on a narrow grid, and on a wide one
+
+
+class Orders:
+    """`ready` are those that need no source beyond the kernel's own. They win a tie."""
+
+    def __init__(self, ready: Sequence[Functor], plugins: Sequence[Functor]) -> None:
+        self.ready, self._plugins = ready, plugins
+        self.stock = [order for order in ready if is_stock(order)]
+        self.balancing = [order for order in ready if not raster_of(order) and _balances(order)]
+        self.unbanded = [order for order in plugins if not raster_of(order)]
+        rasters = {order: it for order in (*ready, *plugins) if (it := raster_of(order))}
+        self.banded = list(rasters)
+        self.table = np.array([(*it, self.cost(order)) for order, it in rasters.items()], float).T
+        self.every = np.arange(len(rasters))
+        own = [rasters[order] for order in ready if order in rasters]
+        self.first_two = np.array(
+            [[_nearest(own, along_n, width) for along_n in (1, 0)] for width in _FIRST_WIDTHS]
+        )
+
+    def cost(self, order: Functor) -> float:
+        return 1.0 if order in self.ready else _SOURCE_COST
+
+    def without(self, orders: Collection[Functor]) -> Orders:
+        return Orders(self.ready, [order for order in self._plugins if order not in orders])
+
+    def promising(self, kernel: Kernel, model: CostModel) -> Orders:
+        """An order that is not banded needs a schedule for each shape, which takes longer than the
+        rest of a search. So it stays only if, on some trial grid, it beats all that are.
+        """
+        if not (self.unbanded and self.banded):
+            return self
+        orders, losers = [*self.banded, *self.unbanded], set(self.unbanded)
+        for trial in _trials(kernel.signature):
+            outcomes = evaluate([Case(trial, kernel, order) for order in orders], model)
+            seconds = [it.seconds if isinstance(it, Prediction) else np.inf for it in outcomes]
+            bar = min(seconds[: len(self.banded)]) / _SOURCE_COST
+            losers -= {order for order, own in zip(orders, seconds, strict=True) if own < bar}
+        return self.without(losers)
+
+
+def _balances(order: Functor) -> bool:
+    """Whether it can keep only some SMs at work, which is to say that it plans their load."""
+    return "avail_sms" in order.also_takes
+
+
+def _nearest(rasters: Sequence[Raster], along_n: int, width: int) -> int:
+    """A sweep along M, one wide, is also a very wide band of rows."""
+
+    def distance(raster: Raster) -> float:
+        if raster.along_n == along_n:
+            return float(abs(np.log2(raster.width / width)))
+        return 10 + 1 / float(raster.width)
+
+    return min(range(len(rasters)), key=lambda at: distance(rasters[at]))
+
+
+def _trials(signature: Signature) -> list[Matmul]:
+    types = {f"dtype_{name}": it.element.name for name, it in signature.operands.items()}
+    types |= {f"layout_{name}": it.layout for name, it in signature.operands.items()}
+    return [
+        as_matmul({"m": [m] if signature.grouped else m, "n": n, "k": k, **types})
+        for m in _TRIAL_SIDES
+        for n in _TRIAL_SIDES
+        for k in _TRIAL_DEPTHS
+    ]
