@@ -45,142 +45,30 @@ _IGNORED_KEYS = (
 )
 _WHOLE_SIZES = ("shape", "size", "problemsize", "problemshape")
 
+
+def _words(text: str) -> set[str]:
+    return set(text.split())
+
+
 # A heading that ends in one of these words is a measurement, whatever comes before it.
-_MEASUREMENTS = frozenset(
-    [
-        "time",
-        "times",
-        "runtime",
-        "latency",
-        "duration",
-        "elapsed",
-        "seconds",
-        "sec",
-        "ms",
-        "us",
-        "ns",
-        "µs",
-        "μs",
-        "usec",
-        "msec",
-        "cycles",
-        "flop",
-        "flops",
-        "gflops",
-        "tflops",
-        "tops",
-        "gbps",
-        "bw",
-        "bandwidth",
-        "throughput",
-        "bytes",
-        "gb",
-        "tb",
-        "speedup",
-        "efficiency",
-        "utilization",
-        "intensity",
-        "accuracy",
-        "err",
-        "error",
-    ]
+_MEASUREMENTS = _words(
+    """time times runtime latency duration elapsed seconds sec ms us ns µs μs usec msec cycles flop
+    flops gflops tflops tops gbps bw bandwidth throughput bytes gb tb speedup efficiency
+    utilization intensity accuracy err error"""
 )
 # These say how or where a GEMM was run, or describe it to a person.
-_CONTEXT = frozenset(
-    [
-        "kernel",
-        "tile",
-        "cta",
-        "cluster",
-        "stages",
-        "warps",
-        "split",
-        "splitk",
-        "ksplit",
-        "swizzle",
-        "raster",
-        "functor",
-        "mainloop",
-        "decomposition",
-        "persistent",
-        "mma",
-        "config",
-        "configs",
-        "solution",
-        "solidx",
-        "libtype",
-        "waves",
-        "workspace",
-        "sm",
-        "cu",
-        "gfx",
-        "gpu",
-        "device",
-        "arch",
-        "cublas",
-        "cublaslt",
-        "cutlass",
-        "triton",
-        "torch",
-        "aten",
-        "rocblas",
-        "hipblaslt",
-        "provider",
-        "backend",
-        "iters",
-        "iterations",
-        "warmup",
-        "seed",
-        "verify",
-        "verification",
-        "verbose",
-        "status",
-        "passed",
-        "id",
-        "idx",
-        "index",
-        "unnamed",
-        "name",
-        "note",
-        "notes",
-        "comment",
-        "comments",
-        "remark",
-        "remarks",
-        "description",
-        "source",
-        "model",
-        "network",
-        "category",
-        "owner",
-        "author",
-        "date",
-        "timestamp",
-        "version",
-        "url",
-    ]
+_CONTEXT = _words(
+    """kernel tile cta cluster stages warps split splitk ksplit swizzle raster functor mainloop
+    decomposition persistent mma config configs solution solidx libtype waves workspace sm cu
+    gfx gpu device arch cublas cublaslt cutlass triton torch aten rocblas hipblaslt provider
+    backend iters iterations warmup seed verify verification verbose status passed id idx index
+    unnamed name note notes comment comments remark remarks description source model network
+    category owner author date timestamp version url"""
 )
 _TUNING = re.compile(r"block_(size_)?[mnk]|group_(size_)?m|swap_ab")
-_PROBLEM_WORDS = frozenset(
-    [
-        "dtype",
-        "type",
-        "precision",
-        "scale",
-        "scales",
-        "scaling",
-        "quant",
-        "layout",
-        "trans",
-        "transpose",
-        "sparse",
-        "sparsity",
-        "bias",
-        "activation",
-        "epilogue",
-        "batch",
-        "groups",
-    ]
+_PROBLEM_WORDS = _words(
+    """dtype type precision scale scales scaling quant layout trans transpose sparse sparsity bias
+    activation epilogue batch groups"""
 )
 
 

@@ -52,7 +52,7 @@ def test_fp8_sums_are_accurate_unless_fast_ones_are_asked_for(fields, fast):
     ("fields", "line"),
     [
         ({"scaling": "block"}, "ptr_SFB = scale_"),
-        ({"scaling": "row"}, "{scale_a, {}, {{}, {}, m}}"),
+        ({"scaling": "row"}, "{scale_a, float(0), "),
         ({"scaling": "tensor"}, "{scale_a, scale_b}"),
         ({"residual": True}, "ptr_C = residual"),
         ({"bias": True, "activation": "silu"}, "thread::SiLu"),

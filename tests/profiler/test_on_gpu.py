@@ -34,7 +34,7 @@ CASES = {
             TRITON,
             {"tile": (128, 128, 128)},
             {"tile": (128, 32, 128), "swap_ab": True, "split_k": 2},
-            {"tile": (64, 128, 128)},
+            {"tile": (128, 64, 128), "swap_ab": True, "mainloop": "pingpong"},
         ],
     ),
     "row scales": (

@@ -67,5 +67,5 @@ def _vector(name: str, element: str, side: str, swapped: bool) -> Node:
     return Node(
         f"fusion::Sm90{kind}Broadcast<0, CtaShape, {element}, float, "
         f"cute::Stride<{stride}, int64_t>, 1>",
-        f"{{{name}, {{}}, {{{{}}, {{}}, {batch}}}}}",
+        f"{{{name}, {element}(0), cute::Stride<{stride}, int64_t>{{{{}}, {{}}, {batch}}}}}",
     )

@@ -77,7 +77,10 @@ class _Multistage(CutlassKernel):
         for tile, tile_k, stages, split_k in itertools.product(
             _TILES, (line // 2, line), (3, 4, 5), (1, 2, 4, 8) if may_split else (1,)
         ):
-            yield {"tile": (*tile, tile_k), "stages": stages, "split_k": split_k}
+            fields = {"tile": (*tile, tile_k), "stages": stages, "split_k": split_k}
+            # Accurate FP8 sums take twice the registers, so a large tile takes twice the warps.
+            is_crowded = signature.accurate_fp8 and tile[0] * tile[1] == 128 * 128
+            yield fields | {"warps": 8} if is_crowded else fields
 
     @property
     def warp_tile(self) -> tuple[int, int]:
@@ -94,7 +97,7 @@ class _Multistage(CutlassKernel):
     def _registers(self) -> tuple[int, int]:
         """Of accumulators, and of two k-iterations' fragments."""
         warp_m, warp_n = self.warp_tile
-        return warp_m * warp_n // 32, (warp_m + warp_n) // 2
+        return warp_m * warp_n // 32 * (1 + self.signature.accurate_fp8), (warp_m + warp_n) // 2
 
     def _resources(self) -> Resources:
         (tile_m, tile_n, tile_k), (warp_m, warp_n) = self.tile, self.warp_tile
@@ -134,7 +137,7 @@ class _Multistage(CutlassKernel):
         self._check_pipeline()
         accumulators, fragments = self._registers
         room = max(0, register_limit(warps) - fragments - 16)
-        require_registers(accumulators * (1 + self.signature.accurate_fp8), room)
+        require_registers(accumulators, room)
 
     def check_functor(self, functor: Functor) -> None:
         super().check_functor(functor)

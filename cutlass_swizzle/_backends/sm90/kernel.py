@@ -126,6 +126,8 @@ class Sm90Kernel(CollectiveKernel):
         if self.signature.scaling == "block":
             why = f"one of B's scales covers {SCALE_BLOCK}"
             require_multiple("NM"[config.swap_ab], self.tile[not config.swap_ab], SCALE_BLOCK, why)
+            if tile_m not in (128, 256):
+                raise InputError(f"The tile's M is {tile_m}, and block scales need 128 or 256.")
             if tile_k != SCALE_BLOCK:
                 raise InputError(f"The tile's K is {tile_k}, and block scales need {SCALE_BLOCK}.")
         self._check_pipeline()
