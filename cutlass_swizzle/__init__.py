@@ -72,6 +72,9 @@ _LAZY = {
     "from_triton": "_read.from_triton",
     "get_device": "_hardware.devices",
     "layout": "_layouts.memory",
+    "grouped_matmul": "_runtime.api",
+    "matmul": "_runtime.api",
+    "patch_linear": "_runtime.api",
     "profile": "_profiler.profile",
     "prove": "_check.proving.prove",
     "read_profile": "_profiler.results_file",
@@ -80,6 +83,7 @@ _LAZY = {
     "schedule": "_functors.scheduling",
     "time_kernels": "_profiler.timer",
     "verify": "_check.verify",
+    "warm_up": "_runtime.api",
 }
 
 if TYPE_CHECKING:
@@ -109,6 +113,7 @@ if TYPE_CHECKING:
     from ._profiler.timer import Measurement, time_kernels
     from ._read.from_table import from_table
     from ._read.from_triton import from_triton
+    from ._runtime.api import grouped_matmul, matmul, patch_linear, warm_up
     from ._schedule.schedule import Block, Run, Schedule, Summary
     from ._schedule.setup import Setup
     from ._search.choose import choose
@@ -199,9 +204,12 @@ __all__ = [
     "get_device",
     "get_functor",
     "get_swizzling_functors",
+    "grouped_matmul",
     "layout",
+    "matmul",
     "maximum",
     "minimum",
+    "patch_linear",
     "profile",
     "prove",
     "read_profile",
@@ -212,5 +220,6 @@ __all__ = [
     "tile_order",
     "time_kernels",
     "verify",
+    "warm_up",
     "where",
 ]

@@ -32,6 +32,7 @@ SECTIONS = {
     "Problems and devices": ("_problems", "_workloads", "_hardware"),
     "Schedules": ("_schedule", "_functors.scheduling", "_families.options"),
     "Checking": ("_check", "_read"),
+    "Running": ("_runtime",),
     "Choosing": ("_search", "_perf", "_dispatch", "_families"),
     "Emitting and drawing": ("_emit", "_viz", "_layouts"),
     "Compiling and measuring": ("_kernels", "_profiler"),

@@ -27,6 +27,7 @@ LAYERS = [
     "_kernels",
     "_backends _perf",
     "_search _dispatch _profiler _viz interop testing",
+    "_runtime",
     "__init__ _cli __main__",
 ]
 RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer.split()}
@@ -91,6 +92,7 @@ def test_what_a_public_function_returns_has_a_public_name():
     functions = [getattr(cs, name) for name in cs.__all__ if name[0].islower()]
     returned = {word for f in functions for word in re.findall(r"\w+", f.__annotations__["return"])}
     not_ours = {"Any", "Callable", "Figure", "Key", "OrderFunction", "_F", "dict", "list", "str"}
+    not_ours |= {"Module", "Tensor", "int"}
     assert returned - not_ours - set(cs.__all__) == set()
 
 

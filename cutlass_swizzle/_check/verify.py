@@ -43,7 +43,7 @@ def _ignored_split(schedule: Schedule) -> list[Finding]:
     setup = schedule.setup
     if setup.split_k == 1 or layers_of_grid(setup).busy == 1 or setup.k <= setup.tile[2]:
         return []
-    if schedule._model.counts().split_tiles:
+    if setup._family.splits_in_cluster or schedule._model.counts().split_tiles:
         return []
     text = (
         f"split_k = {setup.split_k} was asked for, but {schedule.functor.name} splits no tile "

@@ -66,6 +66,7 @@ class KernelFamily:
     schedulers: tuple[Scheduler, ...]  # the usual one first
     rank: int = 100  # where no family is named, the lowest that fits is taken
     is_default: bool = True  # whether `choose` may take it when no family is named
+    runs_tensors: bool = False  # whether `matmul` may launch it
     problem: str = "gemm"  # or "conv", or "strided_dgrad"
     tile: tuple[int, int, int] = (128, 128, 64)
     device: str = "H100"
@@ -76,6 +77,7 @@ class KernelFamily:
     takes_batches: bool = True
     fp8_only: bool = False  # it takes no 16-bit operands
     computes_padding: bool = False  # otherwise a block that is sent past the edge exits
+    splits_in_cluster: bool = False  # otherwise slices of K and batches both need grid.z
     transposes_column_c: bool = False
     slices_by_cache_lines: bool = False  # otherwise a slice of K is whole tiles
     # Why it has no use for a CUTLASS 2.x functor, for a tile order or for a plugin's full model:

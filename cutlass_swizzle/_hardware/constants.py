@@ -31,6 +31,7 @@ class PipelineConstants(Validated):
 
     launch_seconds: Positive = 5e-6
     cluster_seconds: Positive = 2e-7  # more, to launch clusters
+    exclusive_seconds: Positive = 1e-12  # more, if under PDL no other kernel fits beside it
     grouped_seconds: Positive = 1e-5  # more, to launch groups
     # The powers of the norms that stand for a maximum: within an SM, with L2, and with DRAM.
     core_softness: Positive = 10.0

@@ -78,6 +78,9 @@ class CompiledKernel(ABC):
     _occupancy: int = field(repr=False)
     _build: str = field(repr=False)  # names the binary; it changes with the source
 
+    def _load(self, device: int) -> None:  # noqa: B027
+        """Does now what its first launch on that GPU would have to."""
+
     @abstractmethod
     def _prepare(self, geometry: Geometry, like: Tensors) -> Launch:
         """A launch on PyTorch's current stream, for tensors that lie and are aligned as `like`."""

@@ -52,7 +52,11 @@ class Kernel(ABC):
     features: ClassVar[tuple[str, ...]] = ()  # of a Signature
     extra_orders: ClassVar[tuple[str, ...]] = ()  # searched beside the stock ones; they win a tie
     has_closed_form: ClassVar[bool] = False  # the cost model's gives what its schedules would
+    swaps_at_any_size: ClassVar[bool] = False  # otherwise swap_ab is searched only for a small M
+    shortlist: ClassVar[int] = 48  # the kernels that pass from pruning to the whole cost model
     splits_at_launch: ClassVar[bool] = False  # so that one binary serves every split_k
+    tiles_sum_alike: ClassVar[bool] = False  # a row's bits depend only on `k_slices`
+    verifies_at_launch: ClassVar[bool] = False  # it refuses a faulty order by itself
     goes_in_headers: ClassVar[bool] = False  # of dispatch tables
     caveat: ClassVar[str | None] = None
     # What `calibrate` measures, by the bits of an operand: kernels far apart, and their orders.
@@ -105,6 +109,11 @@ class Kernel(ABC):
             raise InputError(f"{family.title} cannot run a batch.")
         if lacking := [each for each in signature.features if each not in cls.features]:
             raise InputError(f"No {family.name} kernel is written for {listed(lacking)}.")
+
+    @classmethod
+    def invariant_slices(cls, n: int, k: int) -> int:
+        """Into how many a layer's K is cut at every M, for batch invariance."""
+        return 1
 
     def check_functor(self, functor: Functor) -> None:
         require_fit(functor, self.family.name)
@@ -170,7 +179,11 @@ class Kernel(ABC):
 
     @functools.cached_property
     def options(self) -> Options:
-        own = {} if self.family.occupancy else {"occupancy": self.resources.occupancy}
+        own = (
+            {}
+            if "occupancy" not in self.scheduler.options
+            else {"occupancy": self.resources.occupancy}
+        )
         return options_of(self.config, **self._launch_options | own)
 
     @property

@@ -12,7 +12,8 @@ import numpy as np
 from .._schedule.work import SHORTEST_SHARE
 from .launches import Cta, Floats, WorkDecomposition, any_of
 
-DECOMPOSITIONS = (None, "data_parallel", "split_k", "heuristic", "stream_k")
+DECOMPOSITIONS = (None, "data_parallel", "split_k", "last_wave", "heuristic", "stream_k")
+LAST_WAVE = DECOMPOSITIONS.index("last_wave")  # is split along K, if its slices fit the card
 _HEURISTIC = DECOMPOSITIONS.index("heuristic")
 
 
@@ -41,9 +42,16 @@ def decomposed(
     tiles = np.rint(rows * cols * batch) * size
     k_tiles = np.ceil(k / cta.tile_k)
     splits = np.minimum(request.splits, k_tiles)
-    shared = sharers = 0.0
+    shared: Floats = 0.0
+    sharers: Floats = 0.0
     if any_of(request.decomposition >= _HEURISTIC):
         shared, sharers, splits = _stream_k(request, splits, tiles, k_tiles, size)
+    if any_of(is_last := request.decomposition == LAST_WAVE):
+        rest = tiles % request.slots
+        fits = rest * request.splits <= request.slots
+        shared = np.where(is_last, rest * (fits & (tiles > request.slots)), shared)
+        sharers = np.where(is_last, shared * request.splits, sharers)
+        splits = np.where(is_last & (tiles * request.splits > request.slots), 1, splits)
     return WorkDecomposition(
         rows=rows,
         cols=cols,
@@ -56,7 +64,7 @@ def decomposed(
         sharers=sharers,
         last_ctas_per_sm=0.0,
         overrun=0.0,
-        balances=np.minimum(request.decomposition, 1),
+        balances=np.minimum(request.decomposition, 1) * ~is_last,
         reducers=0.0,
     )
 

@@ -211,7 +211,8 @@ def iteration_of(
 
 def _start(cta: Cta, job: Job, c: PipelineConstants) -> Floats:
     is_clustered = cta.cluster_m * cta.cluster_n > 1
-    return c.cluster_seconds * is_clustered + (c.launch_seconds + c.grouped_seconds * job.grouped)
+    start = c.cluster_seconds * is_clustered + c.exclusive_seconds * (cta.occupancy == 1)
+    return start + (c.launch_seconds + c.grouped_seconds * job.grouped)
 
 
 def epilogue_seconds(cta: Cta, bytes_each: Floats, c: PipelineConstants) -> Floats:

@@ -14,9 +14,9 @@ from .._problems.elements import ELEMENTS
 from .._problems.kinds import Matmul
 from .._schedule.work import SHORTEST_SHARE
 from .closed_form import Sizes
-from .decomposition import DECOMPOSITIONS, Request
+from .decomposition import DECOMPOSITIONS, LAST_WAVE, Request
 from .duration import epilogue_seconds, exposed_seconds, handover_seconds, iteration_of
-from .launches import Card, Cta, Floats
+from .launches import Card, Cta, Floats, any_of
 
 _MOST_ROWS_TO_SWAP = 2048
 # Of the requests to L2 in a good order: for the operand that neighbours share, and for others.
@@ -35,6 +35,7 @@ class _Terms(NamedTuple):
     size: Floats
     splits: Floats
     streams: Floats
+    splits_last: Floats  # only the last wave
     sms: Floats  # that its grid uses
     occupancy: Floats
     occupied: Floats  # microseconds, as are all below
@@ -60,16 +61,26 @@ class Pruner:
         c: PipelineConstants,
     ) -> None:
         self._card, self._constants = card, c
+        self._always_swaps = kernels[0].swaps_at_any_size
         self._unswapped = sum(not each.config.swap_ab for each in kernels)
         a_size, c_size = kernels[0].signature.a.element.bytes, kernels[0].signature.c.element.bytes
         row_bytes, area = cta.tile_k * a_size, cta.tile_m * cta.tile_n
-        size, balances = cta.cluster_m * cta.cluster_n, request.decomposition > 0
+        size, balances = (
+            cta.cluster_m * cta.cluster_n,
+            (request.decomposition > 0) & (request.decomposition != LAST_WAVE),
+        )
         step = iteration_of(cta, row_bytes, balances, 0.5, c)
         handover, epilogue = handover_seconds(area, c), epilogue_seconds(cta, c_size, c)
         between_tiles = exposed_seconds(cta, epilogue, c)
-        between_tiles += c.split_share * handover * (1 - 1 / request.splits)
+        between_tiles += (
+            c.split_share
+            * handover
+            * (1 - 1 / request.splits)
+            * (request.decomposition != LAST_WAVE)
+        )
         between_tiles += c.block_seconds * (1 - request.persistent)
         fixed = (c.balancing_seconds + c.fix_up_seconds) * balances + c.cluster_seconds * (size > 1)
+        fixed += c.exclusive_seconds * (cta.occupancy == 1)
         fixed += cta.hides_epilogue * c.last_epilogue_share * epilogue
         tiles = np.array([cta.tile_m, cta.tile_n])
         own = np.array([cta.cluster_m, cta.cluster_n])
@@ -96,6 +107,7 @@ class Pruner:
             size,
             request.splits,
             request.decomposition == DECOMPOSITIONS.index("stream_k"),
+            request.decomposition == LAST_WAVE,
             request.slots / cta.occupancy,
             cta.occupancy,
         )
@@ -110,7 +122,9 @@ class Pruner:
             for side, other, dtype in zip((m, n, m), (k, k, n), dtypes, strict=True)
         )
         least_m = m.mean(keepdims=True) if sizes.grouped else m
-        may_swap = (least_m <= _MOST_ROWS_TO_SWAP) & (least_m < n[: len(least_m)])
+        may_swap = (least_m <= _MOST_ROWS_TO_SWAP) & (
+            least_m < n[: len(least_m)]
+        ) | self._always_swaps
         t = _Terms(*self._table[:, : None if may_swap.any() else self._unswapped])
         rows, cols = np.ceil(m / t.span_m), np.ceil(n / t.span_n)
         tiles = rows * cols * (batch * t.size)
@@ -150,6 +164,11 @@ class Pruner:
         peers = np.where(
             t.streams, np.ceil(1 / shared), np.minimum(t.splits, np.ceil(t.sms / tiles)) - 1
         )
+        if any_of(t.splits_last):
+            whole = np.floor(tiles / t.sms)
+            is_pointless |= (t.splits_last > 0) & (waves - whole * t.splits > 1)
+            work_tiles = np.where(t.splits_last, whole + 1, work_tiles)
+            peers = np.where(t.splits_last, t.splits - 1, peers)
         ctas_per_sm = np.minimum(work_tiles, t.occupancy)
         crowding = np.minimum(1, self._constants.l2_share_alone + waves / load)
         step = np.maximum(np.maximum(t.occupied, t.alone / ctas_per_sm), from_l2 * crowding)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._base.errors import InputError
@@ -11,6 +11,7 @@ from .conv import ConvProblem
 from .gemm import GemmProblem
 from .grouped import GroupedProblem, is_list
 from .problem import Problem
+from .signature import Signature
 
 Matmul = GemmProblem | GroupedProblem
 ProblemLike = Problem | Mapping[str, Any]
@@ -33,3 +34,20 @@ def as_matmul(given: object) -> Matmul:
             "recommend ranks the orders."
         )
     return problem
+
+
+def with_sizes(
+    signature: Signature, m: int | Sequence[int], n: int, k: int, batch: int = 1
+) -> Matmul:
+    """A problem of that signature. `m` lists each group's rows if it is grouped."""
+    fields: dict[str, Any] = {"m": m, "n": n, "k": k} | (
+        {} if signature.grouped else {"batch": batch}
+    )
+    for name, (element, layout, alignment) in signature.operands.items():
+        fields |= {
+            f"dtype_{name}": element.name,
+            f"layout_{name}": layout,
+            f"alignment_{name}": alignment,
+        }
+    fields |= {name: getattr(signature, name) for name in ("scaling", "fast_accum", "activation")}
+    return as_matmul(fields | {"bias": bool(signature.bias), "residual": bool(signature.residual)})

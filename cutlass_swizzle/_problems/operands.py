@@ -12,7 +12,7 @@ from .._base.errors import choose, listed
 from .._base.validated import Extent
 from .elements import FP8, Element
 from .problem import Problem
-from .signature import ACTIVATIONS, GATES, Operand, Signature
+from .signature import ACTIVATIONS, GATES, SCALE_BLOCK, Operand, Signature
 
 # The operand types that each scaling is defined for.
 SCALINGS = {
@@ -92,9 +92,11 @@ class MatmulOperands(Problem):
                 f"scaling = {self.scaling} needs an operand in "
                 f"{listed(SCALINGS[self.scaling], 'or')}, and these are {a} and {b}"
             )
-        if self.activation in GATES and any(n % 2 for _, n, *_ in self._gemms):
+        unit = 2 * SCALE_BLOCK if self.scaling == "block" else 2
+        if self.activation in GATES and any(n % unit for _, n, *_ in self._gemms):
             raise ValueError(
-                f"{self.activation} halves n into a gate and the rest, so n must be even"
+                f"{self.activation} halves n into a gate and the rest, so n must be a "
+                f"multiple of {unit}"
             )
         return self
 
@@ -105,7 +107,7 @@ class MatmulOperands(Problem):
             _operand(a, self.layout_a, self.alignment_a, m, k),
             _operand(b, self.layout_b, self.alignment_b, k, written),
             _operand(c, self.layout_c, self.alignment_c, m, written),
-            grouped=self._grouped,
+            groups=self._groups * self._grouped,
             batched=not self._grouped and self._groups > 1,
             experts=self._grouped and len(set(n)) == len(set(k)) == 1,
             scaling=self.scaling,

@@ -25,7 +25,7 @@ class Signature(NamedTuple):
     a: Operand
     b: Operand
     c: Operand
-    grouped: bool = False
+    groups: int = 0  # of a grouped GEMM
     batched: bool = False
     experts: bool = False  # groups that differ only in their rows
     scaling: str | None = None
@@ -37,6 +37,10 @@ class Signature(NamedTuple):
     @property
     def operands(self) -> dict[str, Operand]:
         return {"a": self.a, "b": self.b, "c": self.c}
+
+    @property
+    def grouped(self) -> bool:
+        return self.groups > 0
 
     @property
     def is_fp8(self) -> bool:

@@ -69,4 +69,4 @@ def _scales(operands: Operands) -> tuple[Any, Any]:
         return one, one
     if operands.problem.scaling == "tensor":
         return scale_a.view(()), scale_b.view(())
-    return scale_a[0].T.contiguous().T, scale_b[0].T
+    return scale_a[0].T.contiguous().T, scale_b[0]

@@ -50,7 +50,7 @@ class Operands:
         return self.torch.randn(count, **options).to(dtype)
 
     def _scales(self, rows: int) -> dict[str, Any]:
-        """By batch or group, by row of A or column of B, and by block of K."""
+        """By batch or group, and then as their operands. The blocks of K are contiguous in both."""
         _, n, k = self.problem.gemm_size
         blocks, groups = ceil_div(k, SCALE_BLOCK), self.problem._groups
         shapes = {
@@ -58,11 +58,9 @@ class Operands:
             "row": [(self._batch, rows, 1), (groups, n, 1)],
             "block": [(self._batch, rows, blocks), (groups, ceil_div(n, SCALE_BLOCK), blocks)],
         }.get(self.problem.scaling or "", [])
-        return {
-            name: (0.5 + self.torch.rand(shape, generator=self._seeded, device=self._device))
-            / k**0.25
-            for name, shape in zip(("scale_a", "scale_b"), shapes, strict=False)
-        }
+        options = {"generator": self._seeded, "device": self._device}
+        scales = [(0.5 + self.torch.rand(shape, **options)) / k**0.25 for shape in shapes]
+        return {"scale_a": scales[0], "scale_b": scales[1].mT} if scales else {}
 
     def _shapes(self, name: str) -> list[tuple[int, int]]:
         parts = 1 + self._signature.gated
@@ -106,7 +104,7 @@ class Operands:
             bias=Strides(row=1),
             residual=packed("c"),
             scale_a=of_scales(tensors.scale_a),
-            scale_b=of_scales(tensors.scale_b),
+            scale_b=of_scales(tensors.scale_b.mT if problem.scaling else None),
             groups=tuple(self._sizes) if problem._grouped else (),
         )
 
@@ -148,7 +146,7 @@ class Operands:
                 scale_b = scale_b.repeat_interleave(SCALE_BLOCK, 1).repeat_interleave(
                     SCALE_BLOCK, 2
                 )
-            a, b = a * scale_a, b * scale_b[:, :n, :k].mT
+            a, b = a * scale_a, b * scale_b[:, :k, :n]
         total = a @ b + (tensors.bias.float() if problem.bias else 0)
         total, *up = total.chunk(1 + self._signature.gated, -1)
         if name := GATES.get(problem.activation or "", problem.activation):

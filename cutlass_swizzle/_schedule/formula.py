@@ -65,22 +65,38 @@ def launch_inputs(
         raise InputError(f"{order} asks for l2_bytes, which the device {device.name} lacks.")
     # Only where a kernel builds clusters does an order count them.
     height, width = setup.cluster if setup._family.largest_cluster else (1, 1)
-    (tile_m, tile_n, tile_k), (a_bits, b_bits, _) = setup.tile, element_bits(setup)
-    a_bytes = ceil_div(height * tile_m * tile_k * a_bits, 8)
-    b_bytes = ceil_div(width * tile_n * tile_k * b_bits, 8)
     blocks = resident_blocks or device.sm_count * setup.occupancy
-    known = {
-        "depth": ceil_div(setup.space.depth, tile_k),
-        "wave": max(1, blocks // (height * width)),
-        "unit_m": height * tile_m,
-        "unit_n": width * tile_n,
-        "cluster_size": height * width,
+    wave = max(1, blocks // (height * width))
+    bits, depth = element_bits(setup)[:2], setup.space.depth
+    known = unit_inputs(setup.tile, (height, width), bits, depth, wave, device.l2_bytes)
+    return {name: known[name] for name in names}
+
+
+def unit_inputs(
+    tile: tuple[int, int, int],
+    cluster: tuple[int, int],
+    bits: tuple[int, int],
+    k: Ints,
+    wave: int,
+    l2_bytes: int | None,
+) -> dict[str, Ints]:
+    """All of LAUNCH_INPUTS."""
+    unit_m, unit_n = cluster[0] * tile[0], cluster[1] * tile[1]
+    a_bytes, b_bytes = (
+        ceil_div(unit_m * tile[2] * bits[0], 8),
+        ceil_div(unit_n * tile[2] * bits[1], 8),
+    )
+    return {
+        "depth": ceil_div(k, tile[2]),
+        "wave": wave,
+        "unit_m": unit_m,
+        "unit_n": unit_n,
+        "cluster_size": cluster[0] * cluster[1],
         "a_bytes": a_bytes,
         "b_bytes": b_bytes,
         "tile_bytes": a_bytes + b_bytes,
-        "l2_bytes": device.l2_bytes,
+        "l2_bytes": l2_bytes,
     }
-    return {name: known[name] for name in names}
 
 
 class _Computed(Order):

@@ -27,7 +27,8 @@ class Limits(NamedTuple):
     """What a search is held to, beside its family."""
 
     cutlass: str | None = None
-    has_sm_budget: bool = False
+    persistent: bool = False  # as keeping to a number of SMs needs
+    with_plugins: bool = True
     k_slices: int | None = None  # every tile's K is cut into so many, as batch invariance needs
 
 
@@ -59,7 +60,7 @@ def _why_not(
         kernel_class(family.name).check_signature(family, signature, device)
     except InputError as error:
         return str(error)
-    if limits.has_sm_budget and not any(
+    if limits.persistent and not any(
         each.persistent and each.grouped == signature.grouped for each in family.schedulers
     ):
         return f"A {family.name} kernel takes every SM that is free, so it cannot keep to sm_count."
@@ -72,7 +73,7 @@ def search_for(
 ) -> Search:
     """It depends on no size. `plugins` are the registry's, so that a new one makes a new search."""
     kernels = _kernels(family, signature, model.device, limits)
-    orders = _orders(kernels[0], limits.cutlass).promising(min(kernels, key=_oddness), model)
+    orders = _orders(kernels[0], limits).promising(min(kernels, key=_oddness), model)
     return Search(model, kernels, orders)
 
 
@@ -87,12 +88,12 @@ def _kernels(family: str, signature: Signature, device: Device, limits: Limits) 
     kind, offered, first_refusal = kernel_class(family), [], ""
     for fields in kind.candidates(signature):
         kernel = kind(Config(kernel=family, **fields), signature, device, cutlass=limits.cutlass)
-        if limits.has_sm_budget and not kernel.scheduler.persistent:
+        if limits.persistent and not kernel.scheduler.persistent:
             config = kernel.config.model_copy(update={"persistent": True})
             kernel = kind(config, signature, device, cutlass=limits.cutlass)
         if limits.k_slices not in (None, kernel.k_slices):
             continue
-        if limits.has_sm_budget:
+        if limits.persistent:
             kernel = kernel.with_options(occupancy=1)  # two CTAs may well take two SMs
         try:
             kernel.check_config()
@@ -105,15 +106,15 @@ def _kernels(family: str, signature: Signature, device: Device, limits: Limits) 
             offered.append(kernel)
     if not offered:
         raise InputError(f"No {family} kernel runs on {device.name}. {first_refusal}")
-    return (
-        list({each.config: each for each in offered}.values()) if limits.has_sm_budget else offered
-    )
+    return list({each.config: each for each in offered}.values()) if limits.persistent else offered
 
 
-def _orders(kernel: Kernel, cutlass: str | None) -> Orders:
+def _orders(kernel: Kernel, limits: Limits) -> Orders:
     """With the version left open, only those that every version builds and runs rightly."""
-    family, grouped = kernel.family, kernel.signature.grouped
-    known = with_variants(candidates(None, family.name, cutlass or OLDEST))
+    family, grouped, cutlass = kernel.family, kernel.signature.grouped, limits.cutlass
+    known = with_variants(
+        candidates(None, family.name, cutlass or OLDEST) if limits.with_plugins else []
+    )
     ready = [*map(get_functor, kernel.extra_orders), *filter(is_stock, known)] or [kernel.functor]
     # A full model's C++ is its author's own, so it is ranked only where it is asked for.
     plugins = [order for order in known if isinstance(order, TileOrder) and order not in ready]

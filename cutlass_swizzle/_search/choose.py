@@ -85,7 +85,7 @@ class Chooser:
         device: DeviceLike | None = None,
         among: Iterable[ConfigLike] | None = None,
         first_only: bool = False,
-        k_slices: int | None = None,
+        limits: Limits = Limits(),  # noqa: B008 (a tuple)
         **options: Any,
     ) -> None:
         self._options = given = _Options(**options)
@@ -94,7 +94,9 @@ class Chooser:
         kernels = [given.kernel, *(config.kernel for config in self._configs or ())]
         self._device = get_device(usual_device(kernels) if device is None else device)
         budget = min(given.sm_count or self._device.sm_count, self._device.sm_count)
-        self._limits = Limits(given.cutlass, budget < self._device.sm_count, k_slices)
+        self._limits = limits._replace(
+            cutlass=given.cutlass, persistent=limits.persistent or budget < self._device.sm_count
+        )
         self._model = model_of(self._device, budget)
         self._searches: dict[Signature, tuple[Search, list[str]]] = {}
         self._named: dict[Signature, Among] = {}
@@ -129,7 +131,8 @@ class Chooser:
         if signature not in self._searches:
             model, limits = self._model, self._limits
             family, notes = family_for(self._options.kernel, signature, model.device, limits)
-            plugins = tuple(plugin.functor for plugin in registry.current.plugins())
+            known = registry.current.plugins() if limits.with_plugins else ()
+            plugins = tuple(plugin.functor for plugin in known)
             search = search_for(family.name, signature, model, limits, plugins)
             self._searches[signature] = search, notes
         return self._searches[signature]

@@ -12,12 +12,12 @@ from .._perf.cases import Case, evaluate
 from .._perf.model import CostModel
 from .._perf.prediction import Prediction
 from .._perf.rasters import raster_of
-from .._problems.kinds import Matmul, as_matmul
+from .._problems.kinds import Matmul, with_sizes
 from .._problems.signature import Signature
 from .._schedule.functor import Functor, Raster
 
 _SOURCE_COST = 1.005  # a plugin's order is more to paste, so it has to gain that much
-_TRIAL_SIDES = (1024, 4096, 20_000)
+_TRIAL_SIDES = (1024, 4096, 19_968)
 _TRIAL_DEPTHS = (1024, 8192)
 _FIRST_WIDTHS = (1, 2)  # on a narrow grid, and on a wide one
 
@@ -77,10 +77,8 @@ def _nearest(rasters: Sequence[Raster], along_n: int, width: int) -> int:
 
 
 def _trials(signature: Signature) -> list[Matmul]:
-    types = {f"dtype_{name}": it.element.name for name, it in signature.operands.items()}
-    types |= {f"layout_{name}": it.layout for name, it in signature.operands.items()}
     return [
-        as_matmul({"m": [m] if signature.grouped else m, "n": n, "k": k, **types})
+        with_sizes(signature, [m] if signature.grouped else m, n, k)
         for m in _TRIAL_SIDES
         for n in _TRIAL_SIDES
         for k in _TRIAL_DEPTHS

@@ -25,8 +25,7 @@ from .._problems.kinds import Matmul
 from .._schedule.functor import Raster
 from .orders import Orders
 
-_SECOND_STAGE = 48  # kernels
-_THIRD_STAGE = 6
+_IN_EVERY_ORDER = 6  # kernels
 _REBALANCED = 3  # kernels that are tried in a functor which splits tiles by itself
 _LONG_SWEEP = 16  # clusters; past this on both sides, the first two orders go in bands
 _CTA_FIELDS = len(Cta._fields)
@@ -67,14 +66,16 @@ class Search:
     def _shortlists(self, problems: Sequence[Matmul], count: int) -> list[list[Found]]:
         sizes, dtypes = sizes_of(problems), problems[0].dtypes
         rough = self._pruner.seconds(sizes, dtypes)
-        kernels = _least(rough * self._costs[: rough.shape[1]], max(_SECOND_STAGE, 2 * count))
+        kernels = _least(
+            rough * self._costs[: rough.shape[1]], max(self._kind.shortlist, 2 * count)
+        )
         shorter = self._shorter_side(kernels, sizes)
         orders = self._orders.first_two[(shorter > _LONG_SWEEP).astype(int)]
         rows = np.arange(len(kernels))[:, None]
         chosen, columns = self._in_best_order(kernels, orders, sizes, dtypes)
         costs = np.where(np.isinf(rough[rows, kernels]), np.inf, self._costs[kernels])
 
-        top = _least(columns[0] * costs, _THIRD_STAGE)
+        top = _least(columns[0] * costs, _IN_EVERY_ORDER)
         # On a single row or column of clusters, all orders are one.
         if len(open_ := np.flatnonzero(shorter[rows, top].max(axis=1) > 1)):
             at = open_[:, None], top[open_]

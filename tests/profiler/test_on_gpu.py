@@ -53,7 +53,10 @@ CASES = {
         SIZE | {"batch": 2, "bias": True, "activation": "gelu", "residual": True},
         [TRITON, {"tile": (128, 64, 64), "swap_ab": True}],
     ),
-    "scaled experts": (ROWS | FP8 | {"scaling": "block", "activation": "swiglu"}, [TRITON]),
+    "scaled experts": (
+        ROWS | FP8 | {"n": 768, "scaling": "block", "activation": "swiglu"},
+        [TRITON],
+    ),
     "grouped": (
         ROWS | {"dtype": "bf16"},
         [
@@ -76,7 +79,7 @@ def hopper():
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_products_are_right(hopper, nvcc, cutlass_42, name):
+def test_products_are_right(hopper, nvcc, name):
     problem, configs = CASES[name]
     among = [*configs, *["cuBLAS"] * (not why_no_baseline(as_matmul(problem)))]
     (record,) = cs.profile(problem, among, seconds=0.01, dram=False)
@@ -85,7 +88,7 @@ def test_products_are_right(hopper, nvcc, cutlass_42, name):
 
 
 def test_the_timers_example(hopper):
-    exec(example("docs/measuring.md", "cs.time_kernels("), names := {})
+    exec(example("docs/measuring.md", "cs.time_kernels("), names := {"cs": cs})
     assert 2 * 14336 * 4096 / 5e12 < names["times"]["linear"].median < 2e-4
 
 

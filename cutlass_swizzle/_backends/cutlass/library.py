@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..._base.errors import optional_module
+from ..._base.errors import InputError, optional_module
 from ..._kernels.compiled import CompiledKernel, Geometry, Launch, LaunchError, Tensors
 
 
@@ -52,12 +52,13 @@ class Library(CompiledKernel):
             _load(self._path),
             like.c.device,
         )
+        _refuse_strides(geometry, like)
         sizes = list(itertools.chain(*geometry.groups or [geometry[:3]]))
         pairs = zip((geometry.a, geometry.b, geometry.c), self._layouts, strict=True)
         leading = [strides.row if layout == "row" else strides.col for strides, layout in pairs]
         sms = geometry.sm_count or torch.cuda.get_device_properties(device).multi_processor_count
 
-        @functools.cache
+        @functools.lru_cache(maxsize=256)  # more than the timer has copies, which its graphs read
         def request_for(*addresses: int | None) -> tuple[Any, ...]:
             """Groups' tables are copied to the GPU, so a graph cannot capture a first call."""
             settings = (c_int64 * len(self._settings))(*self._settings)
@@ -78,12 +79,40 @@ class Library(CompiledKernel):
             return request_for(*(None if it is None else it.data_ptr() for it in tensors[:-1]))[0]
 
         size = library.workspace_size(request(like))
-        workspace = torch.empty(size, dtype=torch.uint8, device=device)
 
         def launch(tensors: Tensors) -> None:
+            workspace = torch.empty(size, dtype=torch.uint8, device=device)
             stream = c_void_p(torch.cuda.current_stream(device).cuda_stream)
             memory = c_void_p(workspace.data_ptr()), c_size_t(size)
-            if failure := library.launch(request(tensors), *memory, stream):
+            with torch.cuda.device(device):
+                failure = library.launch(request(tensors), *memory, stream)
+            if failure:
                 raise LaunchError(failure.decode())
 
         return launch
+
+
+def _refuse_strides(g: Geometry, like: Tensors) -> None:
+    """`make_arguments` takes leading dimensions, and nothing else about where a tensor lies."""
+    if like.offsets is not None and not g.groups:
+        raise InputError("A grouped CUTLASS kernel needs each group's size on the host.")
+    sides = (g.a, g.m, g.k), (g.b, g.k, g.n), (g.c, g.m, g.n)
+    is_packed = all(it.batch == max(it.row * rows, it.col * cols) for it, rows, cols in sides)
+    if g.groups:
+        return
+    addends = [it for it in (like.bias, like.residual) if it is not None]
+    scales = [] if like.scale_a is None else [like.scale_a, like.scale_b.mT]
+    if (
+        (g.batch > 1 and not is_packed)
+        or any(it.dtype != like.c.dtype for it in addends)
+        or (like.bias is not None and g.n > 1 and g.bias.row != 1)
+        or (
+            like.residual is not None
+            and (like.residual.stride() != like.c.stride() or like.residual.data_ptr() % 16)
+        )
+        or not all(it.is_contiguous() for it in scales)
+    ):
+        raise InputError(
+            "A CUTLASS kernel needs batches one after another, packed scales, and a bias and a "
+            "residual of the result's type and strides."
+        )

@@ -45,6 +45,7 @@ FAMILIES = (
             ),
         ),
         rank=40,
+        runs_tensors=True,
         refuses_2x_functors="it is a C++ type",
         refuses_full_models="only a traced order can be written out as Triton",
     ),

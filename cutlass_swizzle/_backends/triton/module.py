@@ -67,6 +67,9 @@ class TritonModule(CompiledKernel):
     _path: Path = field(repr=False)
     _arch: int = field(repr=False)
 
+    def _load(self, device: int) -> None:
+        _loaded(self._path, self._arch, device)
+
     def _prepare(self, geometry: Geometry, like: Tensors) -> Launch:
         g, module, tile_m = geometry, _imported(self._path), self.config.tile[0]
         rows, cols = ceil_div(g.m, tile_m), ceil_div(g.n, module.BLOCK_N.value)

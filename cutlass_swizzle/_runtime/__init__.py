@@ -1,0 +1,1 @@
+"""Running kernels on PyTorch's tensors. Only `api` can be imported without PyTorch."""

@@ -1,0 +1,74 @@
+"""`warm_up`: choosing and compiling for every M ahead of the first call."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from .._base.errors import InputError, MissingToolError, warn
+from .._kernels.compile import in_parallel
+from .._problems.kinds import Matmul, as_matmul
+from .._workloads.shape_file import Shape, read_shapes
+from .arguments import torch
+from .eager import resolved
+from .linear import linear_layers
+from .selection import Layer, all_buckets, compiled_for, configs_for, family_for
+
+
+def warm(
+    shapes: Any, functor: Any, batch_invariant: bool, sm_count: int | None, progress: bool
+) -> int:
+    functor, _, _, sm_count = resolved(functor, None, batch_invariant, sm_count)
+    problems = list(_problems(shapes))
+    if not torch.cuda.is_available():
+        raise MissingToolError("PyTorch sees no GPU, and warm_up compiles for the current one.")
+    gpu, jobs, ms = torch.cuda.current_device(), {}, all_buckets()
+    layers = {
+        _layer(problem, gpu, bool(batch_invariant), sm_count): name for name, problem in problems
+    }
+    for layer, name in layers.items():
+        if isinstance(refusal := family_for(layer.signature, gpu), InputError):
+            warn(f"Left out: {name}. {refusal}")
+            continue
+        for m, config in zip(ms, configs_for(layer, ms), strict=True):
+            jobs[config, layer.signature] = layer, m
+    kernels = in_parallel(lambda job: compiled_for(*job, None, functor), [*jobs.values()], progress)
+    for kernel in kernels:
+        kernel._load(gpu)
+    return len({kernel._build for kernel in kernels})
+
+
+def _layer(problem: Matmul, gpu: int, batch_invariant: bool, sm_count: int | None) -> Layer:
+    signature, (_, n, k) = problem._signature, problem.gemm_size
+    if signature.scaling == "tensor":  # which runs as rows with one scale for all
+        signature = signature._replace(scaling="row")
+    batch = 1 if signature.grouped else problem._groups
+    return Layer(signature, n, k, batch, gpu, batch_invariant, sm_count)
+
+
+def _problems(shapes: Any) -> Iterator[tuple[str, Matmul]]:
+    if isinstance(shapes, str | os.PathLike):
+        shapes = read_shapes(shapes)
+    elif isinstance(shapes, torch.nn.Module):
+        shapes = [
+            dict(
+                m=1,
+                n=it.out_features,
+                k=it.in_features,
+                dtype=it.weight.dtype,
+                bias=it.bias is not None,
+            )
+            for it in linear_layers(shapes)
+        ]
+    if not isinstance(shapes, Iterable) or isinstance(shapes, dict | Shape | Matmul):
+        raise InputError(
+            "shapes takes a list of problems or of (n, k), a file of shapes, or a model."
+        )
+    for number, each in enumerate(shapes, 1):
+        if isinstance(each, Shape):
+            yield each.name or each.place, each.problem
+        elif isinstance(each, tuple | list) and len(each) == 2:
+            yield f"shape {number}", as_matmul(dict(m=1, n=each[0], k=each[1], dtype="bf16"))
+        else:
+            yield f"shape {number}", as_matmul(each)
