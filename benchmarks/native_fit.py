@@ -3,16 +3,23 @@
 Their layers are random, and `matmul` is scored on real models' layers, so no fit sees those.
 """
 
+import itertools
 import json
 import math
+import multiprocessing
 import random
 import time
+from collections import deque
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._perf.fit import Constants, fitted, seconds_of
+from cutlass_swizzle._perf import correction
+from cutlass_swizzle._perf.dram_traffic import traffic_of
+from cutlass_swizzle._perf.duration import duration_of
+from cutlass_swizzle._perf.fit import Constants, fitted
 from cutlass_swizzle._perf.model import CostModel
 from cutlass_swizzle._problems.kinds import as_matmul
 from cutlass_swizzle._profiler import results_file
@@ -40,6 +47,34 @@ KINDS = {
     "scaled groups": dict(dtype="e4m3", scaling="block", m=[1] * 32),
 }
 TURNS = [*["forward"] * 7, *KINDS, "block scales", "block scales"]
+FOLDS, BATCH = 4, 4
+START = {
+    "launch_seconds": 1.5e-06,
+    "grouped_seconds": 1.5e-06,
+    "store_cost": 0.7,
+    "group_seconds": 1e-07,
+    "epilogue_seconds": 3e-07,
+    "fix_up_seconds": 3e-07,
+    "handover_seconds": 2e-07,
+    "partial_seconds": 8e-07,
+    "split_share": 0.2,
+    "chain_power": 0.3,
+    "share_chain": 1,
+    "partial_cost": 0.02,
+    "exclusive_seconds": 2e-07,
+}
+# Timed on every large problem, so that the fit sees them even if the search passes them over.
+USUAL = [
+    cs.Config(
+        kernel="native",
+        tile=(128, n, 64),
+        cluster=(2, 1),
+        persistent=True,
+        mainloop=loop,
+        functor="GroupedM8",
+    )
+    for n, loop in ((256, None), (192, "pingpong"))
+]
 PRESETS = ROOT / "cutlass_swizzle/_hardware/presets"
 
 
@@ -52,14 +87,17 @@ def random_problem(seed):
         )
 
     while True:
-        m = side(1, 16384, 1) if rng.random() < 0.5 else side(32, 6000, 1)
+        m = side(1, 16384, 1) if rng.random() < 0.5 else side(32, 16384, 1)
         unit = 256 if "scaling" in fields or "activation" in fields else rng.choice((64, 256, 512))
-        n, k = side(700, 30000, unit), side(600, 16000, rng.choice((16, 128, 128, 512, 1024)))
+        n, k = (
+            side(700, rng.choice((30000, 30000, 120000)), unit),
+            side(600, 24000, rng.choice((16, 128, 128, 512, 1024))),
+        )
         if "m" in fields:
             m, n, k = side(32, 16384, 1), side(512, 7168, 256), side(512, 7168, 128)
         if fields.get("layout_a"):
             m, k = -(-k // 64) * 64, m
-        if (n, k) not in LAYERS and m * n * k < 3e11 and n * k < (2e7 if "m" in fields else 2e8):
+        if (n, k) not in LAYERS and m * n * k < 1.2e12 and n * k < (2e7 if "m" in fields else 5e8):
             break
     signature = as_matmul(dict(m=64, n=n, k=1024) | fields)._signature
     return Layer(signature, n, k, 1, 0, False, None).problem(m)
@@ -75,28 +113,45 @@ def contenders(picks, rng, count):
         if form not in forms and len(chosen) < count:
             chosen.append(pick)
             forms.add(form)
-    return [pick.config for pick in chosen]
+    configs = [pick.config for pick in chosen]
+    if picks[0].seconds > 4e-5 and picks[0].config.persistent:
+        configs += [configs[0].model_copy(update={"functor": f"GroupedM{rng.choice((2, 8, 16))}"})]
+    return list(dict.fromkeys(configs))
 
 
-def run(output: Path, seconds: float, first: int = 0, count: int = 36):
+def run(output: Path, seconds: float, first: int = 0, count: int = 27):
     """Times `count` kernels on each of as many problems as fit in `seconds`."""
     deadline, gpu = time.monotonic() + seconds, Gpu()
     card, device = check_card(gpu), device_of(0)
+    starts = itertools.count(first, BATCH)
+    with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
+        ahead = deque(pool.submit(prepared, device, next(starts), count) for _ in range(3))
+        while time.monotonic() < deadline:
+            cases = ahead.popleft().result()
+            ahead.append(pool.submit(prepared, device, next(starts), count))
+            for case, built in zip(
+                cases, build_candidates(cases, device, None, False), strict=True
+            ):
+                results_file.append(
+                    output, measure_problem(gpu, card, case.problem, built, Method())
+                )
+        pool.shutdown(cancel_futures=True)
+
+
+def prepared(device, first, count):
+    """Chooses, and fills the cache, while the GPU is timing others."""
     chooser = Chooser(device=device, kernel="native", count=250, limits=Limits(with_plugins=False))
-    while time.monotonic() < deadline:
-        problems = [random_problem(seed) for seed in range(first, first + 12)]
-        cases, first = [], first + 12
-        for problem in problems:
-            picks = chooser.picks(problem)
-            some = contenders(
-                picks, random.Random(first), count if picks[0].seconds < 2e-4 else count // 2
-            )
-            cases.append(ProfileCase(problem, [*map(candidate, some)]))
-        for problem, built in zip(
-            problems, build_candidates(cases, device, None, False), strict=True
-        ):
-            if time.monotonic() < deadline:
-                results_file.append(output, measure_problem(gpu, card, problem, built, Method()))
+    cases = []
+    for seed in range(first, first + BATCH):
+        picks = chooser.picks(problem := random_problem(seed))
+        some = contenders(
+            picks, random.Random(seed), count if picks[0].seconds < 1e-4 else count // 2
+        )
+        if problem.dtypes[0] == "bf16" and problem.flops > 2e10 and not problem._grouped:
+            some = list(dict.fromkeys(some + (USUAL if problem.activation is None else [])))
+        cases.append(ProfileCase(problem, [*map(candidate, some)]))
+    build_candidates(cases, device, None, False)
+    return cases
 
 
 def recorded():
@@ -113,24 +168,37 @@ def gathered(records):
 
 
 def fitted_to(timed):
+    """The constants, which start from those of CUTLASS's TMA kernels, and then the correction."""
     model = CostModel(cs.get_device("H100"))
-    constants = Constants(model.traffic_constants, {"native": model.pipeline("native").constants})
-    for _ in range(3):
-        constants = fitted({"native": timed}, None, constants, anchor=0.05)
-    return constants
+    start = model.pipeline("tma").constants.model_copy(update=START)
+    constants = fitted(
+        {"plain": timed}, None, Constants(model.traffic_constants, {"plain": start}), 0.6
+    )
+    constants = constants.pipelines["plain"]
+    seconds, inputs = uncorrected(timed, constants)
+    return constants, correction.learnt(inputs, timed.values / seconds, timed.case)
+
+
+def uncorrected(timed, constants):
+    launches, card = timed.launches, timed.card
+    traffic = traffic_of(launches, card, CostModel(cs.get_device("H100")).traffic_constants)
+    duration = duration_of(launches, traffic, card, constants)
+    return duration.seconds, correction.inputs_of(duration, launches, card)
 
 
 def kept_out(timed):
     """Each launch's predicted time, by a fit that saw nothing of its problem."""
-    seconds = np.empty(len(timed.values))
-    for fold in range(2):
-        own, others = (np.flatnonzero((timed.case % 2 == fold) == it) for it in (True, False))
-        seconds[own] = seconds_of(timed.some(own), fitted_to(timed.some(others)), "native")
-    return seconds
+    predicted = np.empty(len(timed.values))
+    for fold in range(FOLDS):
+        own, others = (np.flatnonzero((timed.case % FOLDS == fold) == it) for it in (True, False))
+        constants, learnt = fitted_to(timed.some(others))
+        seconds, inputs = uncorrected(timed.some(own), constants)
+        predicted[own] = seconds * learnt.factors(inputs)
+    return predicted
 
 
 def report():
-    """The first pick over the best kernel measured, with each half fitted to the other."""
+    """The first pick over the best kernel measured, with each quarter fitted to the rest."""
     timed = gathered(recorded()).timed()["native"]
     seconds, behind = kept_out(timed), timed.behind
     cases = (np.flatnonzero(timed.case == case) for case in np.unique(timed.case))
@@ -141,18 +209,19 @@ def report():
 
 
 def fit():
-    """Writes the constants into the presets of the H100 and the H200."""
+    """Writes the constants into the presets of the H100 and the H200, and the correction."""
     records = recorded()
     timed = gathered(records).timed()["native"]
     errors = np.abs(kept_out(timed) / timed.values - 1)[timed.behind < 1.4]
     median, large = np.quantile(errors, (0.5, 0.9)).round(3).tolist()
-    constants = fitted_to(timed).pipelines["native"].model_dump()
+    constants, learnt = fitted_to(timed)
+    np.savez(correction.FOLDER / "native.npz", **learnt._asdict())
     for file in (PRESETS / "h100.json", PRESETS / "h200.json"):
         preset = json.loads(file.read_text())
         own = [it for it in records if cs.get_device(it.card.name).name == preset["name"]]
         calibration = preset["calibration"]
         calibration["pipelines"]["native"] = dict(
-            constants=constants, median_error=median, large_error=large
+            constants=constants.model_dump(), median_error=median, large_error=large
         )
         seen = {kind for kind in gathered(own).kinds if "native" in kind}
         calibration["measured"] = sorted(seen.union(calibration["measured"]))

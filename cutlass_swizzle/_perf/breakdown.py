@@ -66,7 +66,7 @@ def breakdown_of(t: Terms, useful_mma: float) -> dict[str, float]:
     seconds = Counter({"launch": t.start[0], "epilogue": t.last_epilogue[0], "fix-up": t.fix_up[0]})
     for parts in (above, on_chip, core, whole_waves):
         seconds.update({name: by_wave.sum() for name, by_wave in parts.items()})
-    return {name: float(seconds[name]) for name in PARTS}
+    return {name: float(seconds[name] * t.correction[0]) for name in PARTS}
 
 
 def limit_of(t: Terms) -> str:

@@ -58,6 +58,7 @@ class Terms(NamedTuple):
     overrun: Floats  # a share of the waves' time
     softness: Floats
     dram_softness: Floats
+    correction: Floats = 1.0  # a factor on the whole time
 
 
 class Duration(NamedTuple):

@@ -10,13 +10,12 @@ import numpy as np
 from .._base.arrays import FloatArray, IntArray
 from .._base.errors import optional_module
 from .._hardware.constants import PipelineConstants, TrafficConstants
+from .correction import OUTLIER, corrected, forgiven
 from .dram_traffic import traffic_of
 from .duration import duration_of
 from .launches import Card, Launches, joined, some_of, taken
 
 _Constants = TypeVar("_Constants", TrafficConstants, PipelineConstants)
-_OUTLIER = 0.03  # errors past this count by their size, not by its square
-_SHARED_ERROR_FORGIVEN = 0.7  # an error that all rivals share changes no pick
 _MOST_TIMINGS = 12_000  # of one pipeline; more would only slow the fit
 _LEAST_WEIGHT = 0.05
 _COUNT_WEIGHT = 2.0
@@ -68,7 +67,7 @@ class Constants(NamedTuple):
 def seconds_of(timed: Measured, constants: Constants, pipeline: str) -> FloatArray:
     traffic = traffic_of(timed.launches, timed.card, constants.traffic)
     duration = duration_of(timed.launches, traffic, timed.card, constants.pipelines[pipeline])
-    return np.asarray(duration.seconds)
+    return np.asarray(corrected(duration, timed.launches, timed.card, pipeline).seconds)
 
 
 def fitted(
@@ -96,7 +95,7 @@ def fitted(
 
     def fit_pipelines(steps: int) -> None:
         for name, sample in samples.items():
-            errors = _time_errors(sample, traffic)
+            errors = _time_errors(sample, traffic, name)
             pipelines[name] = _least(errors, pipelines[name], start.pipelines[name], anchor, steps)
 
     if counted:
@@ -117,16 +116,20 @@ def _contenders(timed: Measured) -> Measured:
 
 
 def _time_errors(
-    timed: Measured, constants: TrafficConstants
+    timed: Measured, constants: TrafficConstants, pipeline: str
 ) -> Callable[[PipelineConstants], FloatArray]:
-    traffic = traffic_of(timed.launches, timed.card, constants)
-    return lambda c: _errors(timed, duration_of(timed.launches, traffic, timed.card, c).seconds)
+    launches, card = timed.launches, timed.card
+    traffic = traffic_of(launches, card, constants)
+
+    def errors(c: PipelineConstants) -> FloatArray:
+        duration = duration_of(launches, traffic, card, c)
+        return _errors(timed, corrected(duration, launches, card, pipeline).seconds)
+
+    return errors
 
 
 def _errors(timed: Measured, seconds: FloatArray) -> FloatArray:
-    error = np.log(seconds / timed.values)
-    shared = np.bincount(timed.case, error) / np.maximum(np.bincount(timed.case), 1)
-    return np.asarray(error - _SHARED_ERROR_FORGIVEN * shared[timed.case])
+    return forgiven(np.log(seconds / timed.values), timed.case)
 
 
 def _least(
@@ -161,7 +164,7 @@ def _least(
         np.zeros(len(names)),
         bounds=(-_WIDEST_SHIFT, _WIDEST_SHIFT),
         loss="soft_l1",
-        f_scale=_OUTLIER,
+        f_scale=OUTLIER,
         max_nfev=steps,
     )
     return constants(start - base + solution.x, 3)

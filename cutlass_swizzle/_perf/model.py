@@ -17,6 +17,7 @@ from .._hardware.devices import (
     stand_in_calibration,
     with_figures,
 )
+from .correction import corrected
 from .dram_traffic import Traffic, traffic_of
 from .duration import Duration, duration_of
 from .launches import Card, Launches
@@ -44,7 +45,8 @@ class CostModel:
     def predict(self, launches: Launches, pipeline: str) -> ModelOutput:
         traffic = traffic_of(launches, self.card, self.traffic_constants)
         constants = self.pipeline(pipeline).constants
-        return ModelOutput(traffic, duration_of(launches, traffic, self.card, constants))
+        duration = duration_of(launches, traffic, self.card, constants)
+        return ModelOutput(traffic, corrected(duration, launches, self.card, pipeline))
 
 
 def model_of(device: Device, sm_count: int) -> CostModel:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._base.errors import InputError
+from .._families.config import Config
 from .._kernels.compiled import Tensors
 from . import eager, operator
 from .arguments import FP8, Options, checked, torch
@@ -52,11 +53,13 @@ def _dispatched(given: Tensors, options: Options, grouped: bool) -> Any:
     if eager.has_kernel(call, options):
         # The gradient needs the sums from before the activation, so those are written out.
         fuses = not (needs_grad and options.activation)
+        # Before PyTorch 2.13, Dynamo takes a Config's fields for constants, but not a Config.
+        config = options.config.__dict__ if isinstance(options.config, Config) else options.config
         result = operator.matmul(
             *(a, b, bias, residual if fuses else None, scale_a, scale_b, offsets),
             *(options.activation if fuses else None, bool(options.fast_accum), call.dtype),
             *(
-                operator.name_of(options.functor, options.config),
+                operator.name_of(options.functor, config),
                 bool(options.batch_invariant),
                 options.sm_count,
             ),

@@ -27,7 +27,7 @@ def candidates(operation: Operation) -> Iterator[Fields]:
             continue
         shared = {"tile": (parts * tile_m, *tile[1:]), "swap_ab": swap_ab}
         for form in _forms(parts * tile_m * tile_n, swap_ab, operation.groups > 0):
-            if tile_n < 16 * form["cluster"][0]:
+            if tile_n < 16 * form["cluster"][0] and form["cluster"] != (1, 1):
                 continue
             yield shared | form
             # In half of an SM, the next kernel can start beside this one.
