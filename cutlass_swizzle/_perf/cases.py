@@ -60,6 +60,8 @@ def cta_of(kernel: Kernel, model: CostModel) -> Cta:
         is_block_scaled,
         len(signature.features) - is_block_scaled,
         signature.residual is not None,
+        kernel.transposed,
+        (signature.a.layout == "column") + (signature.b.layout == "row"),
         *(it.stages, it.occupancy, it.warps, it.hides_epilogue, it.warp_mma, it.shared_reads),
         *(it.stalls, it.spill, it.promotes),
     )

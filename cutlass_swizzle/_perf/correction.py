@@ -19,8 +19,8 @@ from .duration import Duration
 from .launches import Card, Floats, Launches
 
 FOLDER = Path(__file__).with_name("corrections")
-_NETWORKS, _UNITS, _STEPS = 6, 24, 400  # their mean errs less than any one
-_DECAY = 5e-3
+_NETWORKS, _UNITS, _STEPS = 4, 64, 800  # their mean errs less than any one
+_DECAY = 5e-4
 OUTLIER = 0.03  # errors past this count by their size, not by its square
 _SHARED_ERROR_FORGIVEN = 0.7
 
@@ -68,7 +68,7 @@ def inputs_of(duration: Duration, launches: Launches, card: Card) -> FloatArray:
         *map(np.log, sizes + counts),
         *(time / seconds for time in times),
         *(work.persistent, cta.hides_epilogue, cta.occupancy, cta.warps, work.sharers > 0),
-        *(cta.block_scaled, cta.promotes, cta.fusions, job.grouped),
+        *(cta.block_scaled, cta.promotes, cta.fusions, cta.swapped, cta.mn_major, job.grouped),
         *(np.minimum(waves, 1), waves / np.ceil(waves), waves > 1, blocks > work.slots),
         job.m * job.n / (work.rows * work.cols * team * area),
         np.minimum(job.n / cta.tile_n, 1),

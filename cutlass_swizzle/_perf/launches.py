@@ -28,6 +28,8 @@ class Cta(NamedTuple):
     block_scaled: Floats
     fusions: Floats  # how many steps its epilogue has beside the store
     reads_c: Floats
+    swapped: Floats
+    mn_major: Floats  # how many of A and B have K as their slow axis
     # As in `Resources`.
     stages: Floats
     occupancy: Floats

@@ -12,6 +12,7 @@ from .arguments import FP8, Options, checked, torch
 from .reference import activated, reference
 
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+_CONFIG_FIELDS = tuple(Config.model_fields)
 _C = torch._C
 
 
@@ -53,8 +54,9 @@ def _dispatched(given: Tensors, options: Options, grouped: bool) -> Any:
     if eager.has_kernel(call, options):
         # The gradient needs the sums from before the activation, so those are written out.
         fuses = not (needs_grad and options.activation)
-        # Before PyTorch 2.13, Dynamo takes a Config's fields for constants, but not a Config.
-        config = options.config.__dict__ if isinstance(options.config, Config) else options.config
+        config = options.config
+        if isinstance(config, Config):  # before PyTorch 2.13, Dynamo cannot pass one as a constant
+            config = {name: getattr(config, name) for name in _CONFIG_FIELDS}
         result = operator.matmul(
             *(a, b, bias, residual if fuses else None, scale_a, scale_b, offsets),
             *(options.activation if fuses else None, bool(options.fast_accum), call.dtype),

@@ -113,7 +113,7 @@ def test_gradients_are_right_and_on_our_kernels(activation, grouped):
 
 def test_torch_compile_with_a_dynamic_m():
     w, bias = normal(512, 256).requires_grad_(), normal(512)
-    config = cs.Config(kernel="native", tile=(64, 64, 64))
+    config = cs.Config(kernel="native", tile=(64, 64, 64), stages=4)
 
     def layers(x):
         y = cs.matmul(x, w.T, bias=bias, activation="relu", functor="SnakeM4")
@@ -152,7 +152,7 @@ def test_a_config_of_another_family(kernel):
 
 @pytest.mark.parametrize("k", [64, 60])
 def test_a_faulty_order_is_refused_before_it_runs(k):
-    config = cs.Config(kernel="native" if k == 64 else "triton", tile=(64, 64, 64))
+    config = cs.Config(kernel="native" if k == 64 else "triton", tile=(64, 64, 64), stages=4)
     with pytest.raises(cs.PluginError, match="Unshortened"):
         cs.matmul(normal(64 * 9, k), normal(256, k).T, functor=unshortened, config=config)
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from ..._base.integers import ceil_div
 
-# The SMs of each GPC. They differ from card to card, and this is an unlucky H100's or H200's.
-_GPCS = (18, 18, 18, 18, 16, 16, 14, 14)
+# The SMs of each GPC, from an H200's occupancies; 8 more take only pairs. Cards differ a little.
+_GPCS = (18, 18, 16, 16, 16, 16, 16, 8)
+_CARD_SMS = 132
 
 
 class Grid(NamedTuple):
@@ -20,11 +21,13 @@ class Grid(NamedTuple):
 def resident_clusters(sm_count: int, cluster_size: int, blocks_per_sm: int = 1) -> int:
     """A cluster cannot span two GPCs, so large clusters leave SMs unused.
 
-    >>> [resident_clusters(132, size) for size in (2, 4, 8)]
-    [66, 30, 14]
+    >>> [resident_clusters(132, size) for size in (2, 3, 4, 6, 8)]
+    [66, 39, 30, 17, 15]
     """
+    if cluster_size <= 2:
+        return sm_count * blocks_per_sm // cluster_size
     in_gpcs = sum(sms * blocks_per_sm // cluster_size for sms in _GPCS)
-    return min(sm_count * blocks_per_sm // cluster_size, in_gpcs * ceil_div(sm_count, sum(_GPCS)))
+    return min(sm_count * blocks_per_sm // cluster_size, in_gpcs * ceil_div(sm_count, _CARD_SMS))
 
 
 def grid_for(places: int, clusters: int, team_size: int, split_k: int, persistent: bool) -> Grid:
