@@ -108,7 +108,7 @@ class Layer(Validated):
 
     @property
     def _problem(self) -> GemmProblem:
-        *dtypes, letters = self.operands.split("_")
+        *dtypes, letters = self.operands.split("_")[:4]
         fields: dict[str, Any] = {
             f"dtype_{name}": dtype for name, dtype in zip("abc", dtypes, strict=True)
         }

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from .._base.errors import InputError
-from .api import matmul
 from .arguments import torch
+from .calls import multiply
 from .eager import resolved
 
 
@@ -16,9 +16,9 @@ class Linear(torch.nn.Linear):  # type: ignore[name-defined,misc]
     sm_count: int | None = None
 
     def forward(self, input: Any) -> Any:
-        invariant, sm_count = self.batch_invariant, self.sm_count
-        return matmul(
-            input, self.weight.t(), bias=self.bias, batch_invariant=invariant, sm_count=sm_count
+        tensors = input, self.weight.t(), None, self.bias, None, None, None, None
+        return multiply(
+            tensors, (None, False, None, None, None, self.batch_invariant, self.sm_count)
         )
 
 

@@ -163,7 +163,7 @@ def test_refusals(name, target, cause):
 
 def test_every_scheduler_has_a_target_and_every_target_a_scheduler():
     schedulers = [scheduler for family in families().values() for scheduler in family.schedulers]
-    assert {scheduler.target for scheduler in schedulers} == set(targets()) - {"cpp", "cute_dsl"}
+    assert {scheduler.target for scheduler in schedulers} == set(targets()) - {"cute_dsl"}
 
 
 @pytest.mark.parametrize("target", targets())

@@ -2,12 +2,15 @@
 
 import copy
 import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
+from manual.pages import blocks, example
 from runtime.exact import assert_close, exact, normal
-from support import unshortened
+from support import ROOT, unshortened
 
 import cutlass_swizzle as cs
 from cutlass_swizzle._runtime import operator, selection
@@ -180,3 +183,16 @@ def test_a_patched_model_agrees_and_needs_no_compiling_once_warm():
             x = normal(m, 256)
             torch.testing.assert_close(patched(x), model(x), atol=0.01, rtol=0.02)
     assert selection._compiled.cache_info().misses == compiled
+
+
+def test_the_manuals_examples(tmp_path):
+    readme = blocks(ROOT / "README.md")[1][1] + example("README.md", "cs.matmul")
+    checks = """
+x32, w32 = x.float(), w.float()
+for found in (y, {}):
+    assert (found - x32 @ w32.T).norm() < 0.05 * (x32 @ w32.T).norm()
+"""
+    running = example("docs/running.md", "cs.grouped_matmul")
+    for script in (readme + checks.format("skewed_y"), running + checks.format("scaled")):
+        (tmp_path / "example.py").write_text(script)
+        subprocess.run([sys.executable, tmp_path / "example.py"], check=True)

@@ -71,9 +71,8 @@ def test_pruning_loses_little(monkeypatch):
     sizes = np.rint(2 ** draw.uniform((0, 2, 2), (14, 8, 7), (20, 3))).astype(int) * (1, 128, 128)
     problems = [dict(zip("mnk", size, strict=True)) for size in sizes.tolist()]
     pruned = [cs.choose(problem)[0].seconds for problem in problems]
-    monkeypatch.setattr(search, "_SECOND_STAGE", 10_000)
-    monkeypatch.setattr(search, "_THIRD_STAGE", 60)
-    whole = [cs.choose(problem)[0].seconds for problem in problems]
+    monkeypatch.setattr(search, "_IN_EVERY_ORDER", 60)
+    whole = [cs.choose(problem, count=1000)[0].seconds for problem in problems]
     assert np.mean(np.divide(pruned, whole)) < 1.01
 
 
