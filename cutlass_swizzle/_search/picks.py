@@ -122,12 +122,14 @@ class Picks(list[Pick]):
         lines += ["", self.reason]
         if 1 < (tied := len(self.tied)) < len(self._all):
             lines.append(f"The first {tied} are a tie: within {TIE:.0%}.")
-        if self.error_band:
-            low, high = (f"{seconds * 1e6:,.1f}" for seconds in self.error_band)
-            lines.append(f"Expect {low} to {high} us on a cold cache, nine times in ten.")
-        else:
-            lines.append("There is no error band, since nothing like this was measured.")
-        return "\n".join([*lines, *(f"Note: {caveat}" for caveat in self.caveats)])
+        return "\n".join([*lines, self._expectation, *(f"Note: {it}" for it in self.caveats)])
+
+    @property
+    def _expectation(self) -> str:
+        if not self.error_band:
+            return "There is no error band, since nothing like this was measured."
+        low, high = (f"{seconds * 1e6:,.1f}" for seconds in self.error_band)
+        return f"Expect {low} to {high} us on a cold cache, nine times in ten."
 
     def __str__(self) -> str:
         return f"{self._text(_ROWS_SHOWN)}\n\n{self.paste.rstrip()}"

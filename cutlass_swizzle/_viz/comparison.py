@@ -35,6 +35,8 @@ class Comparison(NamedTuple):
     reason: str
     caveats: list[str]
     tie: float = TIE  # the model cannot tell closer times apart
+    expectation: str = ""  # the first pick's error band
+    paste: str = ""
 
 
 def of_schedules(schedules: Sequence[Schedule]) -> Comparison:
@@ -70,7 +72,8 @@ def of_picks(picks: Picks, schedules: Sequence[Schedule]) -> Comparison:
         prediction = picks[at]._prediction._replace(seconds=picks[at].seconds)
         evaluations.append(Evaluation(schedule, name, verify(schedule).findings, prediction))
     heading, caveats = _heading(schedules, with_tile=False), _once_each(picks.caveats)
-    return Comparison(evaluations, heading, printable(picks.reason), caveats, KERNELS_TIE)
+    first = picks._expectation, picks.paste
+    return Comparison(evaluations, heading, printable(picks.reason), caveats, KERNELS_TIE, *first)
 
 
 def is_one_problem(evaluations: Sequence[Evaluation]) -> bool:

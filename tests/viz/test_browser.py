@@ -242,3 +242,42 @@ def test_colour_blind_readers_can_tell_the_colours_apart(explore, theme):
             colours = [swatch(page, words) for words in keys]
             distances = [np.linalg.norm(a - b) for a, b in itertools.combinations(colours, 2)]
             assert min(distances) > 60, (sight, keys)
+
+
+def test_the_page_of_picks_has_their_code_error_band_and_terms(explore):
+    picks = cs.choose({"m": 512, "n": 4096, "k": 4096, "dtype": "bf16"})
+    page = explore(picks)
+    page.click("#paste summary")
+    assert page.inner_text("#paste pre").strip() == picks.paste.strip()
+    assert "bf16" in page.inner_text("#heading")
+    assert f"Expect {picks.error_band[0] * 1e6:.1f} to" in page.inner_text("#expectation")
+    parts = page.locator(".parts").first.locator("td:first-child").all_inner_texts()
+    assert page.locator("#terms dt").all_inner_texts() == parts != []
+    assert explore(on_tiles("Identity1", 4, 4)).locator("#paste").is_hidden()
+
+
+def test_zooming_keeps_the_tile_that_is_pointed_at(explore):
+    page = explore(on_tiles("Identity1", 60, 60, **SMALL), wave=76)
+    at = painted(page, "this wave").mean(axis=0)
+    tile = tile_in(point_at(page, at))
+    press(page, "+", "+", "+")
+    assert tile_in(page.inner_text(".tip")) == tile == tile_in(point_at(page, at + 1))
+
+
+def test_a_phone_has_large_buttons_and_a_pinch(explore):
+    page = explore(on_tiles("Identity4", 40, 40), size=(390, 844), has_touch=True, is_mobile=True)
+    assert min(it.bounding_box()["height"] for it in page.locator("nav button").all()) >= 44
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    box, touch = page.locator(".tiles").bounding_box(), page.context.new_cdp_session(page)
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    for kind, apart in [("touchStart", 20), *(("touchMove", it) for it in range(30, 100, 10))]:
+        fingers = [{"x": x + side * apart, "y": y, "id": side + 1} for side in (-1, 1)]
+        touch.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    settle(page)
+    assert page.locator("body.zoomed").count() == 1
+
+
+def test_padding_has_its_legends_colour_in_the_current_wave_too(explore):
+    page = explore(on_tiles("Sm90AlongM4", 3, 3))
+    assert page.inner_text("#wave") == "One wave"
+    assert len(painted(page, "padding")) > 1000

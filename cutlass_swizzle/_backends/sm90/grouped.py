@@ -57,7 +57,8 @@ class _Stock(Strided):
             f"{missed:,} of the {tiles:,} tiles are never written: CUTLASS "
             f"{self.setup.options._version.name} pads each group to the swizzle, but with host "
             "shapes it stops at the total without that padding. Use a swizzle of 1 "
-            "(max_swizzle_size = 1), or no host shapes (host_shapes=False)."
+            "(max_swizzle_size = 1), or pass the kernel no host shapes (host_problem_shapes = "
+            "nullptr)."
         )
 
     def host_integers(self) -> dict[str, int]:

@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from ..._base.errors import LimitError
+from ..._perf.breakdown import PARTS
 from ..._schedule.schedule import Schedule
 from ..comparison import Comparison, is_one_problem
 from ..tile_map import MEANINGS, Mark, check_wave
@@ -72,6 +73,9 @@ def page_of(comparison: Comparison, wave: int) -> Page:
     data = {
         "heading": comparison.heading,
         "reason": comparison.reason,
+        "expectation": comparison.expectation,
+        "paste": comparison.paste,
+        "terms": PARTS,
         "caveats": comparison.caveats,
         "isOneProblem": is_one_problem(comparison.evaluations),
         "tie": comparison.tie,

@@ -2,6 +2,7 @@
 
 const times = data.schedules.flatMap(({ prediction }) => (prediction ? [prediction.seconds] : []));
 const ties = times.filter((seconds) => seconds <= Math.min(...times) * (1 + data.tie)).length;
+const isUsed = (name) => data.schedules.some(({ prediction }) => prediction?.parts[name] >= 5e-8);
 
 function makeCard(schedule) {
   const root = document.getElementById("card").content.firstElementChild.cloneNode(true);
@@ -52,7 +53,6 @@ function verdictOf({ prediction, findings }) {
 
 function partsOf({ parts, limit, seconds }) {
   const full = data.isOneProblem ? largest(times) : seconds;
-  const isUsed = (name) => data.schedules.some(({ prediction }) => prediction?.parts[name] >= 5e-8);
   return Object.keys(parts)
     .filter(isUsed)
     .map((name) => {

@@ -72,6 +72,8 @@ function movePointer(card, [right, down]) {
   reveal(card, row * cols + column);
 }
 
+const distance = (from, to) => Math.hypot(to[0] - from[0], to[1] - from[1]);
+
 let scrolledAt = -Infinity;
 addEventListener("scroll", (event) => (scrolledAt = event.timeStamp));
 
@@ -79,7 +81,7 @@ function listenToCard(card) {
   const { schedule, canvas } = card;
   const traffic = card.part(".traffic");
   const at = (event) => [event.offsetX, event.offsetY];
-  let last;
+  const fingers = new Map(); // where each pointer that is down was last
   let dragged = 0;
   function point(event) {
     const cell = cellAt(card, at(event));
@@ -87,14 +89,20 @@ function listenToCard(card) {
   }
   canvas.onpointerdown = (event) => {
     canvas.setPointerCapture(event.pointerId);
-    [last, dragged] = [at(event), 0];
+    dragged = 0;
+    fingers.set(event.pointerId, at(event));
   };
+  canvas.onlostpointercapture = (event) => fingers.delete(event.pointerId);
   canvas.onpointermove = (event) => {
-    if (!canvas.hasPointerCapture(event.pointerId)) return point(event);
-    const [right, down] = [event.offsetX - last[0], event.offsetY - last[1]];
-    [last, dragged] = [at(event), dragged + Math.hypot(right, down)];
-    pan(card, right, down);
+    if (!fingers.has(event.pointerId)) return point(event);
+    const [last, now] = [fingers.get(event.pointerId), at(event)];
+    fingers.set(event.pointerId, now);
+    dragged += distance(last, now);
     view.pointer = null;
+    // A pinch: each finger in turn stretches the mosaic away from the other.
+    const other = [...fingers.values()].find((finger) => finger !== now);
+    if (other) zoomBy(card, (1 + distance(now, other)) / (1 + distance(last, other)), other);
+    else pan(card, now[0] - last[0], now[1] - last[1]);
   };
   canvas.onpointerleave = () => (view.pointer = null);
   canvas.onclick = (event) => {

@@ -5,6 +5,12 @@ const WAVES_A_SECOND = clamp(lastWave / 15, 1.5, 60);
 
 document.title = byId("heading").textContent = data.heading;
 byId("reason").textContent = data.reason;
+byId("expectation").textContent = data.expectation;
+byId("paste").hidden = !data.paste;
+byId("paste").querySelector("pre").textContent = data.paste;
+for (const [name, meaning] of Object.entries(data.terms).filter(([name]) => isUsed(name)))
+  byId("terms").append(element("dt", {}, element("b", {}, name)), element("dd", {}, meaning));
+byId("terms").parentNode.hidden = times.length === 0;
 byId("caveats").append(
   ...data.caveats.map((caveat) => element("li", {}, element("b", {}, "Note: "), caveat)),
 );

@@ -4,7 +4,7 @@ const SIGNS = {
   [MARK.IDLE]: { colour: "blank", sign: "·", ink: "faint" },
   [MARK.PADDING]: { colour: "padding", sign: "~", ink: "ink" },
   [MARK.NO_MAIN_LOOP]: { colour: "blank", sign: "–", ink: "faint" },
-  [MARK.SPLIT]: { colour: "earlier", sign: "||", ink: "card" },
+  [MARK.SPLIT]: { colour: "pieces" },
   [MARK.STRAY]: { colour: "fault", sign: ">", ink: "card" },
   [MARK.DOUBLED]: { colour: "fault", sign: "#", ink: "card" },
   [MARK.MISSED]: { colour: "fault", sign: "×", ink: "card" },

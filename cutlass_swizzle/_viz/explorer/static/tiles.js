@@ -15,9 +15,10 @@ function drawTiles(ctx, schedule, frame) {
   drawPixels(ctx, schedule, frame);
   for (const cell of current) {
     if (schedule.marks[cell] >= MARK.STRAY) continue;
-    const colour =
-      schedule.marks[cell] === MARK.PADDING ? mix(palette.padding, palette.now, 0.45) : palette.now;
-    box(ctx, colour, ...corner(cell), Math.max(x.size, 2), Math.max(y.size, 2));
+    const [left, top] = corner(cell);
+    box(ctx, palette.now, left, top, Math.max(x.size, 2), Math.max(y.size, 2));
+    if (schedule.marks[cell] === MARK.PADDING)
+      box(ctx, palette.padding, left + size / 6, top + size / 6, x.size - size / 3, y.size - size / 3);
   }
   if (size >= DETAILED) {
     drawBorders(ctx, frame);
@@ -92,7 +93,7 @@ function pixelColours(current) {
   const set = (look, colour) => bytes.set([...colour, 255], 4 * look);
   for (let shade = 0; shade < SHADES; shade++) set(shade, waveColour(shade, current));
   for (const [mark, { colour }] of Object.entries(SIGNS))
-    set(SHADES + Number(mark), palette[colour]);
+    if (colour in palette) set(SHADES + Number(mark), palette[colour]);
   return new Uint32Array(bytes.buffer);
 }
 
@@ -137,14 +138,15 @@ function drawDetails(ctx, schedule, cell, left, top, { x, y }) {
   }
 }
 
-// K goes across a split tile, and each block's piece is as wide as its share of K.
+// K goes across a split tile, and each block's piece is as wide as its share, in its wave's colour.
 function drawShares(ctx, schedule, cell, left, top, width, height) {
   const { begin, end, wave } = schedule.work;
   const items = itemsOn(schedule, cell).sort((a, b) => begin[a] - begin[b]);
   const scale = width / end[items.at(-1)];
   items.forEach((item, i) => {
-    const colour = mix(waveColour(wave[item], view.wave), palette.card, 0.45 * (i % 2));
-    box(ctx, colour, left + begin[item] * scale, top, (end[item] - begin[item]) * scale, height);
+    const [from, wide] = [left + begin[item] * scale, (end[item] - begin[item]) * scale];
+    box(ctx, waveColour(wave[item], view.wave), from, top, wide, height);
+    if (i > 0) box(ctx, palette.card, from, top, Math.min(1.5, wide / 3), height);
   });
 }
 

@@ -62,7 +62,8 @@ function describeSource(operand, source) {
 function showTip(tip, card, { x, y }) {
   const { schedule, canvas } = card;
   const cell = view.pointer?.card === card ? view.pointer.cell : -1;
-  tip.hidden = cell < 0 || schedule.marks[cell] === MARK.BLANK;
+  const isInView = x.shows(columnOf(schedule, cell)) && y.shows(rowOf(schedule, cell));
+  tip.hidden = !isInView || schedule.marks[cell] === MARK.BLANK;
   if (tip.hidden) return;
   if (tip.cell !== cell) tip.replaceChildren(...describeTile(schedule, (tip.cell = cell)));
   const left = x.pixel(columnOf(schedule, cell) + 0.5);

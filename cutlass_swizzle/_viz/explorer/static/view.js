@@ -78,9 +78,13 @@ function pan(card, right, down) {
   view.centre = [x.centre - right / x.length, y.centre - down / y.length];
 }
 
-// What lies under the point `at` stays there.
+// What lies under the point `at` stays there; by default, the tile that is pointed at.
 function zoomBy(card, factor, at) {
   const before = frameOf(card);
+  if (view.pointer?.card === card) {
+    const [column, row] = [columnOf, rowOf].map((along) => along(card.schedule, view.pointer.cell));
+    at ??= [before.x.pixel(column + 0.5), before.y.pixel(row + 0.5)];
+  }
   const most = Math.max(1, LARGEST_TILE / before.tileSize);
   view.zoom = Math.max(1, view.zoom * Math.min(factor, most));
   if (!at || view.follows) return;
