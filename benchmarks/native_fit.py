@@ -119,16 +119,17 @@ def contenders(picks, rng, count):
     return list(dict.fromkeys(configs))
 
 
-def run(output: Path, seconds: float, first: int = 0, count: int = 27):
-    """Times `count` kernels on each of as many problems as fit in `seconds`."""
+def run(output: Path, seconds: float, first: int, *kinds):
+    """Times kernels on as many problems as fit in `seconds`, from the seed `first` on."""
     deadline, gpu = time.monotonic() + seconds, Gpu()
     card, device = check_card(gpu), device_of(0)
-    starts = itertools.count(first, BATCH)
+    seeds = (it for it in itertools.count(first) if not kinds or TURNS[it % len(TURNS)] in kinds)
+    batches = iter(lambda: [*itertools.islice(seeds, BATCH)], None)
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as pool:
-        ahead = deque(pool.submit(prepared, device, next(starts), count) for _ in range(3))
+        ahead = deque(pool.submit(prepared, device, next(batches)) for _ in range(3))
         while time.monotonic() < deadline:
             cases = ahead.popleft().result()
-            ahead.append(pool.submit(prepared, device, next(starts), count))
+            ahead.append(pool.submit(prepared, device, next(batches)))
             for case, built in zip(
                 cases, build_candidates(cases, device, None, False), strict=True
             ):
@@ -138,11 +139,11 @@ def run(output: Path, seconds: float, first: int = 0, count: int = 27):
         pool.shutdown(cancel_futures=True)
 
 
-def prepared(device, first, count):
+def prepared(device, seeds, count=27):
     """Chooses, and fills the cache, while the GPU is timing others."""
     chooser = Chooser(device=device, kernel="native", count=250, limits=Limits(with_plugins=False))
     cases = []
-    for seed in range(first, first + BATCH):
+    for seed in seeds:
         picks = chooser.picks(problem := random_problem(seed))
         some = contenders(
             picks, random.Random(seed), count if picks[0].seconds < 1e-4 else count // 2

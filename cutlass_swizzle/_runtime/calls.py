@@ -5,14 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from .._base.errors import InputError
-from .._families.config import Config
 from .._kernels.compiled import Tensors
-from . import eager, operator
+from . import eager
 from .arguments import FP8, Options, checked, torch
 from .reference import activated, reference
 
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
-_CONFIG_FIELDS = tuple(Config.model_fields)
 _C = torch._C
 
 
@@ -52,16 +50,15 @@ def _dispatched(given: Tensors, options: Options, grouped: bool) -> Any:
     if needs_grad and (out is not None or a.dtype in FP8):
         raise InputError("There is no gradient with out=, or of FP8 operands. Use torch.no_grad().")
     if eager.has_kernel(call, options):
+        from . import operator  # which loads Dynamo, and that takes seconds
+
         # The gradient needs the sums from before the activation, so those are written out.
         fuses = not (needs_grad and options.activation)
-        config = options.config
-        if isinstance(config, Config):  # before PyTorch 2.13, Dynamo cannot pass one as a constant
-            config = {name: getattr(config, name) for name in _CONFIG_FIELDS}
         result = operator.matmul(
             *(a, b, bias, residual if fuses else None, scale_a, scale_b, offsets),
             *(options.activation if fuses else None, bool(options.fast_accum), call.dtype),
             *(
-                operator.name_of(options.functor, config),
+                operator.name_of(options.functor, operator.as_constant(options.config)),
                 bool(options.batch_invariant),
                 options.sm_count,
             ),

@@ -26,6 +26,7 @@ class _Budget(Validated):
 class _Plan(NamedTuple):
     launch: Launch
     shape: tuple[int, ...]
+    strides: tuple[int, ...]
     dtype: Any
     device: Any
 
@@ -53,10 +54,11 @@ def run(given: tuple[Any, ...], options: tuple[Any, ...]) -> Any:
     if (plan := _plans.get(key)) is None:
         return _first_run(Tensors(*given), Options(*options), key)
     if out is None:
-        out = torch.empty(plan.shape, dtype=plan.dtype, device=plan.device)
+        # Of the ways to allocate, this one has the quickest arguments to parse.
+        out = torch.empty_strided(plan.shape, plan.strides, dtype=plan.dtype, device=plan.device)
     else:
         _claim(Tensors(*given))
-    plan.launch(Tensors(given[0], given[1], out, *given[3:]))
+    plan.launch(tuple.__new__(Tensors, (given[0], given[1], out, *given[3:])))
     return out
 
 
@@ -120,7 +122,7 @@ def _first_run(given: Tensors, options: Options, key: tuple[Any, ...]) -> Any:
             ):
                 if len(_plans) >= _MOST_PLANS:
                     _plans.clear()
-                _plans[key] = _Plan(launch, call.shape, call.dtype, a.device)
+                _plans[key] = _Plan(launch, call.shape, out.stride(), call.dtype, a.device)
             return out
     return out.copy_(reference(call.tensors, options.activation, call.dtype).view(call.shape))
 

@@ -5,7 +5,10 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
+from torch.fx.experimental.symbolic_shapes import guard_scalar
+
 from .._base.errors import InputError
+from .._families.config import Config
 from .._functors.tile_order import TileOrder
 from .._problems.signature import GATES
 from . import eager
@@ -27,8 +30,17 @@ _library.define(
 matmul = torch.ops.cutlass_swizzle.matmul.default
 weight_gradient = torch.ops.cutlass_swizzle.weight_gradient.default
 
+_CONFIG_FIELDS = tuple(Config.model_fields)
 # An operator takes only plain values, so it is given a name for the functor and the config.
 _named: dict[str, tuple[Any, Any]] = {"": (None, None)}
+
+
+def as_constant(config: Any) -> Any:
+    """Before PyTorch 2.13, Dynamo cannot pass a `Config` on, and takes its numbers for sizes."""
+    if not isinstance(config, Config) or not torch.compiler.is_compiling():
+        return config
+    fields = {name: getattr(config, name) for name in _CONFIG_FIELDS}
+    return {name: guard_scalar(it) if isinstance(it, int) else it for name, it in fields.items()}
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]

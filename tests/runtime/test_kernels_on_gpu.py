@@ -107,6 +107,7 @@ def test_a_sample_under_the_sanitizer(tool):
         "--tool",
         tool,
         "--error-exitcode=1",
+        "--report-api-errors=no",  # the bindings probe for functions that a driver may lack
         "--kernel-name",
         "kne=gemm",
     ]

@@ -20,19 +20,28 @@ DEVICE void produce_scales(Params const &p) {
   wait_for_previous_kernel();
   while (Tile const tile = scheduler.next()) {
     // Past an edge any finite scale will do, so indices are clamped.
-    auto const token = [&](int i) { return SWAP_AB ? min(tile.n + i, p.n - 1) : min(tile.m + i, p.m - 1); };
+    int const last_token = (SWAP_AB ? p.n : p.m) - 1;
+    int const first_token = min((SWAP_AB ? tile.n : tile.m) + lane, last_token);
     int const row = 32 * (lane % PART_SCALES), part = lane / PART_SCALES;
-    int const weight = SWAP_AB ? part * p.m + min(tile.m + row, p.m - 1) : min(tile.n + row, p.n - 1);
+    int const weight_row = SWAP_AB ? part * p.m + min(tile.m + row, p.m - 1) : min(tile.n + row, p.n - 1);
+    // The consumers keep the multipliers busy, so the loop finds its addresses by adding alone.
+    int k = min(tile.k / BLOCK_K, last_block);
+    float const *token = tokens.at(first_token, k, tile.batch);
+    float const *weight = weights.at(weight_row / 128, k, tile.batch);
 #pragma unroll 1
     for (int k_tile = 0; k_tile < tile.k_tiles; ++k_tile, stage.advance()) {
       stage.wait_until_empty();
 #pragma unroll
       for (int block = 0; block < K_BLOCKS; ++block) {
-        u32 const to = scales_of(stage, block);
-        int const k = min(tile.k / BLOCK_K + k_tile * K_BLOCKS + block, last_block);
-#pragma unroll 1
-        for (int i = lane; i < TILE_TOKENS; i += 32) copy_async(to + 4 * i, tokens.at(token(i), k, tile.batch));
-        if (part < A_PARTS) copy_async(to + 4 * (TILE_TOKENS + lane), weights.at(weight / 128, k, tile.batch));
+        u32 const to = scales_of(stage, block) + 4 * lane;
+        float const *from = token;
+#pragma unroll
+        for (int i = 0; i < TILE_TOKENS; i += 32) {
+          if (i + 32 <= TILE_TOKENS || i + lane < TILE_TOKENS) copy_async(to + 4 * i, from);
+          if (i + 32 <= last_token - first_token) from += 32 * tokens.stride_m;
+        }
+        if (part < A_PARTS) copy_async(to + 4 * TILE_TOKENS, weight);
+        if (k++ < last_block) token += tokens.stride_n, weight += weights.stride_n;
       }
       mbarrier_arrive_after_copies(stage.full());
     }
