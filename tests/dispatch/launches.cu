@@ -18,7 +18,7 @@ namespace table = dispatch_table;
 int main(int, char **) {
   for (int m = 0; m <= 300; ++m) {
     table::Problem const problem{m, 512, 4096};
-    table::detail::dispatch(problem, nullptr, nullptr, nullptr, 132, [&](auto op, auto const &given) {
+    table::detail::dispatch(problem, nullptr, nullptr, nullptr, 132, {}, [&](auto op, auto const &given, bool) {
       constexpr bool is_second = std::is_same_v<decltype(op), table::kernel_1::Gemm>;
       auto const &scheduler = given.scheduler;
       printf("%d %d %zu %d %d", m, is_second, table::workspace_size(problem),

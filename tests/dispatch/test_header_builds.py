@@ -53,7 +53,7 @@ def test_a_table_of_2x_kernels_builds_with_the_manuals_call(nvcc, cutlass_47, tm
     small = {"kernel": "gemm_universal", "tile": (32, 64, 32)}
     fields["kernels"] = [small | {"functor": "Identity1"}, small | {"functor": "StreamK"}]
     fields["layers"][0]["ranges"] = [
-        {"first_m": 1, "last_m": 8, "kernel": 0, "functor": "Identity1", "split_k": 4},
+        {"first_m": 1, "last_m": 8, "kernel": 0, "functor": "Identity1"},
         {"first_m": 9, "last_m": 64, "kernel": 1, "functor": "StreamK"},
     ]
     cs.DispatchTable(**fields).write(tmp_path / "llama.h")

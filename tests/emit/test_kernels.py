@@ -156,7 +156,8 @@ def test_2x_kernels_build_without_a_warning(nvcc, tmp_path, monkeypatch, problem
     monkeypatch.setattr(builder, "_FLAGS", (*builder._FLAGS, "-Werror=all-warnings"))
     config = cs.Config(tile=(64, 128, 32), stages=5, **fields)
     kernel = cs.compile(config, problem, device="A100", cache=tmp_path)
-    assert (kernel.stages, kernel.shared_bytes) == (5, 5 * 192 * 64)
+    visitor_bytes = 16 * (config.kernel == "gemm_grouped")
+    assert (kernel.stages, kernel.shared_bytes) == (5, 5 * 192 * 64 + visitor_bytes)
     assert kernel.registers > 64
     pasted = paste_config(config, problem).splitlines()
     assert [line for line in pasted if line not in kernel.source] == [
