@@ -1,6 +1,7 @@
 """Through Triton's own Autotuner. Its interpreter runs the kernels, and nothing is timed."""
 
 import itertools
+import warnings
 from unittest import mock
 
 import pytest
@@ -177,7 +178,6 @@ def sliced():
     return tensors(64, 512, 512) | {"a": a[:, 1:513], "c": c[:, :512]}
 
 
-@pytest.mark.filterwarnings("ignore:On H100, the model was never checked")
 @pytest.mark.parametrize(
     ("options", "arguments", "expected"),
     [
@@ -199,7 +199,8 @@ def sliced():
 )
 def test_the_model_is_told_all_that_the_call_says(options, arguments, expected):
     configs = [triton.Config(each.kwargs | {"BLOCK_SIZE_K": 128}) for each in sweep()[::16]]
-    with mock.patch.object(cs, "choose", wraps=cs.choose) as choose:
+    with mock.patch.object(cs, "choose", wraps=cs.choose) as choose, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "On H100, the model was never checked")
         assert len(pruned(shortlist(device="H100", **options), configs, arguments)) == 6
     problem = choose.call_args.args[0]
     assert {name: getattr(problem, name) for name in expected} == expected

@@ -134,7 +134,7 @@ GEMMS = {
         LARGE | {"residual": True},
     ),
     "sliced": (
-        lambda: (lambda a, b: a[:, 2:4098] @ b, empty(2048, 4104), linear()[2]),
+        lambda: (lambda a, b: a.narrow(1, 2, 4096) @ b, empty(2048, 4104), linear()[2]),
         LARGE | {"alignment_a": 2},
     ),
 }

@@ -236,7 +236,9 @@ def sglangs_tables(wheel, tmp_path):
 
 
 def tables_in(folder):
-    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.json")}
+    """The variable moves only these. Other kernels' files beside them are found without it."""
+    paths = folder.glob("configs/triton_*/*.json")
+    return {path.relative_to(folder): path.read_bytes() for path in paths}
 
 
 def test_sglang_loses_none_of_its_own_tables(sglangs_tables, tmp_path, monkeypatch, capsys):
