@@ -110,5 +110,5 @@ def forgiven(errors: FloatArray, case: IntArray) -> FloatArray:
     return np.asarray(errors - _SHARED_ERROR_FORGIVEN * shared[case])
 
 
-def _bent(x: FloatArray) -> FloatArray:
+def _bent(x: Floats) -> Floats:
     return x / (1 + np.abs(x))
