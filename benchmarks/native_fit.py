@@ -48,6 +48,7 @@ KINDS = {
 }
 TURNS = [*["forward"] * 7, *KINDS, "block scales", "block scales"]
 FOLDS, BATCH = 4, 4
+# Where the fit starts from other values than the TMA kernels have.
 START = {
     "launch_seconds": 1.5e-06,
     "grouped_seconds": 1.5e-06,

@@ -142,6 +142,8 @@ def _read(args: Args) -> list[Record]:
 
 
 def _measure(args: Args, results: Path | None) -> list[Record]:
+    from .._profiler.profile import runnable_problems
+
     if args.build_only:
         refuse_unused(args, *_TIMING, "csv", because="with --build-only")
     options = given(args, "burst", "sustained", "seconds", *_BUILDING)
@@ -150,8 +152,10 @@ def _measure(args: Args, results: Path | None) -> list[Record]:
         if args.shape or given(args, "among", "configs", *_PROBLEM, *_KERNEL, *_DETAILS):
             raise InputError("--sweep has its own shapes and kernels. Give no others with it.")
         return cs.profile(**options)
-    problems = [shape.problem for shape in shapes_of(args)] if args.shapes else [problem_of(args)]
     among, kernel = _among(args)
+    problems = (
+        runnable_problems(shapes_of(args), among, kernel) if args.shapes else [problem_of(args)]
+    )
     return cs.profile(problems, among, **kernel, **options)
 
 

@@ -16,6 +16,8 @@ from .._families.discovery import families, kernel_family
 from .._functors.registry import FunctorLike
 from .._functors.registry import candidates as functors_among
 from .._problems.kinds import Matmul, ProblemLike, as_matmul
+from .._workloads.runnable import runnable
+from .._workloads.shape_file import Shape
 from .baseline import BASELINE_NAME
 from .candidates import BASELINE, Candidate, ProfileCase, candidate
 from .records import Record, SharedKernel
@@ -111,6 +113,15 @@ def profile(
     check(cases)
     runner = _runner(output, cache, progress, arch)
     return runner.measure(cases, method, dram=dram, shared=shared)
+
+
+def runnable_problems(shapes: list[Shape], among: object, kernel: dict[str, Any]) -> list[Matmul]:
+    """Those of a workload that all of `among` can run. The others are named in a warning."""
+    candidates, _ = _candidates(among, _KERNEL_DEFAULTS | kernel)
+    kept, left_out = runnable(shapes, lambda problem: check([ProfileCase(problem, candidates)]))
+    for each in left_out:
+        warn(str(each))
+    return [shape.problem for shape in kept]
 
 
 def _runner(

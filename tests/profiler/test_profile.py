@@ -296,3 +296,15 @@ def test_the_times_are_kept_when_nsight_compute_counts_nothing(card, monkeypatch
     with pytest.warns(RuntimeWarning, match="counted 0 of 2 launches"):
         records = cs.profile(PROBLEMS[0], PAIR)
     assert [record.mode for record in records] == ["graph"]
+
+
+def test_a_workloads_layer_with_no_kernel_is_left_out_by_name(cli, tmp_path):
+    (shapes := tmp_path / "shapes.csv").write_text(
+        "name,m,n,k,dtype,dtype_b\nplain,64,64,64,bf16,bf16\npacked,64,64,64,bf16,u4\n"
+    )
+    kernel = "--kernel", "native", "--tile", "64x64x64", "--among", "GroupedM8"
+    code, printed, error = cli(
+        "profile", "--shapes", shapes, *kernel, "--build-only", "--cache", tmp_path
+    )
+    assert (code, printed) == (0, "The kernels are built.\n")
+    assert "Left out: packed." in error and len([*tmp_path.glob("*/*.cubin")]) == 1
