@@ -80,7 +80,7 @@ def all_sets():
         yield "H200", name, [as_record(*each) for each in sweep(name)]
     for file in sorted(DATA.glob("h[12]00_*.jsonl.gz")):
         card, name = file.name.removesuffix(".jsonl.gz").split("_", 1)
-        if name not in KEPT_OUT:
+        if name not in (*KEPT_OUT, "native"):  # which `native_fit` fits by itself
             records = [r for r in cs.read_profile(file) if not r.slowed and r.mode != "sustained"]
             if other := {record.mode for record in records} - {MODE, "dram"}:
                 sys.exit(f"{file.name} holds {other.pop()} timings, and the fit is to {MODE} ones.")

@@ -127,7 +127,8 @@ def rows(timed, predicted, labels):
 def write_presets(timed, counted, kinds, predicted):
     timings = sum(len(each.values) for each in timed.values())
     for card, constants in constants_by_card(timed, counted).items():
-        pipelines = {}
+        before = cs.get_device(card).calibration
+        pipelines = {"native": before.pipelines["native"]}  # `native_fit` writes that one
         for name, each in timed.items():
             own = on_card(each, card)
             median, large = errors(each.some(own), predicted[name][own]).round(3).tolist()
@@ -137,11 +138,13 @@ def write_presets(timed, counted, kinds, predicted):
         calibration = nominal.Calibration(
             traffic=constants.traffic,
             pipelines=pipelines,
-            measured=sorted(set().union(*kinds.values())),
+            measured=sorted(
+                {it for it in before.measured if "native" in it}.union(*kinds.values())
+            ),
         )
         file = PRESETS / f"{card.lower()}.json"
         device = json.loads(file.read_text())
-        device["calibration"] = calibration.model_dump(exclude={"time"})
+        device["calibration"] = calibration.model_dump()
         device["sources"]["calibration"] = (
             f"Fitted to {timings:,} timings and {len(counted.values):,} DRAM counts of an H100 and "
             "an H200, and then to this card's alone."
