@@ -41,7 +41,7 @@ def gather():
 
 def start(traffic, pipelines):
     """A 2.x kernel skips its loads past the edge."""
-    own = {"multistage": {"overhang_rate": 1e12}}
+    own = {"multistage": {"out_of_bounds_rate": 1e12}}
     return Constants(traffic, {p: nominal.PipelineConstants(**own.get(p, {})) for p in pipelines})
 
 
