@@ -1,5 +1,6 @@
 """Argument checks, the way to PyTorch for CPU tensors, choosing, and Triton in its interpreter."""
 
+import doctest
 import os
 import subprocess
 import sys
@@ -159,3 +160,8 @@ def test_the_triton_path_in_its_interpreter():
     command = [sys.executable, "-m", "runtime.interpreted"]
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
+
+
+def test_the_examples_in_docstrings():
+    failed, tried = doctest.testmod(selection)
+    assert (failed, tried > 0) == (0, True)
