@@ -48,7 +48,7 @@ def test_a_new_card_gets_constants_an_error_band_and_a_file(cli, tmp_path):
     results, file = TESTS / "data/h100_fp8.jsonl.gz", tmp_path / "mine.json"
     assert cli("calibrate", results, "-o", file)[0] == 0
     assert json.loads(file.read_text())["format_version"] == 3
-    problem = {"m": 4096, "n": 4096, "k": 4096, "dtype": "e4m3", "dtype_c": "bf16"}
+    problem = {"m": 4096, "n": 4096, "k": 4096, "dtype": "e4m3", "fast_accum": True}
     picks = cs.choose(problem, device=file, among=[{"tile": (128, 128, 128)}])
     assert picks.error_band[0] < picks[0].seconds < picks.error_band[1] < 1.25 * picks[0].seconds
     assert "triton kernels" in cs.choose(problem, device=file, kernel="triton").caveats[0]
