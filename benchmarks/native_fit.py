@@ -65,17 +65,10 @@ START = {
     "exclusive_seconds": 2e-07,
 }
 # Timed on every large problem, so that the fit sees them even if the search passes them over.
-USUAL = [
-    cs.Config(
-        kernel="native",
-        tile=(128, n, 64),
-        cluster=(2, 1),
-        persistent=True,
-        mainloop=loop,
-        functor="GroupedM8",
-    )
-    for n, loop in ((256, None), (192, "pingpong"))
-]
+USUAL = {
+    None: [((128, 256, 64), (2, 1), None), ((128, 192, 64), (2, 1), "pingpong")],
+    "block": [((128, 256, 128), (2, 1), None), ((256, 128, 128), (1, 2), None)],
+}
 PRESETS = ROOT / "cutlass_swizzle/_hardware/presets"
 
 
@@ -110,7 +103,8 @@ def contenders(picks, rng, count):
     near = [pick for pick in picks[count // 3 :] if pick.seconds < 1.3 * picks[0].seconds]
     for pick in sorted(near, key=lambda pick: pick.seconds * rng.uniform(1, 1.15)):
         it = pick.config
-        form = it.tile[0], it.cluster, it.split_k, it.persistent, it.mainloop, it.stages is None
+        loop = it.persistent, it.mainloop, it.stages is None
+        form = it.tile[0], it.swap_ab, it.cluster, it.split_k, *loop
         if form not in forms and len(chosen) < count:
             chosen.append(pick)
             forms.add(form)
@@ -149,8 +143,13 @@ def prepared(device, seeds, count=27):
         some = contenders(
             picks, random.Random(seed), count if picks[0].seconds < 1e-4 else count // 2
         )
-        if problem.dtypes[0] == "bf16" and problem.flops > 2e10 and not problem._grouped:
-            some = list(dict.fromkeys(some + (USUAL if problem.activation is None else [])))
+        if problem.flops > 2e10 and not (problem._grouped or problem.activation):
+            fields = dict(kernel="native", persistent=True, functor="GroupedM8")
+            usual = [
+                cs.Config(tile=tile, cluster=cluster, mainloop=loop, **fields)
+                for tile, cluster, loop in USUAL.get(problem.scaling, ())
+            ]
+            some = list(dict.fromkeys(some + usual))
         cases.append(ProfileCase(problem, [*map(candidate, some)]))
     build_candidates(cases, device, None, False)
     return cases

@@ -126,7 +126,10 @@ def require_able(functors: Sequence[Functor], setup: Setup) -> None:
         if reason := _why_too_new(functor, setup):
             raise InputError(reason)
         if functor._lacks(setup._scheduler) == "decomposition":
-            warn(f"{functor.name} may ignore the decomposition: its also_takes does not name it.")
+            raise InputError(
+                f"{functor.name} does not say that it follows a decomposition or split_k in this "
+                'kernel. Leave that out, or name "decomposition" in the functor\'s also_takes.'
+            )
 
 
 def _refuse_unused(setup: Setup, functors: Sequence[Functor]) -> None:

@@ -39,8 +39,13 @@ def as_constant(config: Any) -> Any:
     """Before PyTorch 2.13, Dynamo cannot pass a `Config` on, and takes its numbers for sizes."""
     if not isinstance(config, Config) or not torch.compiler.is_compiling():
         return config
-    fields = {name: getattr(config, name) for name in _CONFIG_FIELDS}
-    return {name: guard_scalar(it) if isinstance(it, int) else it for name, it in fields.items()}
+    return {name: _specialised(getattr(config, name)) for name in _CONFIG_FIELDS}
+
+
+def _specialised(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_specialised, value))
+    return guard_scalar(value) if isinstance(value, int) else value
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]

@@ -136,6 +136,15 @@ def test_a_model_that_ignores_split_k_still_passes_check_functor_with_a_warning(
         check_functor(Model(two_rows))
 
 
+def test_a_model_is_refused_a_decomposition_that_it_may_ignore():
+    model = Model(lambda setup: cs.Launch((1, 1, 1), lambda block, turn: (0, 0, 0, 0, 1)), "sm90")
+    problem = {"m": 64, "n": 64, "k": 64}
+    assert cs.schedule(model, problem, decomposition="data_parallel").grid == (1, 1, 1)
+    model.also_takes = ()
+    with pytest.raises(cs.InputError, match="does not say that it follows a decomposition"):
+        cs.schedule(model, problem, decomposition="data_parallel")
+
+
 def test_only_a_model_that_asks_for_groups_is_a_candidate_for_them():
     def one_block_a_group(setup):
         def run(block, turn):

@@ -25,6 +25,9 @@ def candidates(operation: Operation) -> Iterator[Fields]:
         tile = tile_m, tile_n, block_k * (2 if parts * tile_m + tile_n <= 96 else 1)
         if why_not(plain := Spec(operation, tile, swap_ab=swap_ab, persistent=True)):
             continue
+        # A part of a panel wastes loads, so it is tried only where no operand has K contiguous.
+        if plain.b_rows > tile_n and (plain.k_major[0] or tile_n % 16 or tile_n < 64):
+            continue
         shared = {"tile": (parts * tile_m, *tile[1:]), "swap_ab": swap_ab}
         for form in _forms(parts * tile_m * tile_n, swap_ab, operation.groups > 0):
             if tile_n < 16 * form["cluster"][0] and form["cluster"] != (1, 1):

@@ -40,7 +40,7 @@ def _why_not_tile(spec: Spec) -> str | None:
     if tile_k not in (spec.block_k, 2 * spec.block_k):
         return f"A tile's K is {spec.block_k} or {2 * spec.block_k} in this type, not {tile_k}."
     step, reason = 8, "wgmma"
-    if not spec.k_major[1]:
+    if not spec.k_major[1] and spec.wgmma_n < tile_n:
         step, reason = 64, "an operand whose K is not contiguous"
     elif spec.operation.scaling == "block" and not spec.swap_ab:
         step, reason = 32, "block scales without swap_ab"

@@ -56,6 +56,7 @@ def _constants(spec: Spec) -> str:
         "OPERAND_BYTES": operation.operand_bytes,
         **dict(zip(("A_K_MAJOR", "B_K_MAJOR"), spec.k_major, strict=True)),
         **dict(zip(("A_BOX", "B_BOX"), spec.boxes, strict=True)),
+        "B_ROWS": spec.b_rows,
         "WGMMA_N": spec.wgmma_n,
         "PROMOTES": operation.promotes,
         "ROW_SCALED": operation.scaling == "row",

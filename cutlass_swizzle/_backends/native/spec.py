@@ -99,6 +99,11 @@ class Spec:
     def a_rows(self) -> int:
         return self.tile[0] * (2 if self.operation.gated else 1)
 
+    @property
+    def b_rows(self) -> int:
+        """That are loaded. An operand whose K is not contiguous comes in panels of 64."""
+        return self.tile[1] if self.k_major[1] else round_up(self.tile[1], 64)
+
     @cached_property
     def tile_warpgroups(self) -> int:
         wgmmas = self.tile[0] // 64
@@ -212,7 +217,7 @@ class Spec:
 
     @property
     def stage_bytes(self) -> int:
-        return (self.a_rows + self.tile[1]) * self.tile[2] * self.operation.operand_bytes
+        return (self.a_rows + self.b_rows) * self.tile[2] * self.operation.operand_bytes
 
     @property
     def k_block_scales(self) -> int:

@@ -38,7 +38,7 @@ struct Operand {
 
 // Blocks side by side along N have the same rows of A, and those along M the same rows of B.
 using OperandA = Operand<TILE_M, A_K_MAJOR, A_BOX, CLUSTER_N, CLUSTER_M>;
-using OperandB = Operand<TILE_N, B_K_MAJOR, B_BOX, CLUSTER_M, 1>;
+using OperandB = Operand<B_ROWS, B_K_MAJOR, B_BOX, CLUSTER_M, 1>;
 
 DEVICE OperandA operand_a(Params const &p, Tile tile, int part = 0) {
   return {p.a_map, rank_n(), part * p.m + tile.m, tile.batch * p.a_batched};

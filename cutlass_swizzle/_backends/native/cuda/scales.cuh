@@ -52,8 +52,9 @@ DEVICE void produce_scales(Params const &p) {
 // What one thread's values of one wgmma are multiplied by, in one k-block. The wgmma starts at
 // `row` of A, counted through gate and up, and at `column`.
 struct Scales {
-  // Swapped, a thread's two rows share their scales. If not, every 32 columns do.
-  float products[SWAP_AB ? WGMMA_N / 4 : 2 * ceil_div(WGMMA_N, 32)];
+  // Swapped, a thread's two rows share their scales. If not, so many columns are sure to.
+  static constexpr int SPAN = WGMMA_N % 128 == 0 ? 128 : WGMMA_N % 64 == 0 ? 64 : 32;
+  float products[SWAP_AB ? WGMMA_N / 4 : 2 * ceil_div(WGMMA_N, SPAN)];
 
   DEVICE Scales(Stage stage, int block, int row, int column) {
     if constexpr (BLOCK_SCALED) {
@@ -64,7 +65,7 @@ struct Scales {
         float const *own = tokens + row + 16 * warp + lane / 4;
         float2 const pair = SWAP_AB ? reinterpret_cast<float2 const *>(tokens + column)[4 * i + lane % 4]
                                     : float2{own[0], own[8]};
-        float const weight = weights[SWAP_AB ? row / 32 : column / 32 + i];
+        float const weight = weights[SWAP_AB ? row / 32 : (column + SPAN * i) / 32];
         products[2 * i] = pair.x * weight, products[2 * i + 1] = pair.y * weight;
       }
     }
@@ -72,6 +73,6 @@ struct Scales {
 
   DEVICE float operator[](int value) const {
     if constexpr (!BLOCK_SCALED) return 1;
-    return products[SWAP_AB ? value / 4 * 2 + value % 2 : value / 16 * 2 + value / 2 % 2];
+    return products[SWAP_AB ? value / 4 * 2 + value % 2 : value / (SPAN / 2) * 2 + value / 2 % 2];
   }
 };
