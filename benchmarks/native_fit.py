@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import cutlass_swizzle as cs
-from cutlass_swizzle._perf import correction
+from cutlass_swizzle._perf import correction, learning
 from cutlass_swizzle._perf.dram_traffic import traffic_of
 from cutlass_swizzle._perf.duration import duration_of
 from cutlass_swizzle._perf.fit import Constants, fitted
@@ -38,6 +38,7 @@ from ._layers import LAYERS
 
 KINDS = {
     "forward": dict(dtype="bf16"),
+    "large": dict(dtype="bf16"),
     "input gradient": dict(dtype="bf16", layout_b="row"),
     "weight gradient": dict(dtype="bf16", layout_a="column", layout_b="row"),
     "SwiGLU": dict(dtype="bf16", activation="swiglu"),
@@ -66,14 +67,19 @@ START = {
 }
 # Timed on every large problem, so that the fit sees them even if the search passes them over.
 USUAL = {
-    None: [((128, 256, 64), (2, 1), None), ((128, 192, 64), (2, 1), "pingpong")],
+    None: [
+        ((128, 256, 64), (2, 1), None),
+        ((256, 128, 64), (1, 2), None),
+        ((128, 192, 64), (2, 1), "pingpong"),
+    ],
     "block": [((128, 256, 128), (2, 1), None), ((256, 128, 128), (1, 2), None)],
 }
 PRESETS = ROOT / "cutlass_swizzle/_hardware/presets"
 
 
 def random_problem(seed):
-    rng, fields = random.Random(seed), KINDS[TURNS[seed % len(TURNS)]]
+    rng, kind = random.Random(seed), TURNS[seed % len(TURNS)]
+    fields, most = KINDS[kind], 3 if kind == "large" else 1
 
     def side(least, most, unit):
         return max(
@@ -89,9 +95,12 @@ def random_problem(seed):
         )
         if "m" in fields:
             m, n, k = side(32, 16384, 1), side(512, 7168, 256), side(512, 7168, 128)
+        if kind == "large":
+            m, n, k = side(1024, 16384, 1), side(2048, 200000, 128), side(1024, 24000, 128)
         if fields.get("layout_a"):
             m, k = -(-k // 64) * 64, m
-        if (n, k) not in LAYERS and m * n * k < 1.2e12 and n * k < (2e7 if "m" in fields else 5e8):
+        fits = m * n * k < 1.2e12 * most and n * k < (2e7 if "m" in fields else 5e8 * most)
+        if fits and (n, k) not in LAYERS:
             break
     signature = as_matmul(dict(m=64, n=n, k=1024) | fields)._signature
     return Layer(signature, n, k, 1, 0, False, None).problem(m)
@@ -110,7 +119,8 @@ def contenders(picks, rng, count):
             forms.add(form)
     configs = [pick.config for pick in chosen]
     if picks[0].seconds > 4e-5 and picks[0].config.persistent:
-        configs += [configs[0].model_copy(update={"functor": f"GroupedM{rng.choice((2, 8, 16))}"})]
+        widths = rng.sample((1, 2, 4, 8, 16, 32), 1 + 2 * (picks[0].seconds > 2e-4))
+        configs += [configs[0].model_copy(update={"functor": f"GroupedM{it}"}) for it in widths]
     return list(dict.fromkeys(configs))
 
 
@@ -177,7 +187,7 @@ def fitted_to(timed):
     )
     constants = constants.pipelines["plain"]
     seconds, inputs = uncorrected(timed, constants)
-    return constants, correction.learnt(inputs, timed.values / seconds, timed.case)
+    return constants, learning.learnt(inputs, timed.values / seconds, timed.case)
 
 
 def uncorrected(timed, constants):

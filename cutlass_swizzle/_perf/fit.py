@@ -10,10 +10,10 @@ import numpy as np
 from .._base.arrays import FloatArray, IntArray
 from .._base.errors import optional_module
 from .._hardware.constants import PipelineConstants, TrafficConstants
-from .correction import OUTLIER, corrected, forgiven
+from .correction import corrected_duration
 from .dram_traffic import traffic_of
-from .duration import duration_of
 from .launches import Card, Launches, joined, some_of, taken
+from .learning import OUTLIER, forgiven
 
 _Constants = TypeVar("_Constants", TrafficConstants, PipelineConstants)
 _MOST_TIMINGS = 12_000  # of one pipeline; more would only slow the fit
@@ -66,8 +66,10 @@ class Constants(NamedTuple):
 
 def seconds_of(timed: Measured, constants: Constants, pipeline: str) -> FloatArray:
     traffic = traffic_of(timed.launches, timed.card, constants.traffic)
-    duration = duration_of(timed.launches, traffic, timed.card, constants.pipelines[pipeline])
-    return np.asarray(corrected(duration, timed.launches, timed.card, pipeline).seconds)
+    own = constants.pipelines[pipeline]
+    return np.asarray(
+        corrected_duration(timed.launches, traffic, timed.card, own, pipeline).seconds
+    )
 
 
 def fitted(
@@ -122,8 +124,7 @@ def _time_errors(
     traffic = traffic_of(launches, card, constants)
 
     def errors(c: PipelineConstants) -> FloatArray:
-        duration = duration_of(launches, traffic, card, c)
-        return _errors(timed, corrected(duration, launches, card, pipeline).seconds)
+        return _errors(timed, corrected_duration(launches, traffic, card, c, pipeline).seconds)
 
     return errors
 

@@ -17,9 +17,9 @@ from .._hardware.devices import (
     stand_in_calibration,
     with_figures,
 )
-from .correction import corrected
+from .correction import corrected_duration
 from .dram_traffic import Traffic, traffic_of
-from .duration import Duration, duration_of
+from .duration import Duration
 from .launches import Card, Launches
 
 
@@ -45,8 +45,8 @@ class CostModel:
     def predict(self, launches: Launches, pipeline: str) -> ModelOutput:
         traffic = traffic_of(launches, self.card, self.traffic_constants)
         constants = self.pipeline(pipeline).constants
-        duration = duration_of(launches, traffic, self.card, constants)
-        return ModelOutput(traffic, corrected(duration, launches, self.card, pipeline))
+        duration = corrected_duration(launches, traffic, self.card, constants, pipeline)
+        return ModelOutput(traffic, duration)
 
 
 def model_of(device: Device, sm_count: int) -> CostModel:

@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from .._base.errors import InputError, optional_module
@@ -97,12 +98,13 @@ def _dense(a: Any, b: Any) -> tuple[tuple[int, ...], tuple[int, ...], bool, Any,
         raise InputError(f"a, {tuple(a.shape)}, cannot be multiplied by b, {tuple(b.shape)}.")
     rows, columns, k = tuple(a.shape[-2:-1]), b.dim() > 1, a.shape[-1]
     a, b = a if rows else a[None], b if columns else b[:, None]
-    try:
-        leading = tuple(torch.broadcast_shapes(a.shape[:-2], b.shape[:-2]))
-    except RuntimeError:
+    # `torch.broadcast_shapes` would import SymPy, which takes longer than a first call's compiling.
+    pairs = [*zip_longest(a.shape[:-2][::-1], b.shape[:-2][::-1], fillvalue=1)][::-1]
+    if any(x != y and x != 1 and y != 1 for x, y in pairs):
         raise InputError(
             f"The batches of a, {tuple(a.shape)}, and of b, {tuple(b.shape)}, do not broadcast."
-        ) from None
+        )
+    leading = tuple(y if x == 1 else x for x, y in pairs)
     if all(extent == 1 for extent in b.shape[:-2]):  # one b for all makes one tall GEMM
         return leading, rows, columns, a.flatten(0, -2), b.reshape(k, b.shape[-1])
     a, b = (it.expand(*leading, *it.shape[-2:]).flatten(0, -3) for it in (a, b))
