@@ -24,7 +24,7 @@ LAYERS = [
     "_schedule",
     "_functors",
     "_check _emit _read",
-    "_kernels",
+    "_kernels _lint",
     "_backends _perf",
     "_search _dispatch _profiler _viz interop testing",
     "_runtime",
@@ -38,7 +38,16 @@ MAY_NAME_A_FAMILY = {
     "_functors.stock": "which kernels take CUTLASS's nine",
     "_hardware.old_formats": "a key of stored files",
     "interop": "cutlass_library's kinds of operation",
-    **dict.fromkeys(("_read.source", "_cli.checking", "_cli.emit"), "Triton, as a language"),
+    **dict.fromkeys(
+        (
+            "_read.source",
+            "_cli.check_orders",
+            "_cli.emit",
+            "_lint.reading.modules",
+            "_lint.host.wrapper",
+        ),
+        "Triton, as a language",
+    ),
 }
 
 

@@ -1,205 +1,139 @@
-"""check: read the kernels in a project's files, and prove their tile orders."""
+"""check: read the Triton kernels in a project's files, and prove or refute each."""
 
 from __future__ import annotations
 
-import shlex
-import shutil
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field, replace
+import contextlib
+import os
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import cutlass_swizzle as cs
-
-from .._base.errors import InputError, LimitError, PluginError
-from .arguments import Args, command, given
-from .functor_files import Reference, is_to_be_run, run_for_functor
+from .._base.errors import InputError, LimitError
+from .._base.files import check_outputs
+from .._base.terminal import progress_bar
+from .arguments import FLAG, Args, command, given, names, refuse_unused
+from .functor_files import Reference
 from .output import complain, print_json, say
 
 if TYPE_CHECKING:
-    from .._read.source import Source
-
-_SIDE = 128  # of a tile, in the command that reproduces a fault
-
-
-@dataclass(frozen=True)
-class _Result:
-    """`status` is a proof's, or "unread", or "skipped" for a kernel with no tile."""
-
-    kernel: str
-    status: str
-    message: str
-    tile: tuple[str, str] | None = None
-    assumed: list[str] = field(default_factory=list)
-    counterexample: dict[str, Any] | None = None
-    reproduce: str | None = None
+    from .._lint.findings import Result
+    from .._lint.settings import Settings
+    from .check_files import FileCheck
 
 
 def add_commands(commands: Any) -> None:
-    parser = command(commands, "check", _check, "prove the tile orders of Triton kernels")
-    parser.add_argument(
+    parser = command(commands, "check", _check, "prove Triton kernels right, or find their faults")
+    add = parser.add_argument
+    add(
         "files",
         nargs="+",
         metavar="FILE[:FUNCTION]",
         help="a .py file or a folder of them, which is read and never run",
     )
-    parser.add_argument(
+    add(
         "--set",
         action="append",
         default=[],
         metavar="NAME=VALUE",
         help="a constant, as GROUP_M=8; or the variable that is m, n, rows or cols",
     )
-    parser.add_argument(
+    add(
         "--limit",
         type=int,
         metavar="TILES",
-        help="prove grids up to so many on a side (default: 4096)",
+        help="prove a bare tile order up to so many on a side (default: 4096)",
     )
-    parser.add_argument(
-        "--timeout", type=float, metavar="SECONDS", help="for each proof (default: 60)"
-    )
+    add("--timeout", type=float, metavar="SECONDS", help="for each kernel (default: 60)")
+    add("--jobs", type=int, metavar="N", help="processes (default: one for each core)")
+    add = parser.group("as a linter").add_argument
+    add("--select", type=names, metavar="CODES", help="look only for these, such as SWZ1,SWZ201")
+    add("--ignore", type=names, metavar="CODES", help="do not look for these; SWZ501 is overflow")
+    add("--baseline", type=Path, metavar="FILE", help="accept the findings that it lists")
+    add("--write-baseline", **FLAG, help="list today's findings in that file")
+    add("--output-format", choices=["text", "github"], help="github prints annotations")
+    add("--allow-empty", **FLAG, help="succeed if the files hold no kernel, as a hook must")
 
 
 def _check(args: Args) -> int:
-    results, proofs = [], dict[object, cs.Proof]()
-    for reference, source in _sources(args):
-        for result, order in _orders(reference, source):
-            if order:
-                key = _arithmetic_of(order)
-                if key not in proofs:
-                    proofs[key] = cs.prove(order, **given(args, "limit", "timeout"))
-                result = _judged(result, order, replace(proofs[key], functor=result.kernel))
-            results.append(result)
-            if not args.json:
-                _report(result, order)
-    counts = Counter(result.status for result in results)
-    code = 1 if counts["refuted"] or counts["unknown"] else 2 * (counts["unread"] > 0 or not proofs)
+    from .._lint.silencing import Baseline
+    from .check_report import github_report, text_report
+
     if args.json:
-        print_json({"ok": code == 0, "results": [asdict(result) for result in results]})
+        refuse_unused(args, "output_format", because="with --json")
+    if args.jobs is not None and args.jobs < 1:
+        raise InputError(f"--jobs must be 1 or more, not {args.jobs}.")
+    if args.timeout is not None and not args.timeout >= 0:
+        raise InputError(f"--timeout must be 0 or more seconds, not {args.timeout}.")
+    references = [Reference.parse(text) for text in args.files]
+    settings = _settings(args, [each.path for each in references])
+    checks = _checks(args, references, settings)
+    path = args.baseline or (settings.baseline and settings.folder / settings.baseline)
+    if args.write_baseline and not path:
+        raise InputError("--write-baseline needs --baseline FILE, or one in the settings.")
+    if args.write_baseline:
+        check_outputs([path], [each.reference.path for each in checks])
+    baseline = Baseline(path, may_be_new=args.write_baseline) if path else None
+
+    results = _results(checks, args.jobs)
+    is_empty = all(each.status == "skipped" for each in results) and not args.allow_empty
+    if baseline and args.write_baseline:
+        baseline.write(results, [x.reference.path for x in checks if not x.reference.function])
+    results = [*map(baseline.applied, results)] if baseline else results
+    statuses = {each.status for each in results}
+    code = 1 if statuses & {"refuted", "unknown"} else 2 * ("unread" in statuses or is_empty)
+    if args.json:
+        print_json({"ok": code == 0, "results": [*map(_as_json, results)]})
     elif results:
-        say("\n" + ", ".join(f"{count} {status}" for status, count in counts.items() if count))
-    if not (proofs or counts["unread"]):
-        complain("error", "Nothing was checked: no kernel with a tile of a 2D grid was found.")
+        for line in (github_report if args.output_format == "github" else text_report)(results):
+            say(line)
+    if is_empty:
+        complain("error", "Nothing was checked: no kernel with a launch or a 2D tile was found.")
     return code
 
 
-def _arithmetic_of(order: cs.TileOrder) -> object:
-    """Many kernels share an order, which is then proved once."""
-    if order.parameters or order._padding:
-        return order
-    return (*order._graph.nodes.items(), order._graph.outputs)
+def _as_json(result: Result) -> dict[str, Any]:
+    return {key: value for key, value in asdict(result).items() if key != "picture"}
 
 
-def _sources(args: Args) -> list[tuple[Reference, Source | cs.SwizzleError]]:
+def _settings(args: Args, paths: list[Path]) -> Settings:
+    """As in ruff, --select replaces the project's codes, and --ignore adds to those it ignores."""
+    from .._lint.settings import Settings, settings_for
+
+    stored = settings_for(Path(os.path.commonpath([path.absolute() for path in paths])))
+    ignored = (*(stored.ignore if args.select is None else ()), *(args.ignore or ()))
+    return Settings.model_validate(dict(stored) | given(args, "select") | {"ignore": ignored})
+
+
+def _checks(args: Args, references: list[Reference], settings: Settings) -> list[FileCheck]:
+    from .._lint.files import files_in, is_excluded
     from .._read.from_triton import warn_of_strange_constants
     from .._read.source import Source
+    from .check_files import FileCheck
 
-    found: list[tuple[Reference, Source | cs.SwizzleError]] = []
-    for text in args.files:
-        named = Reference.parse(text)
+    checks, options = [], given(args, "limit", "timeout")
+    for named in references:
         named = named._replace(settings=(*args.set, *named.settings))
-        hints, sources = named.hints(), []
-        for path in _python_files(named.path) if named.path.is_dir() else [named.path]:
-            try:
-                sources.append(Source.of_file(path))
-                found.append((named._replace(path=path), sources[-1]))
-            except (InputError, LimitError) as error:
-                if path == named.path:
-                    raise
-                found.append((named._replace(path=path), error))
-        warn_of_strange_constants(sources, hints)
-    return found
+        is_folder, sources = named.path.is_dir(), []
+        for path in files_in(named.path, settings) if is_folder else [named.path]:
+            if not is_excluded(path, settings):
+                checks.append(
+                    FileCheck(named._replace(path=path), not is_folder, settings, options)
+                )
+            with contextlib.suppress(InputError, LimitError):  # its check will say so
+                sources += [Source.of_file(path)] if named.hints().constants else []
+        warn_of_strange_constants(sources, named.hints())
+    return checks
 
 
-def _python_files(folder: Path) -> Iterator[Path]:
-    """Those that mention Triton, outside hidden folders and installed packages."""
-    for path in sorted(folder.rglob("*.py")):
-        parts = path.relative_to(folder).parts
-        is_own = not any(part.startswith(".") or part == "site-packages" for part in parts)
-        if is_own and path.is_file() and _mentions_triton(path):
-            yield path
-
-
-def _mentions_triton(path: Path) -> bool:
-    with path.open("rb") as file:
-        return any(b"triton" in line or b"program_id" in line for line in file)
-
-
-def _orders(
-    reference: Reference, source: Source | cs.SwizzleError
-) -> Iterator[tuple[_Result, cs.TileOrder | None]]:
-    """Each order with a result that awaits its proof, and a result for all else."""
-    from .._read.from_triton import kernels_in
-    from .._read.kernel import Kernel, NoTile, is_order_function
-
-    if isinstance(source, cs.SwizzleError):
-        yield _Result(str(reference.path), "unread", str(source)), None
-    elif is_to_be_run(reference, source):
-        order = run_for_functor(reference, source)
-        if not isinstance(order, cs.TileOrder):
-            raise PluginError(f"{reference} is a full model, which only `verify` can check.")
-        yield _Result(str(reference), "", ""), order
-    elif _is_ours_and_sees_more(source):
-        text = "emit wrote it, with inputs or padding that are not read. Prove its order instead."
-        yield _Result(str(reference), "skipped", text), None
-    else:
-        for function in kernels_in(source, reference.function):
-            is_defined = function in source.definitions
-            named = reference._replace(function=function.name if is_defined else None)
-            try:
-                readings = list(Kernel(source, function, named.hints(), guesses=True).readings())
-            except (InputError, LimitError) as error:
-                is_other = isinstance(error, NoTile) and reference.function is None
-                yield _Result(str(named), "skipped" if is_other else "unread", str(error)), None
-                continue
-            roles = [
-                x for x in named.settings if x.partition("=")[0] not in named.hints().constants
-            ]
-            for reading in readings:
-                values = [f"{name}={value!r}" for name, value in reading.constants.items()]
-                label = str(named._replace(settings=(*roles, *values)))
-                if reading.launch_fault:
-                    yield _Result(label, "unread", reading.launch_fault), None
-                else:
-                    best = "proved" if is_order_function(function) else "partial"
-                    yield _Result(label, best, "", reading.tile, reading.assumed), reading.order
-
-
-def _is_ours_and_sees_more(source: Source) -> bool:
-    """A plain order's module starts with its one function, of (i, rows, cols)."""
-    if not (source.is_emitted and source.definitions) or source.kernels:
-        return False
-    return [arg.arg for arg in source.definitions[0].args.args] != ["i", "rows", "cols"]
-
-
-def _judged(result: _Result, order: cs.TileOrder, proof: cs.Proof) -> _Result:
-    if proof and result.status == "partial":
-        grids = f"{proof.covered:,} x {proof.covered:,} tiles"
-        text = f"Its tile order is right up to {grids}; its launch, loops and stores were not read."
-        return replace(result, message=f"{result.kernel}: partial. {text}")
-    result = replace(result, status=proof.status, message=str(proof))
-    if (fault := proof.counterexample) is None:
-        return result
-    unset = {name: value for name, value in fault.values.items() if name not in order._given}
-    named = result.kernel + "".join(f":{name}={value}" for name, value in unset.items())
-    words = [named, fault.rows * _SIDE, fault.cols * _SIDE, 64, "--kernel", "triton"]
-    reproduce = f"cutlass-swizzle verify {shlex.join(map(str, words))}"
-    return replace(result, counterexample=asdict(fault), reproduce=reproduce)
-
-
-def _report(result: _Result, order: cs.TileOrder | None) -> None:
-    say(result.message if order else f"{result.kernel}: {result.status}. {result.message}")
-    if result.tile and result.tile != ("pid_m", "pid_n"):
-        say(f"  The tile is ({', '.join(result.tile)}).")
-    if result.assumed:
-        say(f"  Assumed: {'; '.join(result.assumed)}.")
-    if order and (fault := result.counterexample):
-        shape = {"m": fault["rows"] * _SIDE, "n": fault["cols"] * _SIDE, "k": 64}
-        try:
-            plan = cs.schedule(order.with_values(**fault["values"]), shape, kernel="triton")
-            say(f"\n{cs.draw_text(plan, width=shutil.get_terminal_size().columns, legend=True)}")
-        except cs.SwizzleError:
-            say("\nThere is no picture: the grid is too large, or its arithmetic is at fault.")
-        say(f"To see it again: {result.reproduce}")
+def _results(checks: list[FileCheck], jobs: int | None) -> list[Result]:
+    if len(checks) < 2 or jobs == 1:
+        return [x for each in progress_bar(checks, "Checking files") for x in each.results()]
+    pool = ProcessPoolExecutor(min(jobs or os.cpu_count() or 1, len(checks)))
+    try:
+        futures = [pool.submit(each.results) for each in checks]
+        for future in progress_bar(as_completed(futures), "Checking files", total=len(futures)):
+            future.result()
+        return [result for future in futures for result in future.result()]
+    finally:
+        pool.shutdown(cancel_futures=True)

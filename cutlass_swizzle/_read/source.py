@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 import importlib.util
+import re
 import textwrap
 import warnings
 from collections.abc import Iterator
@@ -26,12 +27,13 @@ class Source:
         try:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")  # of its escapes and the like, which are not ours
-                self.tree = ast.parse(textwrap.dedent(text.removeprefix("\ufeff")))
+                self.tree = ast.parse(text := textwrap.dedent(text.removeprefix("\ufeff")))
         except (SyntaxError, ValueError) as error:
             place = self.line(getattr(error, "lineno", None) or 1)
             raise InputError(f"{place}: this is not Python: {error.args[0]}.") from None
         except (RecursionError, MemoryError):
             raise LimitError(f"{path or 'The source'} is nested too deeply to parse.") from None
+        self.lines = re.split(r"\r\n?|\n", text)
         nodes = list(ast.walk(self.tree))
         self.parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
         defined = [node for node in nodes if isinstance(node, ast.FunctionDef)]
@@ -44,7 +46,7 @@ class Source:
                 self.launches.setdefault(last_name(call.func.value), []).append(call)
         self.imported = dict(pair for node in nodes for pair in _imported(node))
         self._imports = _USUAL_IMPORTS | self.imported
-        self._starred = [
+        self.starred = [
             "." * node.level + (node.module or "")
             for node in nodes
             if isinstance(node, ast.ImportFrom) and node.names[0].name == "*"
@@ -102,7 +104,7 @@ class Source:
             return own
         module, _, name = self.full_name(callee).rpartition(".")
         is_free = isinstance(callee, ast.Name) and not module and not self.meanings(callee)
-        for each in reversed(self._starred) if is_free else [module]:
+        for each in reversed(self.starred) if is_free else [module]:
             if each not in self._neighbours:
                 self._neighbours[each] = self._neighbour(each)
             other = self._neighbours[each]
@@ -123,13 +125,19 @@ class Source:
         return [(self, each) for each in different]
 
     def _neighbour(self, module: str) -> Source | None:
+        return Source.of_file(path) if (path := self.path_of(module)) else None
+
+    def path_of(self, module: str) -> Path | None:
+        """The file that an import names, if it lies in the folders above this one."""
         parts = module.lstrip(".").split(".")
-        if self.path is None or parts[0] in ("", "triton"):
+        if self.path is None or not module or parts[0] == "triton":
             return None
         folders, dots = list(self.path.resolve().parents), len(module) - len(module.lstrip("."))
         for folder in folders[dots - 1 : dots] if dots else folders:
-            if (file := folder.joinpath(*parts).with_suffix(".py")).is_file():
-                return Source.of_file(file)
+            stem = folder.joinpath(*parts)
+            for file in (Path(f"{stem}.py"), stem / "__init__.py"):
+                if file.is_file():
+                    return file
         return None
 
     @functools.cached_property

@@ -97,7 +97,7 @@ def test_an_order_that_would_miss_a_tile_is_refused_at_launch():
         ({"stages": 16}, {}, "shared memory"),
         ({"cluster": (2, 2), "split_k": 4}, {}, "cluster of 16"),
         ({"mainloop": "pingpong"}, {}, "persistent=True"),
-        ({"tile": (128, 72, 64)}, {"layout_b": "row"}, "multiple of 64"),
+        ({"tile": (64, 320, 64)}, {"layout_b": "row"}, "multiple of 128"),
         ({}, {"k": 4100}, "16 bytes"),
         ({}, {"activation": "swiglu"}, "swap_ab"),
         ({"functor": "Identity8"}, {}, "C\\+\\+ type"),

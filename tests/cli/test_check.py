@@ -223,7 +223,10 @@ def test_a_helpers_arguments_are_not_always_rows_and_cols(cli):
     Path("helpers.py").write_text(HELPERS)
     results = json.loads(cli("check", "helpers.py", "--json", "--limit", "20")[1])["results"]
     verdicts = {each["kernel"].split(":")[1]: each["status"] for each in results}
-    assert verdicts == {"from_sizes": "refuted", "in_bands": "unread", "by_columns": "proved"}
+    listed = {"clamp": "skipped", "MyOrder_padded": "skipped"}
+    assert (
+        verdicts == {"from_sizes": "refuted", "in_bands": "unread", "by_columns": "proved"} | listed
+    )
     Path("helpers.py").write_text(HELPERS.replace(" % tl.cdiv(M, BLOCK_M)", ""))
     assert cli("check", "helpers.py:from_sizes", "--limit", "20")[0] == 0
 

@@ -117,7 +117,12 @@ def test_a_version_1_device_file_opens_whole_and_its_constants_count():
     ("version", "released"),
     [(1, (8.687e-05, 1.297e-04, 7.796e-05)), (2, (9.724e-05, 1.247e-04, 8.136e-05))],
 )
-def test_an_old_device_file_predicts_what_it_did_when_it_was_written(version, released):
+def test_an_old_device_file_predicts_what_it_did_when_it_was_written(
+    monkeypatch, version, released
+):
+    # Version 1 scales the package's own fit, so it is given the fit that these times were of.
+    fit = cs.get_device(TESTS / "data/format_3/device.json").calibration
+    monkeypatch.setattr("cutlass_swizzle._hardware.devices.stand_in_calibration", lambda: fit)
     file, problem = TESTS / f"data/format_{version}/device.json", dict(m=3000, n=4096, k=2048)
     kernels = {"Sm90AlongN1": "sm90", "StreamK": "gemm_universal", "GroupedM8": "triton"}
     for device in (file, json.loads(cs.get_device(file).model_dump_json())):

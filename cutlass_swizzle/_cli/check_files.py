@@ -1,0 +1,125 @@
+"""check, on one file: a result for each kernel in it, and for whatever is not read."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import cutlass_swizzle as cs
+
+from .._base.errors import InputError, LimitError, PluginError
+from .._lint.files import TRITON, languages_of
+from .._lint.findings import Result
+from .._lint.linter import examined
+from .._lint.reading.modules import Module, launched_kernels, wrappers
+from .._lint.settings import Settings
+from .._lint.silencing import has_noqa, without_silenced
+from .._read.from_triton import kernels_in
+from .._read.source import Source, is_jit
+from .check_orders import OrderChecker
+from .functor_files import Reference, is_to_be_run, run_for_functor
+
+_SECONDS = 60
+_QUICK_LIMIT = 8  # tiles on a side, where an order is only searched for a fault
+
+
+@dataclass(frozen=True)
+class FileCheck:
+    reference: Reference
+    is_named: bool  # and not found in a folder
+    settings: Settings
+    options: dict[str, Any]  # of `prove`
+
+    def results(self) -> list[Result]:
+        def is_off(finding: Any) -> bool:
+            return finding.kind not in self.settings.kinds
+
+        found = (without_silenced(each, has_noqa, "a comment") for each in self._results())
+        return [without_silenced(each, is_off, "the settings") for each in found]
+
+    def _results(self) -> Iterator[Result]:
+        path = self.reference.path
+        languages = languages_of(path) if path.is_file() else []
+        for language in (each for each in languages if each != TRITON):
+            yield Result(str(path), "skipped", f"Kernels in {language} are not read.")
+        if TRITON not in languages and not (
+            self.is_named and (path.suffix == ".py" or not languages)
+        ):
+            return
+        try:
+            source = Source.of_file(path)
+        except (InputError, LimitError) as error:
+            if self.is_named:
+                raise
+            yield Result(str(path), "unread", str(error))
+            return
+        yield from self._of_source(source)
+
+    def _of_source(self, source: Source) -> Iterator[Result]:
+        reference, orders = self.reference, OrderChecker(self.options)
+        if is_to_be_run(reference, source):
+            order = run_for_functor(reference, source)
+            if not isinstance(order, cs.TileOrder):
+                raise PluginError(f"{reference} is a full model, which only `verify` can check.")
+            node = source.functions.get(reference.function or "", source.tree)
+            yield orders.judged(Result(str(reference), "proved", ""), order, source, node)
+        elif _is_ours_and_sees_more(source):
+            text = (
+                "emit wrote it, with inputs or padding that are not read. Prove its order instead."
+            )
+            yield Result(str(reference), "skipped", text)
+        else:
+            launched = [] if reference.function else launched_kernels(source)
+            kernels = sorted({*kernels_in(source, reference.function), *launched}, key=_line)
+            for kernel in kernels:
+                yield from self._of_kernel(source, kernel, orders)
+            for helper in () if reference.function else _uncalled(source, kernels):
+                text = "No kernel in its file calls it. A helper is read where it is called."
+                yield Result(f"{reference.path}:{helper.name}", "skipped", text)
+
+    def _of_kernel(
+        self, source: Source, kernel: ast.FunctionDef, orders: OrderChecker
+    ) -> list[Result]:
+        reference, settings = self.reference, self.settings
+        if not (is_jit(kernel) and wrappers(source, kernel)[0]):
+            no_launch = "No function in its file launches it."
+            return [
+                replace(each, message=f"{no_launch} {each.message}")
+                if each.status == "skipped"
+                else each
+                for each in orders.of_function(reference, source, kernel)
+            ]
+        constants, seconds = reference.hints().constants, self.options.get("timeout", _SECONDS)
+        verdict = examined(
+            source, kernel, settings.kinds, settings.input_bounds, constants, seconds
+        )
+        result = verdict.result(str(reference._replace(function=kernel.name)))
+        if result.status == "unread":
+            alone = [*orders.of_function(reference._replace(function=None), source, kernel)]
+            if all(each.status != "skipped" for each in alone):
+                return [replace(x, not_read=[*x.not_read, *result.not_read]) for x in alone]
+        elif result.status == "partial" and not verdict.has_proved_writes:
+            quick = OrderChecker(self.options | {"limit": _QUICK_LIMIT})
+            for each in quick.of_function(reference, source, kernel):
+                if each.status == "refuted" and not each.assumed:
+                    return [replace(each, not_read=result.not_read)]
+        return [result]
+
+
+def _line(node: ast.FunctionDef) -> int:
+    return node.lineno
+
+
+def _uncalled(source: Source, kernels: list[ast.FunctionDef]) -> list[ast.FunctionDef]:
+    mentioned = set[str]().union(*Module.of(source).mentions.values())
+    jitted = (each for each in source.definitions if is_jit(each))
+    return [each for each in jitted if each not in kernels and each.name not in mentioned]
+
+
+def _is_ours_and_sees_more(source: Source) -> bool:
+    """A plain order's module starts with its one function, of (i, rows, cols)."""
+    if not (source.is_emitted and source.definitions) or source.kernels:
+        return False
+    return [arg.arg for arg in source.definitions[0].args.args] != ["i", "rows", "cols"]

@@ -1,0 +1,181 @@
+"""A wrapper's calls: of Python, PyTorch and Triton, and of what is not followed."""
+
+from __future__ import annotations
+
+import re
+from abc import abstractmethod
+
+from ..._read.source import quoted
+from ..reading.expressions import UNKNOWN_KEYWORDS
+from ..reading.library import container_method, library_call
+from ..reading.modules import Module
+from ..reading.values import (
+    External,
+    Function,
+    Method,
+    Opaque,
+    Record,
+    Unreadable,
+    Value,
+    is_constant,
+)
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import Term
+from .inputs import SMS
+from .objects import SM_COUNT, Objects
+from .tensors import Sizes, Tensor
+from .torch_calls import tensor_method, torch_function
+
+_CHECK = re.compile(r"(?i)check|assert|valid|verify|require|ensure")
+_CDIV = {"cdiv", "ceil_div", "ceildiv", "div_up", "divup"}
+_POWER_OF_2 = {"next_power_of_2", "next_pow2", "next_power_of_two"}
+_FIELDS = {
+    "Config": ("kwargs", "num_warps", "num_stages", "num_ctas", "maxnreg", "pre_hook"),
+    "TensorDescriptor": ("base", "shape", "strides", "block_shape"),
+    "autotune": (
+        "configs",
+        "key",
+        "prune_configs_by",
+        "reset_to_zero",
+        "restore_value",
+        "pre_hook",
+    ),
+    "heuristics": ("values",),
+}
+
+
+class Calls(Objects):
+    @abstractmethod
+    def called(
+        self, function: Function, args: list[Value], keywords: dict[str, Value]
+    ) -> Value: ...
+
+    @abstractmethod
+    def launched(self, launcher: Record, args: list[Value], keywords: dict[str, Value]) -> None: ...
+
+    def subscript(self, owner: Value, index: Value) -> Value:
+        if isinstance(owner, Record) and owner.kind == "kernel":
+            return Record("launcher", owner.fields | {"grid": index})
+        return super().subscript(owner, index)
+
+    def call(self, callee: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
+        if isinstance(callee, Record) and callee.kind == "launcher":
+            return self.launched(callee, args, keywords)
+        found = (
+            NotImplemented if UNKNOWN_KEYWORDS in keywords else self._known(callee, args, keywords)
+        )
+        return (
+            self.not_followed(callee, [*args, *keywords.values()])
+            if found is NotImplemented
+            else found
+        )
+
+    def _known(self, callee: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
+        match callee:
+            case Opaque(name=name) if name == SMS:
+                return callee
+            case Function() if SM_COUNT.search(getattr(callee.node, "name", "")):
+                return Opaque(SMS)
+            case Function():
+                return self.called(callee, args, keywords)
+            case Record(kind="partial", fields=bound):
+                return self.call(bound["of"], bound["args"] + args, bound["keywords"] | keywords)
+            case Record(kind="autotune" | "heuristics") if len(args) == 1:
+                return decorated(args[0], callee)
+            case Method(owner=Tensor() as tensor):
+                return tensor_method(self, tensor, callee.name, args, keywords)
+            case Method(owner=Sizes() as sizes, name="numel"):
+                return tensor_method(self, sizes.tensor, "numel", [], {})
+            case Method(owner=Term() as number, name="bit_length"):
+                return Record("bit_length", {"of": number})
+            case Method(owner=Record(kind="Config") as config, name="all_kwargs"):
+                return config.fields["kwargs"]
+            case Method():
+                return container_method(callee.owner, callee.name, args, keywords)
+            case External():
+                return self._external(callee, args, keywords)
+        return NotImplemented
+
+    def _external(self, callee: External, args: list[Value], keywords: dict[str, Value]) -> Value:
+        name = "autotune" if "tune" in callee.last else callee.last
+        if name in _FIELDS:
+            return Record(name, dict(zip(_FIELDS[name], args, strict=False)) | keywords)
+        call: list[Value] = [name, *args]
+        match call:
+            case name, a, b if name in _CDIV:
+                return self.binary("//", self.binary("+", a, self.binary("-", b, 1)), b)
+            case name, a if name in _POWER_OF_2:
+                return sym.next_power_of_2(self.integer(a))
+            case "constexpr" | "wrap_triton" | "capture_triton" | "maybe_wrap_dim", value:
+                return value
+            case "jit", Function() as function:
+                return Record("kernel", {"function": function, "decorators": ()})
+            case "partial", function, *given:
+                return Record("partial", {"of": function, "args": given, "keywords": keywords})
+            case "from_tensor", base, *rest:
+                tensor, block = self.tensor(base), rest[0] if rest else keywords["block_shape"]
+                self.tensors.fix_rank(tensor, len(self.items(block)))
+                fields = tensor, tensor.shape, tensor.strides, block
+                return Record(
+                    "TensorDescriptor", dict(zip(_FIELDS["TensorDescriptor"], fields, strict=True))
+                )
+            case "len", value if self.is_tensor(value):
+                return tensor_method(self, self.tensor(value), "size", [0], {})
+            case "len", Opaque() as value if value not in self.lists:
+                return (
+                    tensor_method(self, self.tensor(value), "size", [0], {})
+                    if not self.is_listed(value)
+                    else len(self.items(value))
+                )
+            case "len", Sizes() as sizes:
+                return self.tensors.ndim(sizes.tensor)
+            case "prod", Sizes() as sizes:
+                return tensor_method(self, sizes.tensor, "numel", [], {})
+            case "int", Opaque() as value if not self.is_tensor(value):
+                return value
+            case "_check" | "_assert", test, *_:
+                return self.inputs.require(self.truth(test))
+            case ("isinstance" | "hasattr" | "print" | "type", *_):
+                return Opaque(self.inputs.unique(name))
+        if SM_COUNT.search(name):
+            return Opaque(SMS)
+        if callee.name == f"torch.{name}" and name != "Size":
+            return torch_function(self, name, args, keywords)
+        return library_call(self, callee.name, args, keywords)
+
+    def is_listed(self, value: Opaque) -> bool:
+        """Whether the file iterates over a variable of this name, or sums it."""
+        return value.kind == "argument" and value.name in Module.of(self.source).iterated
+
+    def not_followed(self, callee: Value, args: list[Value]) -> Value:
+        """It may write to a tensor, change a list, or refuse some sizes."""
+        owner = callee.owner if isinstance(callee, Method) else callee
+        name = getattr(callee, "name", "")
+        is_library = isinstance(callee, External) and name.startswith(("torch.", "math."))
+        for each in (owner, *args):
+            if isinstance(each, Record) and each.kind in ("kernel", "launcher"):
+                raise Unreadable(f"{quoted(self.node)} does something with a kernel")
+            self.lose(each, is_library)
+        if _CHECK.search(name.rpartition(".")[2]):
+            self.inputs.doubts |= self.sources_of(args)
+        if isinstance(callee, Opaque | External) and is_constant(args):
+            return Opaque(f"{name}({', '.join(map(repr, args))})", sources=self.sources_of(callee))
+        return self.result(owner, args)
+
+    def lose(self, value: Value, keeps_lists: bool = False) -> None:
+        """Forgets what code that is not followed may have changed."""
+        if isinstance(value, Tensor):
+            value.storage.users.append(self.node)
+        elif isinstance(value, list | dict | tuple):
+            for each in value.values() if isinstance(value, dict) else value:
+                self.lose(each, keeps_lists)
+            if not (keeps_lists or isinstance(value, tuple)):
+                self.lost[id(value)] = value, self.result(value)
+
+
+def decorated(kernel: Value, decorator: Value) -> Record:
+    if not (isinstance(kernel, Record) and kernel.kind == "kernel"):
+        raise Unreadable("a decorator of Triton's is put on something that is no kernel")
+    return Record(
+        "kernel", kernel.fields | {"decorators": (decorator, *kernel.fields["decorators"])}
+    )

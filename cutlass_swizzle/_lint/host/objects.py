@@ -1,0 +1,261 @@
+"""What a wrapper's operators, attributes and subscripts give, on tensors and on unknown values."""
+
+from __future__ import annotations
+
+import ast
+import math
+import re
+from collections import ChainMap
+from collections.abc import Callable
+from dataclasses import replace
+
+from ..._check.proving.deadline import Deadline
+from ..._read.source import Source, quoted
+from ..reading.expressions import COMPARISONS, Expressions, on_terms
+from ..reading.values import (
+    DType,
+    External,
+    Method,
+    Opaque,
+    Real,
+    Record,
+    Rejected,
+    Unreadable,
+    Value,
+    is_constant,
+    plain,
+)
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import FALSE, TRUE, Cond, Term
+from .inputs import SMS, Inputs
+from .tensors import Sizes, Tensor, Tensors
+from .torch_calls import TENSOR_ATTRIBUTES, sliced, tensor_attribute
+
+SM_COUNT = re.compile(r"(?i)multi_?processor_count|num_sms?$|sm_count$|num_compute_units$")
+SAMPLE_LENGTH = 2
+_NUMBERS = (int, Term, Cond, Opaque)
+
+
+class Objects(Expressions):
+    def __init__(self, source: Source, inputs: Inputs, deadline: Deadline) -> None:
+        self.source, self.scope, self.node = source, ChainMap(), source.tree
+        self.inputs, self.tensors, self.deadline = inputs, Tensors(inputs), deadline
+        self.target = "tensor"
+        self.attributes: dict[tuple[Opaque, str], Value] = {}  # those that the wrapper has set
+        self.lists: list[Opaque] = []  # arguments that are read at one length, so not proved
+        self.lost: dict[int, tuple[Value, Opaque]] = {}  # lists that may have changed, by their id
+
+    def tensor(self, value: Value) -> Tensor:
+        if isinstance(value, Tensor):
+            return value
+        if not isinstance(value, Opaque):
+            raise Unreadable(f"{quoted(self.node)} is not known to be a tensor")
+        return self.tensors.of(value)
+
+    def is_tensor(self, value: Value) -> bool:
+        return isinstance(value, Tensor) or (
+            isinstance(value, Opaque) and value in self.tensors.given
+        )
+
+    def integer(self, value: Value) -> Term:
+        if isinstance(value, Cond):
+            return sym.where(value, 1, 0)
+        if not isinstance(value, int | Term | Opaque) or self.is_tensor(value):
+            raise Unreadable(f"{quoted(self.node)} is not known to be a whole number")
+        return self.inputs.integer(value) if isinstance(value, Opaque) else Term.of(value)
+
+    def result(self, *of: Value) -> Opaque:
+        """A value that is not followed, and that may depend on these."""
+        return Opaque(self.inputs.unique(self.target), sources=self.sources_of(of))
+
+    def sources_of(self, value: Value) -> frozenset[str]:
+        match value:
+            case Opaque() | Real():
+                return value.sources
+            case Term() | Cond():
+                return self.inputs.sources_of(value)
+            case Tensor():
+                return self.sources_of((*value.shape, *value.strides))
+            case Sizes():
+                return self.sources_of(value.tensor)
+            case dict():
+                return self.sources_of([*value.values()])
+            case tuple() | list():
+                return frozenset[str]().union(*map(self.sources_of, value))
+        return frozenset()
+
+    def attribute(self, owner: Value, name: str) -> Value:
+        if SM_COUNT.match(name):
+            return Opaque(SMS)
+        match owner:
+            case External(name="math") if isinstance(getattr(math, name, None), float):
+                return getattr(math, name)
+            case External(name="torch" | "triton.language") if dtype := DType.named(name):
+                return dtype
+            case External():
+                return External(f"{owner.name}.{name}")
+            case Record() if name in owner.fields:
+                return owner.fields[name]
+            case DType() if name == "itemsize":
+                return self.tensors.itemsize(owner)
+            case int() | Term() if name == "value":  # of a constexpr
+                return owner
+            case Opaque() if (owner, name) in self.attributes:
+                return self.attributes[owner, name]
+            case Opaque() if not (name in TENSOR_ATTRIBUTES or self.is_tensor(owner)):
+                return _part(owner, f".{name}")
+            case Opaque() | Tensor():
+                return tensor_attribute(self, self.tensor(owner), name)
+            case None:
+                raise Rejected
+        return Method(owner, name)
+
+    def subscript(self, owner: Value, index: Value) -> Value:
+        is_slicing = isinstance(index, tuple | slice)
+        if isinstance(owner, Sizes) and isinstance(index, int | slice):
+            if isinstance(index, int) or is_constant([index.start, index.stop, index.step]):
+                return self.tensors.some_of(owner, index)
+        elif self.is_tensor(owner) or (isinstance(owner, Opaque) and is_slicing):
+            found = sliced(self, self.tensor(owner), index)
+            return self.result(owner) if found is NotImplemented else found
+        elif isinstance(owner, Opaque) and isinstance(index, int | str):
+            return Opaque(SMS) if SM_COUNT.match(str(index)) else _part(owner, f"[{index!r}]")
+        return super().subscript(owner, index)
+
+    def items(self, value: Value, count: int | None = None) -> list[Value]:
+        if isinstance(value, Sizes):
+            return [*map(plain, self.tensors.all_of(value, count))]
+        if isinstance(value, Opaque) and count is not None:
+            return [_part(value, f"[{at}]") for at in range(count)]
+        if isinstance(value, Opaque) and value.kind == "argument" and not self.is_tensor(value):
+            self.lists += [value] * (value not in self.lists)
+            names = [f"{value.name}[{at}]" for at in range(SAMPLE_LENGTH)]
+            return [replace(value, name=name) for name in names]
+        return super().items(value, count)
+
+    def symbolic(self, op: str, a: Value, b: Value) -> Value:
+        if op in ("is", "==") and (a is None or b is None):
+            return self.is_none(b if a is None else a)
+        if isinstance(a, Sizes) or isinstance(b, Sizes):
+            return self._on_sizes(op, a, b)
+        if isinstance(a, DType | str) or isinstance(b, DType | str):
+            return self._on_names(op, a, b)
+        if self.is_tensor(a) or self.is_tensor(b):
+            return self.result(a, b)
+        if op == "is" and isinstance(b, bool):
+            return self.truth(a) if b else ~self.truth(a)
+        if op == "<<" and a == 1 and isinstance(b, Record) and b.kind == "bit_length":
+            return sym.next_power_of_2(b.fields["of"] + 1)
+        if not (isinstance(a, _NUMBERS) and isinstance(b, _NUMBERS)):
+            if op in COMPARISONS or not all(
+                isinstance(x, (*_NUMBERS, Real, float)) for x in (a, b)
+            ):
+                return self.result(a, b)
+            return Real(sources=self.sources_of((a, b)))
+        if op in "&|" and all(isinstance(each, Cond | bool) for each in (a, b)):
+            return self.truth(a) & self.truth(b) if op == "&" else self.truth(a) | self.truth(b)
+        return self._on_integers(op, self.integer(a), self.integer(b))
+
+    def _on_integers(self, op: str, a: Term, b: Term) -> Value:
+        if op in COMPARISONS:
+            self.inputs.before_comparing(op, a, b)
+        if op in ("/", "//", "%") and b.high >= 0:
+            if b.low < 0:
+                return self.result(a, b)
+            self.inputs.require(sym.at_most(1, b))
+        if op == "/":
+            return Real((a, b) if b.high > 0 else None, self.sources_of((a, b)))
+        if op == "//":
+            return sym.floor_div(a, b)
+        found = None if op == "%" and b.high < 0 else on_terms(op, a, b)
+        return self.result(a, b) if found is None else found
+
+    def _on_sizes(self, op: str, a: Value, b: Value) -> Value:
+        if op == "==" and isinstance(a, Sizes) and isinstance(b, Sizes):
+            for one, other in ((a.tensor, b.tensor), (b.tensor, a.tensor)):
+                if len(one.shape) < len(other.shape) and one.may_have_more_dimensions:
+                    self.tensors.need(one, len(other.shape))
+            if a.tensor.rank and b.tensor.rank:
+                a.tensor.rank.same.append(b.tensor.rank)
+                b.tensor.rank.same.append(a.tensor.rank)
+            return self.same_items(a.terms, b.terms)
+        sizes, other = (a, b) if isinstance(a, Sizes) else (b, a)
+        if not isinstance(other, tuple | list | Sizes):
+            return self.result(a, b)
+        if op == "==":
+            is_fixed = not sizes.tensor.may_have_more_dimensions
+            return self.same_items(
+                sizes.terms if is_fixed else self.items(sizes, len(self.items(other))), other
+            )
+        return self.binary(op, tuple(self.items(a)), tuple(self.items(b)))
+
+    def _on_names(self, op: str, a: Value, b: Value) -> Value:
+        unknown, name = (a, b) if isinstance(a, Opaque) else (b, a)
+        if op not in ("==", "is") or not isinstance(unknown, Opaque):
+            return self.result(a, b)
+        if isinstance(name, DType):
+            return self.binary("==", self.tensors.any_dtype(unknown), name)
+        return self.inputs.flag(replace(unknown, kind="attribute"), f" == {name!r}")
+
+    def is_none(self, value: Value) -> Cond:
+        if not isinstance(value, Opaque):
+            return TRUE if value is None else FALSE
+        return self.inputs.flag(replace(value, sources=frozenset()), " is None")
+
+    def truth(self, value: Value) -> Cond:
+        match value:
+            case Cond():
+                return value
+            case Opaque() if value.name not in self.inputs.numbers:
+                return self.inputs.flag(value, " is true")
+            case Opaque() | Term():
+                return ~self.truth(self.binary("==", value, 0))
+            case Real() | Tensor() | External() | Method():
+                return self.truth(self.result(value))
+        return TRUE if value else FALSE
+
+    def holds(self, test: Value) -> bool:
+        return self.inputs.decide(self.truth(test))
+
+    def negation(self, value: Value) -> Value:
+        return ~self.truth(value)
+
+    def under(self, test: Cond, read: Callable[[], Value]) -> Value:
+        outer, self.inputs.under = self.inputs.under, self.inputs.under & test
+        try:
+            return read()
+        except Rejected:
+            self.inputs.require(FALSE)
+            return None
+        finally:
+            self.inputs.under = outer
+
+    def choice(self, test: Value, yes: Callable[[], Value], no: Callable[[], Value]) -> Value:
+        """Numbers are merged, which spares a path."""
+        test = self.inputs.known(self.truth(test))
+        if test is TRUE or test is FALSE:
+            return yes() if test is TRUE else no()
+        a, b = self.under(test, yes), self.under(~test, no)
+        if all(isinstance(each, bool | Cond) for each in (a, b)):
+            return (test & self.truth(a)) | (~test & self.truth(b))
+        if all(isinstance(each, int | Term) for each in (a, b)):
+            return sym.where(test, a, b)
+        return a if self.inputs.decide(test) else b
+
+    def junction(self, is_and: bool, first: Value, rest: Callable[[], Value]) -> Value:
+        test = self.inputs.known(self.truth(first))
+        goes_on = test if is_and else ~test
+        if goes_on is TRUE or goes_on is FALSE:
+            return rest() if goes_on is TRUE else first
+        second = self.under(goes_on, rest)
+        if isinstance(first, Cond) or isinstance(second, bool | Cond):
+            return test & self.truth(second) if is_and else test | self.truth(second)
+        if isinstance(second, Opaque) and isinstance(self.node, ast.BoolOp):
+            return self.result(first, second)
+        return second if self.inputs.decide(goes_on) else first
+
+
+def _part(whole: Opaque, suffix: str) -> Opaque:
+    """What an object holds is up to its class, so a witness may not choose it."""
+    kind = "result" if whole.kind == "result" else "attribute"
+    return Opaque(whole.name + suffix, kind, whole.sources)

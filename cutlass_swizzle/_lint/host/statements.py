@@ -1,0 +1,275 @@
+"""A wrapper's statements, along one path. What is not followed leaves its results unknown."""
+
+from __future__ import annotations
+
+import ast
+from abc import abstractmethod
+from collections import ChainMap
+from collections.abc import Collection, Iterable
+
+from ..._read.source import last_name, quoted
+from ..reading.expressions import is_key, symbol_of
+from ..reading.modules import bound_names
+from ..reading.values import (
+    Function,
+    Opaque,
+    Range,
+    Record,
+    Rejected,
+    Unreadable,
+    Value,
+    is_constant,
+)
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import FALSE, TRUE
+from .calls import Calls
+from .tensors import Sizes
+
+_DEEPEST_CALL = 8
+_MOST_ITERATIONS = 512
+
+
+class _Leave(Exception):
+    """By `return`, `break` or `continue`."""
+
+    def __init__(self, statement: ast.stmt, value: Value = None) -> None:
+        self.statement, self.value = statement, value
+
+
+class Statements(Calls):
+    leads: Collection[str]  # the names of the kernel, and of the functions that lead to its launch
+    unread: list[Unreadable]  # that may hide a launch
+    has_launched = False
+    repeats = 0  # loops round this statement whose body is read once for all iterations
+    _depth = 0
+
+    def called(self, function: Function, args: list[Value], keywords: dict[str, Value]) -> Value:
+        if self._depth >= _DEEPEST_CALL:
+            raise Unreadable(f"{quoted(self.node)} is called too deep")
+        return self.entered(function, self.arguments_of(function, args, keywords))
+
+    def entered(self, function: Function, given: dict[str, Value]) -> Value:
+        node = function.node
+        outer = self.source, self.scope, self.node, self.inputs.may_fork, self.target
+        # What another file's function branches on is mostly the platform.
+        self.inputs.may_fork &= function.source is self.source or self.leads_on(node)
+        self.source, self.scope = function.source, ChainMap(given, *function.scope.maps)
+        self._depth += 1
+        try:
+            for name, value in given.items():
+                self.inputs.bound(name, value)
+            return self.value(node.body) if isinstance(node, ast.Lambda) else self.run(node.body)
+        except _Leave as leave:
+            return leave.value
+        except Unreadable as error:
+            if self.leads_on(node):
+                self.unread.append(error)
+            if any(isinstance(each, ast.Assert | ast.Raise) for each in ast.walk(node)):
+                self.inputs.doubts |= self.sources_of(given)
+            self.target = outer[-1]
+            return self.not_followed(None, [*given.values()])
+        finally:
+            self._depth -= 1
+            self.source, self.scope, self.node, self.inputs.may_fork, self.target = outer
+
+    def leads_on(self, node: ast.AST) -> bool:
+        return any(last_name(each) in self.leads for each in ast.walk(node))
+
+    def run(self, body: Iterable[ast.stmt]) -> None:
+        for statement in body:
+            self.node = statement
+            try:
+                self._statement(statement)
+            except Unreadable as error:
+                error.place = error.place or self.place
+                if _may_return(statement):
+                    raise
+                if self.leads_on(statement):
+                    self.unread.append(error)
+                self._pass_over(statement)
+
+    def _pass_over(self, statement: ast.stmt) -> None:
+        nodes = [*ast.walk(statement)]
+        used = [self.scope.get(each.id) for each in nodes if isinstance(each, ast.Name)]
+        if any(isinstance(each, ast.Assert | ast.Raise) for each in nodes):
+            self.inputs.doubts |= self.sources_of(used)
+        for each in used:
+            self.lose(each)
+        for each in nodes:
+            if isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Store):
+                self.attributes = {key: self.result() for key in self.attributes}
+        self._forget(bound_names(statement), used)
+
+    def _forget(self, names: Iterable[str], used: Value) -> None:
+        for self.target in names:
+            self.scope[self.target] = self.result(used)
+
+    def _statement(self, node: ast.stmt) -> None:
+        match node:
+            case ast.Assign(targets=[first, *_]) | ast.AnnAssign(target=first) if node.value:
+                self.target = last_name(first) or "value"
+                value = self.value(node.value)
+                for each in getattr(node, "targets", [first]):
+                    self.assign(each, value)
+            case ast.AugAssign():
+                old, step = self.value(node.target), self.value(node.value)
+                if isinstance(old, list):
+                    old.extend(self.items(step))
+                else:
+                    self.lose(old)
+                    self.assign(node.target, self.binary(symbol_of(node.op), old, step))
+            case ast.Expr():
+                self.value(node.value)
+            case ast.Assert():
+                self._require(node.test)
+            case ast.If():
+                self._branch(node)
+            case ast.For() | ast.While():
+                self._loop(node)
+            case ast.With():
+                self._forget((x for each in node.items for x in bound_names(each)), ())
+                self.run(node.body)
+            case ast.Try():
+                self.run([*node.body, *node.orelse, *node.finalbody])
+                imported = {x for each in node.body if _is_import(each) for x in bound_names(each)}
+                self._forget(
+                    {x for each in node.handlers for x in bound_names(each)} - imported, ()
+                )
+            case ast.FunctionDef():
+                self.scope[node.name] = self.defined(node)
+            case ast.Import() | ast.ImportFrom():
+                self.scope.update(self.imported(node))
+            case ast.Return():
+                raise _Leave(node, node.value and self.value(node.value))
+            case ast.Break() | ast.Continue():
+                raise _Leave(node)
+            case ast.Raise():
+                raise Rejected
+            case ast.Pass() | ast.Global() | ast.AnnAssign() | ast.Delete():
+                pass
+            case _:
+                raise Unreadable(f"{quoted(node)} is not followed")
+
+    @abstractmethod
+    def defined(self, node: ast.FunctionDef) -> Value: ...
+
+    @abstractmethod
+    def imported(self, node: ast.Import | ast.ImportFrom) -> dict[str, Value]: ...
+
+    def assign(self, target: ast.expr, value: Value) -> None:
+        match target:
+            case ast.Attribute():
+                owner = self.value(target.value)
+                if isinstance(owner, Record):
+                    owner.fields[target.attr] = value
+                elif isinstance(owner, Opaque):
+                    self.attributes[owner, target.attr] = value
+            case ast.Subscript():
+                owner, key = self.value(target.value), self.value(target.slice)
+                is_place = (
+                    isinstance(owner, list) and isinstance(key, int) and abs(key) < len(owner)
+                )
+                if is_place or (isinstance(owner, dict) and is_key(key)):
+                    owner[key] = value
+                else:
+                    self.lose(owner)
+            case ast.Tuple(elts=[ast.Starred(), *rest]) if isinstance(value, Sizes):
+                self.tensors.axis(value.tensor, -len(rest))
+                self.tensors.flatten(value.tensor)
+                self.tensors.need(value.tensor, len(rest) + 1)
+                super().assign(target, value.terms)
+            case ast.Name():
+                self.inputs.bound(target.id, value)
+                super().assign(target, value)
+            case _:
+                super().assign(target, value)
+
+    def _require(self, test: ast.expr) -> None:
+        """A stated rank is taken at once, which spares a path for each other rank."""
+        match test:
+            case ast.BoolOp(op=ast.And()):
+                for each in test.values:
+                    self._require(each)
+            case ast.Compare(
+                left=ast.Attribute(owner, "ndim")
+                | ast.Call(ast.Attribute(owner, "dim"))
+                | ast.Call(ast.Name("len"), [ast.Attribute(owner, "shape")]),
+                ops=[ast.Eq() | ast.GtE() as op],
+                comparators=[ast.Constant(value=int(rank))],
+            ):
+                settle = self.tensors.fix_rank if isinstance(op, ast.Eq) else self.tensors.need
+                settle(self.tensor(self.value(owner)), rank)
+            case _:
+                self.inputs.require(self.truth(self.value(test)))
+
+    def _test(self, node: ast.expr) -> Value:
+        try:
+            return self.truth(self.value(node))
+        except Unreadable:
+            names = (each.id for each in ast.walk(node) if isinstance(each, ast.Name))
+            return self.truth(self.result([*map(self.scope.get, names)]))
+
+    def _branch(self, node: ast.If) -> None:
+        refuses = isinstance(node.body[-1], ast.Raise)
+        match node.test:
+            case ast.Compare(left, [ast.NotEq()], others) if refuses:
+                self._require(ast.Compare(left, [ast.Eq()], others))
+                return self.run(node.orelse)
+        test = self.inputs.known(self._test(node.test))
+        if refuses:
+            self.inputs.require(~test)
+        is_aside = not (self.leads_on(node) or _may_return(node))
+        if self.has_launched and test not in (TRUE, FALSE) and is_aside:
+            return self._pass_over(node)
+        return self.run(node.orelse if refuses or not self.inputs.decide(test) else node.body)
+
+    def _loop(self, node: ast.For | ast.While) -> None:
+        over = self.value(node.iter) if isinstance(node, ast.For) else None
+        if isinstance(node, ast.While):
+            for _ in range(_MOST_ITERATIONS):
+                if (test := self.truth(self.value(node.test))) is not TRUE:
+                    break
+                if self._breaks(node.body):
+                    return None
+            return self.run(node.orelse) if test is FALSE else self._any_iteration(node, None)
+        is_counted = isinstance(over, Range) and not is_constant([over.start, over.stop, over.step])
+        if is_counted or isinstance(over, Opaque) or len(self.items(over)) > _MOST_ITERATIONS:
+            return self._any_iteration(node, over)
+        for item in self.items(over):
+            self.assign(node.target, item)
+            if self._breaks(node.body):
+                return None
+        return self.run(node.orelse)
+
+    def _breaks(self, body: list[ast.stmt]) -> bool:
+        try:
+            self.run(body)
+        except _Leave as leave:
+            if isinstance(leave.statement, ast.Return):
+                raise
+            return isinstance(leave.statement, ast.Break)
+        return False
+
+    def _any_iteration(self, node: ast.For | ast.While, over: Value) -> None:
+        if not self.leads_on(node):
+            raise Unreadable("the loop's length is not known")
+        self._pass_over(node)
+        if isinstance(node, ast.For) and isinstance(over, Range):
+            at, step = self.integer(self.value(node.target)), self.integer(over.step)
+            if step.low >= 1:
+                start, stop = self.integer(over.start), self.integer(over.stop)
+                self.inputs.require(sym.at_most(start, at) & sym.below(at, stop))
+        self.repeats += 1
+        try:
+            self._breaks(node.body)
+        finally:
+            self.repeats -= 1
+        self._pass_over(node)
+
+
+def _is_import(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Import | ast.ImportFrom)
+
+
+def _may_return(statement: ast.stmt) -> bool:
+    return any(isinstance(each, ast.Return) for each in ast.walk(statement))

@@ -1,0 +1,246 @@
+"""A PyTorch tensor as its shape and strides, and the operations that make one from another."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from ..reading.values import DTYPES, DType, Opaque, Rejected
+from ..symbolic.arithmetic import Substitution, at_most, below, equal
+from ..symbolic.terms import ONE, ZERO, Cond, Term, all_of, product
+from .inputs import Inputs, OtherRank
+
+Shape = tuple[Term, ...]
+MOST_DIMENSIONS = 6
+
+
+@dataclass(eq=False)
+class Storage:
+    """`origin` is "given" by the caller, "empty", "filled" with a constant, or "computed"."""
+
+    name: str
+    origin: str
+    users: list[object] = field(default_factory=list)  # launches, and all else that may write it
+
+
+@dataclass(eq=False)
+class Rank:
+    """That of a given tensor is the least that the wrapper's code needs."""
+
+    name: str
+    choice: int  # which of the path's choices it is
+    is_known: bool = False
+    is_read_from_end: bool = False
+    is_flattened: bool = False  # so any other rank comes to the same
+    same: list[Rank] = field(default_factory=list)  # of tensors that have the same shape
+
+
+@dataclass(frozen=True)
+class Tensor:
+    storage: Storage
+    shape: Shape
+    strides: Shape
+    dtype: DType
+    rank: Rank | None = None
+    is_whole: bool = True  # it has every element of its storage
+    contents: Shape = ()  # of one that the wrapper makes from a list
+
+    @property
+    def numel(self) -> Term:
+        return product(self.shape)
+
+    @property
+    def is_contiguous(self) -> Cond:
+        pairs = zip(self.shape, self.strides, row_major(self.shape), strict=True)
+        return all_of(equal(stride, dense) for size, stride, dense in pairs if size != ONE)
+
+    @property
+    def may_have_more_dimensions(self) -> bool:
+        ranks = [self.rank, *self.rank.same] if self.rank else []
+        return bool(ranks) and not any(each.is_known or each.is_flattened for each in ranks)
+
+    def limits(self, most: int) -> list[Cond]:
+        pairs = zip(self.shape, self.strides, strict=True)
+        last = sum(((size - 1) * stride for size, stride in pairs), ZERO)
+        return [below(last, most), at_most(self.numel, most)]
+
+    def substituted(self, substitution: Substitution) -> Tensor:
+        shape, strides, contents = (
+            tuple(map(substitution, x)) for x in (self.shape, self.strides, self.contents)
+        )
+        dtype = DType(substitution(self.dtype.code))
+        return replace(self, shape=shape, strides=strides, contents=contents, dtype=dtype)
+
+    def with_axes(self, axes: Sequence[int | None]) -> Tensor:
+        """None is a new axis of size 1."""
+        shape, strides = (
+            tuple(ONE if at is None else old[at] for at in axes)
+            for old in (self.shape, self.strides)
+        )
+        return replace(self, shape=shape, strides=strides, rank=None)
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """A tensor's `shape` or `stride()`, whose use may reveal its rank."""
+
+    tensor: Tensor
+    are_strides: bool = False
+
+    @property
+    def terms(self) -> Shape:
+        return self.tensor.strides if self.are_strides else self.tensor.shape
+
+
+def row_major(shape: Shape) -> Shape:
+    return tuple(product(shape[at + 1 :]) for at in range(len(shape)))
+
+
+class Tensors:
+    """Makes the tensors of one path."""
+
+    def __init__(self, inputs: Inputs) -> None:
+        self._inputs = inputs
+        self.given: dict[Opaque, Tensor] = {}
+
+    def of(self, value: Opaque) -> Tensor:
+        if value not in self.given:
+            rank = Rank(value.name, len(self._inputs.choices))
+            count = self._inputs.choose(self._inputs.paths.ranks.get(value.name, 1))
+            self.given[value] = self._any(value, rank, count)
+        return self.given[value]
+
+    def unexamined(self, value: Opaque) -> Tensor:
+        """One that the wrapper only passes on."""
+        return self._any(value, Rank(value.name, 0), 1)
+
+    def _any(self, value: Opaque, rank: Rank, count: int) -> Tensor:
+        inputs = self._inputs
+        # With its rank unknown, one dimension stands for all of them.
+        most = inputs.bounds.elements if count == 1 else inputs.bounds.dimension
+        shape = tuple(inputs.size(value, f".shape[{at}]", 1, most) for at in range(count))
+        dtype = self.any_dtype(Opaque(f"{value.name}.dtype"))
+        storage = Storage(value.name, "computed" if value.kind == "result" else "given")
+        return self._strided(Tensor(storage, shape, (), dtype, rank), value)
+
+    def any_dtype(self, given: object) -> DType:
+        name = given.name if isinstance(given, Opaque) else self._inputs.unique("dtype")
+        return DType(self._inputs.size(Opaque(name), ".code", 0, len(DTYPES) - 1))
+
+    def itemsize(self, dtype: DType) -> Term:
+        if dtype.bits:
+            return Term.of(-(-dtype.bits // 8))
+        return self._inputs.size(Opaque(f"{dtype.code}"), ".itemsize", 1, 16)
+
+    def _strided(self, tensor: Tensor, owner: Opaque) -> Tensor:
+        """With strides of which nothing is known."""
+        inputs, most = self._inputs, self._inputs.bounds.elements
+        axes = range(len(tensor.shape))
+        strides = tuple(inputs.size(owner, f".stride({at})", 0, most) for at in axes)
+        tensor = replace(tensor, strides=strides)
+        inputs.limits += tensor.limits(most)
+        return tensor
+
+    def new(self, name: str, origin: str, shape: Shape, dtype: DType) -> Tensor:
+        self._inputs.require(all_of(at_most(0, size) for size in shape))
+        self._inputs.limits.append(at_most(product(shape), self._inputs.bounds.elements))
+        return Tensor(Storage(self._inputs.unique(name), origin), shape, row_major(shape), dtype)
+
+    def like(self, model: Tensor, name: str, origin: str, dtype: DType) -> Tensor:
+        """As `empty_like`, which keeps the order of a dense tensor's strides."""
+        dense = replace(self.new(name, origin, model.shape, dtype), rank=model.rank)
+        if len(model.shape) < 2:
+            return dense
+        is_row_major = equal(model.strides[1], 1) if len(model.shape) == 2 else model.is_contiguous
+        made = self._dense_if(is_row_major, dense)
+        self._inputs.limits.append(~equal(model.strides[-1], 1) | equal(made.strides[-1], 1))
+        return made
+
+    def maybe_copied(self, tensor: Tensor) -> Tensor:
+        """As `to`, which gives the tensor itself or a dense copy."""
+        return self._dense_if(
+            tensor.is_contiguous, replace(tensor, strides=row_major(tensor.shape))
+        )
+
+    def _dense_if(self, test: Cond, dense: Tensor) -> Tensor:
+        if {*test.conjuncts} <= {*self._inputs.facts}:
+            return dense
+        made = self._strided(dense, Opaque(self._inputs.unique(dense.storage.name), "argument"))
+        self._inputs.limits.append(~test | made.is_contiguous)
+        return made
+
+    def reshaped(self, tensor: Tensor, shape: Shape) -> Tensor:
+        if shape == tensor.shape:
+            return replace(tensor, rank=None)
+        dense = replace(tensor, shape=shape, strides=row_major(shape), rank=None)
+        made = self._dense_if(tensor.is_contiguous, dense)
+        if shape and shape[-1:] == tensor.shape[-1:]:
+            self._inputs.limits.append(~equal(tensor.strides[-1], 1) | equal(made.strides[-1], 1))
+        return made
+
+    def axis(self, tensor: Tensor, at: int) -> int:
+        """The place of a dimension that the code names."""
+        self.need(tensor, at + 1 if at >= 0 else -at)
+        if tensor.rank and at < 0:
+            tensor.rank.is_read_from_end = True
+        self._bound(tensor, tensor.shape[at])
+        return at % len(tensor.shape)
+
+    def _bound(self, tensor: Tensor, size: Term) -> None:
+        if tensor.rank and size.atom and size.atom.name.endswith(".shape[0]"):
+            self._inputs.limits.append(at_most(size, self._inputs.bounds.dimension))
+
+    def all_of(self, sizes: Sizes, count: int | None) -> Shape:
+        """`count` is how many the code expects."""
+        tensor = sizes.tensor
+        if count is not None:
+            self.fix_rank(tensor, count)
+        elif tensor.may_have_more_dimensions and len(tensor.shape) > 1:
+            self.fix_rank(tensor, len(tensor.shape))
+        elif tensor.may_have_more_dimensions:
+            self.ndim(tensor)
+        return sizes.terms
+
+    def some_of(self, sizes: Sizes, index: int | slice) -> Term | Shape:
+        if isinstance(index, int):
+            return sizes.terms[self.axis(sizes.tensor, index)]
+        ends = [end for end in (index.start, index.stop) if end]
+        for end in ends:
+            self.axis(sizes.tensor, end - (end > 0 and end == index.stop))
+        if (index.stop is None or index.stop < 0) and (index.start or 0) >= 0:
+            self.flatten(sizes.tensor)
+        return sizes.terms[index]
+
+    def need(self, tensor: Tensor, least: int) -> None:
+        if len(tensor.shape) < least:
+            self._take_up(tensor, least)
+
+    def flatten(self, tensor: Tensor) -> None:
+        """Code that counts from the end and multiplies out the rest expects leading axes."""
+        if tensor.rank and not tensor.rank.is_known:
+            tensor.rank.is_flattened = True
+            self.need(tensor, 1 + tensor.rank.is_read_from_end)
+
+    def fix_rank(self, tensor: Tensor, count: int) -> None:
+        if len(tensor.shape) != count:
+            self._take_up(tensor, count)
+        if tensor.rank:
+            tensor.rank.is_known = True
+            for size in tensor.shape:
+                self._bound(tensor, size)
+
+    def ndim(self, tensor: Tensor) -> int:
+        """Where the code asks, every rank gets a path."""
+        if tensor.rank and not tensor.rank.is_known:
+            for count in range(MOST_DIMENSIONS, 0, -1):
+                self._inputs.paths.add((*self._inputs.choices[: tensor.rank.choice], count))
+            self.fix_rank(tensor, len(tensor.shape))
+        return len(tensor.shape)
+
+    def _take_up(self, tensor: Tensor, count: int) -> None:
+        if tensor.rank is None or tensor.rank.is_known:
+            raise Rejected
+        paths = self._inputs.paths
+        paths.ranks[tensor.rank.name] = count
+        paths.add((*self._inputs.choices[: tensor.rank.choice], count))
+        raise OtherRank

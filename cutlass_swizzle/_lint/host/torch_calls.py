@@ -1,0 +1,253 @@
+"""PyTorch's functions and methods, as far as they decide shapes and strides."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Protocol
+
+from ..reading.values import DType, External, Method, Opaque, Unreadable, Value, plain
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import ONE, ZERO, Term, product
+from .inputs import Inputs
+from .tensors import Shape, Sizes, Tensor, Tensors, row_major
+
+_FACTORIES = {"empty": "empty", "zeros": "filled", "ones": "filled", "full": "filled"}
+_FACTORIES |= dict.fromkeys(("rand", "randn"), "computed")
+_CASTS = {"float", "half", "bfloat16", "double", "long", "int", "bool"}
+_ELEMENTWISE = {"clone", "abs", "exp", "log", "neg", "sqrt", "rsqrt", "sigmoid", "clamp", "cumsum"}
+_OF_THE_DEVICE = {"device", "is_cuda", "is_xpu", "is_cpu", "requires_grad", "layout", "data_ptr"}
+_OF_THE_DEVICE |= {"get_device", "is_floating_point", "is_complex", "storage_offset"}
+TENSOR_ATTRIBUTES = {
+    *("shape", "size", "stride", "numel", "nelement", "ndim", "dim", "contiguous", "is_contiguous"),
+    *("view", "reshape", "flatten", "unsqueeze", "squeeze", "transpose", "permute", "t", "T", "mT"),
+    *("dtype", "element_size", "new_empty", "new_zeros", "new_ones", "new_full", "view_as", "to"),
+    *("expand", "chunk", "split", "detach", "zero_", "fill_", "clone", *_CASTS),
+}
+
+
+class Host(Protocol):
+    inputs: Inputs
+    tensors: Tensors
+    lists: list[Opaque]
+    target: str  # the variable that is being assigned
+
+    def tensor(self, value: Value) -> Tensor: ...
+    def integer(self, value: Value) -> Term: ...
+    def items(self, value: Value, count: int | None = None) -> list[Value]: ...
+    def binary(self, op: str, a: Value, b: Value) -> Value: ...
+
+
+def tensor_attribute(host: Host, tensor: Tensor, name: str) -> Value:
+    match name:
+        case "shape":
+            return Sizes(tensor)
+        case "dtype":
+            return tensor.dtype
+        case "ndim":
+            return host.tensors.ndim(tensor)
+        case "T" | "mT":
+            return tensor_method(host, tensor, "t" if name == "T" else "transpose", [-2, -1], {})
+        case "data":
+            return tensor
+    if name in _OF_THE_DEVICE:
+        return Opaque(f"{tensor.storage.name}.{name}")
+    return Method(tensor, name)
+
+
+def torch_function(host: Host, name: str, args: list[Value], keywords: Value) -> Value:
+    """NotImplemented if it is not followed."""
+    kind = name.removesuffix("_like")
+    if "out" in keywords:
+        return NotImplemented
+    if kind in _FACTORIES and kind != name and args:
+        model = host.tensor(args[0])
+        dtype = _dtype(host, keywords.get("dtype"), model)
+        made = host.tensors.like(model, host.target, _FACTORIES[kind], dtype)
+        return _in_format(made, keywords)
+    if kind in _FACTORIES:
+        return _in_format(_allocated(host, kind, None, args, keywords), keywords)
+    if name == "tensor" and args and (isinstance(args[0], list | tuple) or args[0] in host.lists):
+        items = tuple(map(host.integer, host.items(args[0])))
+        made = _allocated(host, "rand", None, [len(items)], keywords)
+        return replace(made, contents=items) if "int" in (made.dtype.name or "int") else made
+    if name == "empty_strided" and len(args) == 2:
+        made = _allocated(host, "empty", None, args[:1], keywords)
+        return replace(made, strides=_shape(host, args[1:]))
+    if name in TENSOR_ATTRIBUTES | _ELEMENTWISE and args:
+        return tensor_method(host, host.tensor(args[0]), name, args[1:], keywords)
+    return NotImplemented
+
+
+def _in_format(tensor: Tensor, keywords: Value) -> Value:
+    match keywords.get("memory_format"):
+        case None | External(name="torch.preserve_format"):
+            return tensor
+        case External(name="torch.contiguous_format"):
+            return replace(tensor, strides=row_major(tensor.shape))
+    return NotImplemented
+
+
+def _allocated(host: Host, kind: str, model: Tensor | None, args: Value, keywords: Value) -> Tensor:
+    sizes = [keywords["size"]] if "size" in keywords else args[:1] if kind == "full" else args
+    dtype = _dtype(host, keywords.get("dtype"), model)
+    made = host.tensors.new(host.target, _FACTORIES[kind], _shape(host, sizes), dtype)
+    is_alike = len(sizes) == 1 and isinstance(sizes[0], Sizes)
+    return replace(made, rank=sizes[0].tensor.rank) if is_alike else made
+
+
+def _dtype(host: Host, given: Value, model: Tensor | None) -> DType:
+    if given is None and model:
+        return model.dtype
+    return given if isinstance(given, DType) else host.tensors.any_dtype(given)
+
+
+def _shape(host: Host, args: list[Value]) -> Shape:
+    if len(args) == 1 and isinstance(args[0], Sizes):
+        return args[0].terms
+    is_packed = len(args) == 1 and isinstance(args[0], tuple | list)
+    if len(args) == 1 and isinstance(args[0], Opaque) and args[0].name not in host.inputs.numbers:
+        raise Unreadable(f"{args[0].name} may be a size or a whole shape")
+    return tuple(map(host.integer, host.items(args[0]) if is_packed else args))
+
+
+def tensor_method(host: Host, tensor: Tensor, name: str, args: Value, keywords: Value) -> Value:
+    """NotImplemented if it is not followed."""
+    tensors, axes = host.tensors, list[int | None](range(len(tensor.shape)))
+    if name.removeprefix("new_") in _FACTORIES and name.startswith("new_"):
+        return _allocated(host, name.removeprefix("new_"), tensor, args, keywords)
+    if name in ("to", "type", *_CASTS, *_ELEMENTWISE):
+        return _converted(host, tensor, name, args, keywords)
+    if keywords.keys() - {"dim"}:
+        return NotImplemented
+    call: list[Value] = [name, *args, *keywords.values()]
+    match call:
+        case ("size" | "stride",):
+            return Sizes(tensor, name == "stride")
+        case "size" | "stride", int(at):
+            return Sizes(tensor, name == "stride").terms[tensors.axis(tensor, at)]
+        case ("numel" | "nelement",):
+            tensors.flatten(tensor)
+            return tensor.numel
+        case ("dim" | "ndimension",):
+            return tensors.ndim(tensor)
+        case ("element_size",):
+            return tensors.itemsize(tensor.dtype)
+        case ("is_contiguous",):
+            return tensor.is_contiguous
+        case ("contiguous",):
+            return replace(tensor, strides=row_major(tensor.shape))
+        case ("detach" | "cuda" | "requires_grad_", *_):
+            return tensor
+        case "zero_" | "fill_", *_:
+            tensor.storage.origin = "filled" if tensor.is_whole else tensor.storage.origin
+            tensor.storage.users += [] if tensor.is_whole else [name]
+            return tensor
+        case "view", DType() as dtype:
+            is_as_wide = dtype == tensor.dtype or (dtype.bits and dtype.bits == tensor.dtype.bits)
+            return replace(tensor, dtype=dtype) if is_as_wide else NotImplemented
+        case "view_as" | "reshape_as", other:
+            return _reshaped(host, tensor, host.tensor(other).shape)
+        case "view" | "reshape", _, *_:
+            return _reshaped(host, tensor, _shape(host, args))
+        case "flatten" | "ravel", *ends if all(isinstance(each, int) for each in ends):
+            first, last = (
+                (tensors.axis(tensor, x) for x in (*ends, -1)[:2]) if ends else (0, len(axes))
+            )
+            tensors.flatten(tensor)
+            middle = product(tensor.shape[first : last + 1])
+            return tensors.reshaped(
+                tensor, (*tensor.shape[:first], middle, *tensor.shape[last + 1 :])
+            )
+        case "t", *_:
+            tensors.fix_rank(tensor, 2)
+            return tensor.with_axes([1, 0])
+        case "transpose", int(a), int(b):
+            a, b = tensors.axis(tensor, a), tensors.axis(tensor, b)
+            axes[a], axes[b] = b, a
+            return tensor.with_axes(axes)
+        case "permute", _, *_ if all(x.constant is not None for x in _shape(host, args)):
+            tensors.fix_rank(tensor, len(order := _shape(host, args)))
+            return tensor.with_axes([each.offset for each in order])
+        case "unsqueeze", int(at):
+            tensors.need(tensor, at if at >= 0 else -at - 1)
+            axes.insert(at % (len(tensors.all_of(Sizes(tensor), None)) + 1), None)
+            return tensor.with_axes(axes)
+        case "squeeze", int(at):
+            if host.inputs.decide(sym.equal(tensor.shape[at := tensors.axis(tensor, at)], 1)):
+                return tensor.with_axes(axes[:at] + axes[at + 1 :])
+            return tensor
+        case "expand" | "broadcast_to", _, *_:
+            return _expanded(host, tensor, _shape(host, args))
+    return NotImplemented
+
+
+def _converted(host: Host, tensor: Tensor, name: str, args: Value, keywords: Value) -> Value:
+    """`to` gives the tensor itself if nothing changes, and otherwise a copy."""
+    types = [each for each in (*args, keywords.get("dtype")) if isinstance(each, DType)]
+    dtype = DType.named(name) or next(iter(types), None)
+    if dtype is None:
+        stays = name in _ELEMENTWISE - {"cumsum"} or [*keywords] == ["device"]
+        dtype = tensor.dtype if stays else host.tensors.any_dtype(None)
+    if any(isinstance(each, Tensor) for each in args):
+        return NotImplemented
+    if name in _ELEMENTWISE:
+        origin = "given" if name == "clone" and tensor.storage.origin == "given" else "computed"
+        return _in_format(host.tensors.like(tensor, host.target, origin, dtype), keywords)
+    tensor.storage.users += (
+        [name] if tensor.storage.origin == "empty" and not tensor.storage.users else []
+    )
+    return _in_format(replace(host.tensors.maybe_copied(tensor), dtype=dtype), keywords)
+
+
+def _reshaped(host: Host, tensor: Tensor, shape: Shape) -> Tensor:
+    host.tensors.flatten(tensor)
+    if Term.of(-1) in shape:
+        rest = host.binary("//", tensor.numel, product(x for x in shape if x != Term.of(-1)))
+        shape = tuple(Term.of(rest) if x == Term.of(-1) else x for x in shape)
+    host.inputs.require(sym.equal(product(shape), tensor.numel))
+    return host.tensors.reshaped(tensor, shape)
+
+
+def _expanded(host: Host, tensor: Tensor, shape: Shape) -> Tensor:
+    if len(shape) < host.tensors.ndim(tensor):
+        raise Unreadable("the tensor has too many dimensions to expand")
+    old = tensor.with_axes([*[None] * (len(shape) - len(tensor.shape)), *range(len(tensor.shape))])
+    shape = tuple(a if b == Term.of(-1) else b for a, b in zip(old.shape, shape, strict=True))
+    strides = []
+    for before, after, stride in zip(old.shape, shape, old.strides, strict=True):
+        stays = before != ONE and host.inputs.decide(sym.equal(before, after))
+        host.inputs.require(sym.equal(before, after if stays else 1))
+        strides.append(stride if stays else ZERO)
+    return replace(old, shape=shape, strides=tuple(strides))
+
+
+def sliced(host: Host, tensor: Tensor, index: Value) -> Value:
+    """NotImplemented for an index that is not of numbers and slices."""
+    parts = list(index) if isinstance(index, tuple) else [index]
+    if not all(x is None or x is ... or isinstance(x, int | Term | slice) for x in parts):
+        return NotImplemented
+    named = sum(each is not None and each is not ... for each in parts)
+    host.tensors.need(tensor, named)
+    at = next((at for at, each in enumerate(parts) if each is ...), len(parts))
+    parts[at : at + 1] = [slice(None)] * (len(tensor.shape) - named)
+    dimensions, old = [], iter(zip(tensor.shape, tensor.strides, strict=True))
+    for part in parts:
+        size, stride = (ONE, ONE) if part is None else next(old)
+        if not isinstance(part, slice | None):
+            continue
+        if part is not None:
+            step = plain(host.integer(part.step or 1))
+            first = sym.minimum(_position(host, part.start or 0, size), size)
+            end = size if part.stop is None else sym.minimum(_position(host, part.stop, size), size)
+            size, stride = sym.cdiv(sym.maximum(end - first, 0), step), stride * step
+        dimensions.append((size, stride))
+    shape, strides = (tuple(each[side] for each in dimensions) for side in (0, 1))
+    is_whole = tensor.is_whole and product(shape) == tensor.numel
+    tensor.storage.users += [] if is_whole else ["a slice"]
+    rank = tensor.rank if len(shape) == len(tensor.shape) else None
+    return replace(tensor, shape=shape, strides=strides, contents=(), is_whole=is_whole, rank=rank)
+
+
+def _position(host: Host, index: Value, size: Term) -> Term:
+    at = host.integer(index)
+    return sym.where(sym.below(at, 0), sym.maximum(at + size, 0), at)

@@ -1,0 +1,314 @@
+"""Reading a wrapper along one path: its globals, the autotuner, and each launch of one kernel."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from collections import ChainMap
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+
+from ..._check.proving.deadline import Deadline
+from ..._read.source import Source, is_jit, last_name, parameters, quoted
+from ..reading.expressions import UNKNOWN_KEYWORDS
+from ..reading.modules import Module, neighbour
+from ..reading.values import (
+    External,
+    Function,
+    Method,
+    Opaque,
+    Place,
+    Record,
+    Rejected,
+    Unreadable,
+    Value,
+    plain,
+)
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import ONE, TRUE, Atom, Cond, all_of, atom
+from .calls import decorated
+from .inputs import Inputs
+from .launch import Launch
+from .statements import Statements
+from .tensors import Sizes, Storage, Tensor
+
+ANY_ARGUMENT = "*"  # among the doubts
+_PLAIN_DECORATORS = {"jit", "libentry", "staticmethod"}
+_OF_TRITON = {"cdiv", "next_power_of_2", "autotune", "heuristics", "libtuner", "Config"}
+
+
+class Wrapper(Statements):
+    def __init__(
+        self,
+        source: Source,
+        kernel: ast.FunctionDef,
+        leads: Collection[str],
+        inputs: Inputs,
+        deadline: Deadline,
+    ) -> None:
+        super().__init__(source, inputs, deadline)
+        self.kernel, self.leads, self.unread = kernel, leads, []
+        self.launches: list[Launch] = []
+        self._globals: dict[tuple[Source, str], Value] = {}
+
+    def read(self, function: ast.FunctionDef, constants: Mapping[str, Value]) -> None:
+        self._constants, given = constants, {}
+        owner = self.source.parents[function]
+        annotations = {
+            x.arg: x.annotation for x in ast.walk(function.args) if isinstance(x, ast.arg)
+        }
+        for name, default in parameters(function).items():
+            usual = default.value if isinstance(default, ast.Constant) else None
+            value = Opaque(name, "argument", frozenset({name}))
+            if name in constants:
+                given[name] = constants[name]
+            elif name in ("self", "cls", "ctx"):
+                own = (self.source, owner) if isinstance(owner, ast.ClassDef) else None
+                given[name] = Opaque(name, "attribute", owner=None if name == "ctx" else own)
+            elif isinstance(usual, bool) or last_name(annotations[name]) == "bool":
+                given[name] = self.inputs.flag(value)
+            else:
+                given[name] = value
+                if isinstance(usual, int):
+                    self.inputs.defaults[name] = usual
+                    if usual < 1:
+                        self.inputs.paths.least.setdefault(name, usual)
+        rest = {x.arg: Opaque(x.arg) for x in (function.args.vararg, function.args.kwarg) if x}
+        self.entered(Function(self.source, function), given | rest)
+
+    def global_named(self, name: str) -> Value:
+        return self.global_of(self.source, name)
+
+    def global_of(self, source: Source, name: str) -> Value:
+        if (source, name) not in self._globals:
+            self._globals[source, name] = Opaque(name)  # while it is worked out
+            self._globals[source, name] = self._worked_out(source, name)
+        return self._globals[source, name]
+
+    def _worked_out(self, source: Source, name: str) -> Value:
+        module = Module.of(source)
+        if name in module.volatile:
+            return Opaque(name)
+        if name not in module.setters:
+            for other in filter(None, (neighbour(source, each) for each in source.starred)):
+                if name in Module.of(other).setters:
+                    return self.global_of(other, name)
+            is_known = hasattr(builtins, name) or name in ("tl", "triton", "torch")
+            return External(source.full_name(ast.Name(name))) if is_known else Opaque(name)
+        outer = (
+            self.source,
+            self.scope,
+            self.node,
+            self.target,
+            self.inputs.under,
+            self.has_launched,
+        )
+        self.source, self.scope, self.inputs.under = source, ChainMap(), TRUE
+        self.has_launched = False
+        try:
+            self.run(module.setters[name])
+            return self.scope.get(name, Opaque(name))
+        finally:
+            (
+                self.source,
+                self.scope,
+                self.node,
+                self.target,
+                self.inputs.under,
+                self.has_launched,
+            ) = outer
+
+    def imported(self, node: ast.Import | ast.ImportFrom) -> dict[str, Value]:
+        found: dict[str, Value] = {}
+        for alias in node.names:
+            name = alias.asname or alias.name.partition(".")[0]
+            found[name] = Record(
+                "import", {"of": self.source, "name": self.source.full_name(ast.Name(name))}
+            )
+        return found
+
+    def _value(self, node: ast.expr) -> Value:
+        value = self.resolved(super()._value(node))
+        return self.lost[id(value)][1] if id(value) in self.lost else value
+
+    def resolved(self, value: Value) -> Value:
+        """An import is followed only when its name is used, as that means parsing another file."""
+        for _ in range(8):  # through packages that pass a name on
+            if not (isinstance(value, Record) and value.kind == "import"):
+                return value
+            source, dotted = value.fields["of"], value.fields["name"]
+            module, _dot, name = dotted.rpartition(".")
+            module += "." * (not module.strip(".") and bool(_dot))
+            if name in _OF_TRITON:
+                return External(dotted)
+            other = neighbour(source, module)
+            if other and name in Module.of(other).setters and other.path != source.path:
+                value = self.global_of(other, name)
+            elif other := neighbour(source, dotted):
+                return Record("module", {"": other})
+            else:
+                return External(dotted)
+        return External(dotted)
+
+    def attribute(self, owner: Value, name: str) -> Value:
+        if isinstance(owner, Record) and owner.kind == "module":
+            return self.resolved(self.global_of(owner.fields[""], name))
+        if isinstance(owner, Opaque) and owner.owner and (owner, name) not in self.attributes:
+            source, definition = owner.owner
+            for each in definition.body:
+                if isinstance(each, ast.FunctionDef) and each.name == name and name in self.leads:
+                    is_static = "staticmethod" in map(last_name, each.decorator_list)
+                    return Function(source, each, bound=() if is_static else (owner,))
+        return super().attribute(owner, name)
+
+    def defined(self, node: ast.FunctionDef) -> Value:
+        function = Function(self.source, node, self.scope)
+        if not is_jit(node):
+            return function
+        kernel = Record("kernel", {"function": function, "decorators": ()})
+        for each in reversed(node.decorator_list) if node is self.kernel else ():
+            if last_name(getattr(each, "func", each)) not in _PLAIN_DECORATORS:
+                kernel = decorated(kernel, self._decorator(each))
+        return kernel
+
+    def _decorator(self, node: ast.expr) -> Value:
+        try:
+            return self.value(node)
+        except Unreadable:
+            return Opaque(quoted(node))
+
+    def launched(self, launcher: Record, args: list[Value], keywords: dict[str, Value]) -> None:
+        function, place = launcher.fields["function"], self.place
+        if function.node is not self.kernel:
+            return self.lose((*args, *keywords.values()))
+        names = [*parameters(function.node)]
+        if len(args) > len(names) or keywords.keys() & {*names[: len(args)]}:
+            raise Rejected
+        given = dict(zip(names, args, strict=False)) | keywords
+        tensors: dict[Storage, None] = {}
+        for values, config in self._tuned(launcher.fields["decorators"], given, {}):
+            facts = len(self.inputs.facts)
+            meta = self._completed(function, values)
+            grid = launcher.fields["grid"]
+            grid = grid if isinstance(grid, tuple | list | Sizes) else self.call(grid, [meta], {})
+            sides = (*map(self.integer, self.items(grid)), ONE, ONE)[:3]
+            self.launches.append(self._launch(function, place, sides, meta, config))
+            tensors |= dict.fromkeys(x.storage for x in self.launches[-1].tensors.values())
+            del self.inputs.facts[facts:]  # what one config needs says nothing of the next
+        for storage in tensors:
+            storage.users += [place] * (1 + self.repeats)
+        self.has_launched = True
+        return None
+
+    def _tuned(
+        self, decorators: tuple[Value, ...], given: dict[str, Value], config: dict[str, Value]
+    ) -> Iterator[tuple[dict[str, Value], dict[str, Value]]]:
+        """The arguments under each of the autotuner's configs."""
+        if not decorators:
+            yield given, config
+            return
+        first, rest = decorators[0], decorators[1:]
+        fields = first.fields if isinstance(first, Record) else {}
+        if isinstance(rules := fields.get("values"), dict):
+            given = dict(given)
+            for self.target, rule in rules.items():
+                given[self.target] = self.call(rule, [given], {})
+            yield from self._tuned(rest, given, config)
+        elif configs := self._configs(fields, given):
+            for values, hook in configs:
+                for each in filter(None, (hook, fields.get("pre_hook"))):
+                    self.call(each, [given | values], {})
+                yield from self._tuned(rest, given | values, config | values)
+        else:  # so any value is possible for an argument that the launch leaves out
+            yield from self._tuned(rest, given | {UNKNOWN_KEYWORDS: Opaque("config")}, config)
+
+    def _configs(
+        self, tuner: dict[str, Value], given: dict[str, Value]
+    ) -> list[tuple[Value, Value]]:
+        configs, pruning = tuner.get("configs"), tuner.get("prune_configs_by")
+        if not isinstance(configs, list | tuple):
+            return []
+        if isinstance(pruning, dict) and (prune := pruning.get("early_config_prune")):
+            takes_more = isinstance(prune, Function) and prune.node.args.kwarg
+            kept = self.call(prune, [[*configs], dict(given)], dict(given) if takes_more else {})
+            if isinstance(kept, list | tuple):
+                configs = kept
+            else:
+                self.inputs.doubts.add(ANY_ARGUMENT)
+        pairs = [
+            (x.fields.get("kwargs"), x.fields.get("pre_hook"))
+            for x in configs
+            if isinstance(x, Record)
+        ]
+        if len(pairs) < len(configs) or not all(isinstance(values, dict) for values, _ in pairs):
+            return []
+        return [*{repr(pair): pair for pair in pairs}.values()]
+
+    def _completed(self, function: Function, given: dict[str, Value]) -> dict[str, Value]:
+        found = dict(given)
+        unknown = found.pop(UNKNOWN_KEYWORDS, None)
+        for name, default in parameters(function.node).items():
+            if name in self._constants:
+                found[name] = self._constants[name]
+            elif name not in found and unknown:
+                found[name] = replace(unknown, name=f"{unknown.name}[{name!r}]", kind="attribute")
+            elif name not in found:
+                if default is None:
+                    raise Rejected
+                found[name] = self.default_of(function, name)
+            self.inputs.bound(name, found[name])
+        return found
+
+    def _launch(
+        self, function: Function, place: Place, grid: Value, meta: Value, config: Value
+    ) -> Launch:
+        inputs, tensors = self.inputs, dict[Atom, Tensor]()
+        undecided, is_none = dict[Atom, Atom](), dict[Atom, Cond]()
+
+        def passed(name: str, value: Value) -> Value:
+            if isinstance(value, tuple | list | Sizes):
+                items = enumerate(self.items(value))
+                return tuple(passed(f"{name}[{at}]", each) for at, each in items)
+            if isinstance(value, Record) and value.kind == "TensorDescriptor":
+                inputs.require(sym.equal(self.integer(self.items(value.fields["strides"])[-1]), 1))
+                return Record(value.kind, {x: passed(name, y) for x, y in value.fields.items()})
+            if not isinstance(value, Opaque | Tensor):
+                return plain(value)
+            if (absent := inputs.known(self.is_none(value))) is TRUE:
+                return None
+            base = atom("base", name=name, low=0, high=1)
+            found = base.term if self.is_tensor(value) else self.integer(value)
+            is_none[found.args[0]] = absent
+            if self.is_tensor(value):
+                tensors[base] = self.tensor(value)
+            elif isinstance(value, Opaque) and value.name not in used_as_numbers:
+                undecided[found.args[0]], tensors[base] = base, self.tensors.unexamined(value)
+            return found
+
+        used_as_numbers = {*inputs.numbers}
+        arguments = {name: passed(name, meta[name]) for name in parameters(function.node)}
+        numbers = frozenset(inputs.numbers)
+        for name in numbers - used_as_numbers:  # a later statement may use it as a tensor
+            del inputs.numbers[name]
+        return Launch(
+            kernel=function,
+            place=place,
+            grid=grid,
+            arguments=arguments,
+            tensors=tensors,
+            undecided=undecided,
+            is_none=is_none,
+            numbers=numbers,
+            facts=all_of(inputs.facts),
+            limits=all_of(inputs.limits),
+            doubts=frozenset(inputs.doubts),
+            defaults=inputs.defaults,
+            config=config,
+            global_named=self._for_kernel,
+            most_elements=inputs.bounds.elements,
+        )
+
+    def _for_kernel(self, source: Source, name: str) -> Value:
+        self.inputs.may_fork = False
+        value = self.resolved(self.global_of(source, name))
+        return Opaque(name) if isinstance(value, Method) else value

@@ -1,0 +1,1 @@
+"""The kernel: its loads and stores, as terms over program ids, lanes and loop counters."""

@@ -1,0 +1,170 @@
+"""`Block`: one of Triton's tensors, as its value at any lane."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from ..reading.values import Place, Unreadable, Value
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, atom
+
+Shape = tuple[Term, ...]
+
+
+class Overflow(NamedTuple):
+    """Where `when` holds, `value` has to fit in so many bits."""
+
+    value: Term
+    bits: int
+    when: Cond
+    place: Place
+
+
+class Read(NamedTuple):
+    """A load that a value comes from. A lane that a sum has removed is a variable of its own."""
+
+    base: Atom
+    offset: Term
+    guard: Cond
+    place: Place
+    is_summed: bool = False
+    is_multiplied: bool = False  # by `tl.dot`
+
+
+@dataclass(frozen=True)
+class Block:
+    """A value is exact, as if no type were too narrow; `overflows` are the conditions for that."""
+
+    shape: Shape | None = ()
+    value: Term | Cond | None = None  # None for a float, and for whatever is not followed
+    bits: int = 32  # 0 for a constexpr, which takes the other operand's
+    is_narrow: Cond = TRUE  # Triton passes a number in 64 bits if it does not fit in 32
+    place: Place | None = None  # of the operation that made it
+    overflows: frozenset[Overflow] = frozenset()
+    reads: frozenset[Read] = frozenset()
+    sources: frozenset[Atom] = frozenset()  # the leaves of a value that is not followed
+
+    @property
+    def leaves(self) -> frozenset[Atom]:
+        return self.sources if self.value is None else self.value.leaves
+
+    @property
+    def base(self) -> Atom | None:
+        """Of a pointer."""
+        return next((each for each in self.leaves if each.op == "base"), None)
+
+    def substituted(self, values: Mapping[Atom, Term], shape: Shape | None) -> Block:
+        put = sym.Substitution(values)
+        return replace(
+            self,
+            shape=shape,
+            value=None if self.value is None else put(self.value),  # type: ignore[type-var]
+            overflows=frozenset(
+                x._replace(value=put(x.value), when=put(x.when)) for x in self.overflows
+            ),
+            reads=frozenset(
+                x._replace(offset=put(x.offset), guard=put(x.guard)) for x in self.reads
+            ),
+        )
+
+    def moved(self, place_of: Callable[[Atom, int], Term], shape: Shape | None) -> Block:
+        """`place_of` is given each lane with its axis, counted from the last."""
+        nodes = [self.value, *(x for each in self.overflows for x in (each.value, each.when))]
+        nodes += [x for each in self.reads for x in (each.offset, each.guard)]
+        found = {each for node in nodes if node is not None for each in node.variables}
+        lanes = (each for each in sorted(found) if each.op == "lane" and each.name.isdigit())
+        return self.substituted({each: place_of(each, int(each.name)) for each in lanes}, shape)
+
+    def only_if(self, test: Cond) -> Block:
+        """As one side of a choice."""
+        reads = self.reads
+        if not test.has("load", "unknown"):
+            reads = frozenset(each._replace(guard=each.guard & test) for each in reads)
+        overflows = frozenset(each._replace(when=each.when & test) for each in self.overflows)
+        return replace(self, reads=reads, overflows=overflows)
+
+    def needed_exactly(self, when: Cond = TRUE) -> frozenset[Overflow]:
+        """Sums and products may wrap round on the way. Any other use needs the value to fit."""
+        if not isinstance(self.value, Term) or self.place is None or not self.bits:
+            return self.overflows
+        if (when := when & self.is_narrow) is FALSE or fits(self.value, self.bits) is TRUE:
+            return self.overflows
+        return self.overflows | {Overflow(self.value, self.bits, when, self.place)}
+
+
+@dataclass(frozen=True)
+class Window:
+    """A block pointer; or a tensor descriptor, which has no offsets."""
+
+    base: Block
+    shape: tuple[Block, ...]
+    strides: tuple[Block, ...]
+    block_shape: Shape
+    offsets: tuple[Block, ...] = ()
+
+
+@dataclass(frozen=True)
+class Lost:
+    """A variable whose value is not known. Only its use is an error."""
+
+    why: str
+
+
+def fits(value: Term, bits: int) -> Cond:
+    return sym.within(value + 2 ** (bits - 1), 2**bits)
+
+
+def lane(axis: int, extent: Term) -> Term:
+    """Axes count from the last, so that broadcasting changes no term."""
+    return ZERO if extent == ONE else atom("lane", name=str(axis), extent=extent).term
+
+
+def lanes_of(shape: Shape) -> list[Term]:
+    return [lane(len(shape) - 1 - at, extent) for at, extent in enumerate(shape)]
+
+
+def as_block(value: Value) -> Block:
+    match value:
+        case Block():
+            return value
+        case bool():
+            return Block(value=TRUE if value else FALSE)
+        case int() | Term():
+            return Block(value=Term.of(value), bits=0, is_narrow=fits(Term.of(value), 32))
+        case Cond():
+            return Block(value=value)
+        case float():
+            return Block()
+    raise Unreadable(value.why if isinstance(value, Lost) else "a value is no number or tensor")
+
+
+def broadcast(shapes: Iterable[Shape | None]) -> Shape | None:
+    known = [*shapes]
+    if None in known:
+        return None
+    axes = itertools.zip_longest(*(each[::-1] for each in known if each), fillvalue=ONE)
+    return tuple(next((x for x in extents if x != ONE), ONE) for extents in axes)[::-1]
+
+
+def unfollowed(*operands: Block) -> Block:
+    """The result of an elementwise operation on these."""
+    return Block(
+        broadcast(each.shape for each in operands),
+        reads=frozenset[Read]().union(*(each.reads for each in operands)),
+        sources=frozenset[Atom]().union(*(each.leaves for each in operands)),
+    )
+
+
+def zipped(merge: Callable[[Value, Value], Value], a: Value, b: Value) -> Value:
+    """Merges two values of one structure, number by number."""
+    if isinstance(a, tuple | list) and isinstance(b, tuple | list) and len(a) == len(b):
+        return tuple(zipped(merge, x, y) for x, y in zip(a, b, strict=True))
+    if isinstance(a, Window) and isinstance(b, Window) and a.block_shape == b.block_shape:
+        names = "base", "shape", "strides", "offsets"
+        return replace(a, **{x: zipped(merge, getattr(a, x), getattr(b, x)) for x in names})
+    if all(isinstance(each, Block | int | float | Term | Cond) for each in (a, b)):
+        return merge(a, b)
+    return a if a == b else Lost("a variable is of different kinds on different paths")

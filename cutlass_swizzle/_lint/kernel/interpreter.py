@@ -1,0 +1,187 @@
+"""A kernel's statements. Both sides of a branch are read, and their variables merged."""
+
+from __future__ import annotations
+
+import ast
+from collections import ChainMap
+from collections.abc import Iterable
+from dataclasses import replace
+
+from ..._read.source import last_name, quoted
+from ..host.launch import Launch
+from ..reading.expressions import symbol_of
+from ..reading.values import (
+    External,
+    Function,
+    Opaque,
+    Place,
+    Real,
+    Record,
+    Rejected,
+    Unreadable,
+    Value,
+)
+from ..symbolic.prover import Prover
+from ..symbolic.terms import FALSE, TRUE, Cond, Term, all_of, any_of
+from .blocks import Block, Lost, as_block
+from .loops import Loops
+from .trace import Gap, Trace
+
+_DEEPEST_CALL = 16
+_ANY_CONSTANT = 2**31
+
+
+def traced(launch: Launch, prover: Prover) -> Trace:
+    interpreter = _Interpreter(launch, prover)
+    try:
+        interpreter.start()
+    except (Unreadable, Rejected) as error:
+        place = getattr(error, "place", None) or interpreter.place
+        interpreter.trace.gaps.append(Gap(place, str(error) or "it divides by zero"))
+    return interpreter.trace
+
+
+class _Interpreter(Loops):
+    def start(self) -> None:
+        node, self._depth = self.launch.kernel.node, 0
+        self._returns: list[tuple[Cond, Value]] = []
+        constexprs = {
+            each.arg
+            for each in ast.walk(node.args)
+            if isinstance(each, ast.arg)
+            and each.annotation
+            and "constexpr" in ast.unparse(each.annotation)
+        }
+        given = {x: self._passed(y, x in constexprs) for x, y in self.launch.arguments.items()}
+        self.entered(self.launch.kernel, given)
+
+    def _passed(self, value: Value, is_constexpr: bool) -> Value:
+        match value:
+            case tuple():
+                return tuple(self._passed(each, is_constexpr) for each in value)
+            case Record(kind="TensorDescriptor", fields=fields):
+                parts = (fields[name] for name in ("shape", "strides", "block_shape"))
+                return self.window(self._passed(fields["base"], False), *parts)
+            case Term() if value.has("base"):
+                return Block(value=value, is_narrow=FALSE)
+            case Real():
+                return Block()
+            case Term() | int() if not (is_constexpr or isinstance(value, bool)):
+                return replace(as_block(value), bits=32)
+        return value
+
+    def global_named(self, name: str) -> Value:
+        match value := self.launch.global_named(self.source, name):
+            case Opaque():
+                return self.uniform(value.name, -_ANY_CONSTANT, _ANY_CONSTANT - 1)
+            case Real():
+                return Block()
+        return value
+
+    def attribute(self, owner: Value, name: str) -> Value:
+        if isinstance(owner, Term) and owner.atom and owner.atom.op == "opaque" and name != "to":
+            return External(
+                f"{owner.atom.name}.{name}"
+            )  # such as libdevice, from an import that varies
+        return super().attribute(owner, name)
+
+    def call(self, callee: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
+        if isinstance(callee, Record) and callee.kind == "kernel":
+            callee = callee.fields["function"]
+        if isinstance(callee, Term) and callee.atom:
+            callee = External(f"{callee.atom.name}.unknown")
+        if not isinstance(callee, Function):
+            try:
+                return self.library(callee, args, keywords)
+            except (TypeError, ValueError, IndexError):
+                raise Unreadable(
+                    f"the arguments of {quoted(self.node)} are not understood"
+                ) from None
+        if self._depth >= _DEEPEST_CALL:
+            raise Unreadable(f"{quoted(self.node)} is called too deep")
+        return self.entered(callee, self.arguments_of(callee, args, keywords))
+
+    def entered(self, function: Function, given: dict[str, Value]) -> Value:
+        outer = self.source, self.scope, self.node, self.guard, self._returns
+        self.source, self.scope = function.source, ChainMap(given, *function.scope.maps)
+        self._returns, self._depth = [], self._depth + 1
+        try:
+            if isinstance(function.node, ast.Lambda):
+                return self.value(function.node.body)
+            self.run(function.node.body)
+            *earlier, (_, result) = self._returns or [(TRUE, None)]
+            for guard, value in reversed(earlier):
+                result = self.merged(guard, value, result)
+            return result
+        except Unreadable as error:
+            error.place = error.place or self.place
+            raise
+        finally:
+            self._depth -= 1
+            self.source, self.scope, self.node, self.guard, self._returns = outer
+
+    def run(self, body: Iterable[ast.stmt]) -> None:
+        for self.node in body:
+            if self.guard is FALSE:
+                return
+            self._statement(self.node)
+
+    def _statement(self, node: ast.stmt) -> None:
+        match node:
+            case ast.Assign():
+                value = self.value(node.value)
+                for target in node.targets:
+                    # Without `: tl.constexpr`, an assignment makes a tensor.
+                    self.assign(target, self._passed(value, not isinstance(value, Term)))
+            case ast.AnnAssign(value=ast.expr() as value):
+                self.assign(node.target, self.value(value))
+            case ast.AugAssign():
+                old, step = self.value(node.target), self.value(node.value)
+                self.assign(node.target, self.binary(symbol_of(node.op), old, step))
+            case ast.Expr():
+                self.value(node.value)
+            case ast.If():
+                self._branch(node)
+            case ast.For():
+                self.for_loop(node)
+            case ast.While():
+                self.while_loop(node)
+            case ast.With(items=[ast.withitem(ast.Call(func=name))]) if (
+                last_name(name) == "async_task"
+            ):
+                self.run(node.body)
+            case ast.Return():
+                self._returns.append((self.guard, node.value and self.value(node.value)))
+                self.guard = FALSE
+            case ast.Pass() | ast.Assert() | ast.AnnAssign():
+                pass
+            case _:
+                error = Unreadable(f"{quoted(node)} is not followed")
+                error.place = Place(self.source, node)
+                raise error
+
+    def _branch(self, node: ast.If) -> None:
+        test, guard, scope = self.tested(self.value(node.test)), self.guard, self.scope
+        if test is TRUE or test is FALSE:
+            return self.run(node.body if test is TRUE else node.orelse)
+        sides = []
+        for holds, body in ((test, node.body), (~test, node.orelse)):
+            self.guard, self.scope = guard & holds, scope.new_child()
+            self.run(body)
+            sides.append((self.guard, self.scope, self.guard is (guard & holds)))
+        self.scope, self.node = scope, node
+        (yes_guard, yes, yes_goes_on), (no_guard, no, no_goes_on) = sides
+        self.guard = guard if yes_goes_on and no_goes_on else _either(guard, yes_guard, no_guard)
+        for name in {**yes.maps[0], **no.maps[0]}:
+            alive = [side for own, side in ((yes_guard, yes), (no_guard, no)) if own is not FALSE]
+            values = [side[name] for side in alive if name in side] or [Lost(f"{name} is not set")]
+            scope[name] = self.merged(test, *values) if values[1:] else values[0]
+        return None
+
+
+def _either(common: Cond, a: Cond, b: Cond) -> Cond:
+    if a is FALSE or b is FALSE:
+        return b if a is FALSE else a
+    shared = {*common.conjuncts}
+    own = (all_of(each for each in side.conjuncts if each not in shared) for side in (a, b))
+    return common & any_of(own)

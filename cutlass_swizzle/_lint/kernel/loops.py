@@ -1,0 +1,205 @@
+"""Loops. A body is read once, for any iteration, with a counter that stands for which."""
+
+from __future__ import annotations
+
+import ast
+import functools
+from abc import abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from ..._read.source import quoted
+from ..reading.modules import bound_names
+from ..reading.values import Range, Unreadable, Value, is_constant, plain
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, atom
+from .blocks import Block, Lost, as_block, lanes_of, unfollowed, zipped
+from .intrinsics import Intrinsics
+from .trace import Trace
+
+_MOST_UNROLLED = 32
+_LONGEST = 2**40
+Carried = Callable[[Term], dict[str, Value]]  # the variables, after so many iterations
+
+
+class Loops(Intrinsics):
+    @abstractmethod
+    def run(self, body: Iterable[ast.stmt]) -> None: ...
+
+    def for_loop(self, node: ast.For) -> None:
+        over = self.value(node.iter)
+        if not isinstance(over, Range):
+            return self._unrolled(node, self.items(over))
+        ends = [as_block(each) for each in (over.start, over.stop, over.step)]
+        for each in ends:
+            self.note(each.needed_exactly())
+        start, stop, step = (sym.assuming([self.guard], self.term(each)) for each in ends)
+        sign = -1 if step.high < 0 else 1
+        if not self.prover.proves(sym.at_most(1, step * sign), self.guard, effort=0):
+            raise Unreadable(f"the step of {quoted(node.iter)} may be 0")
+        count = sym.cdiv((stop - start) * sign, step * sign)
+        is_narrow = ends[0].is_narrow & ends[1].is_narrow & ends[2].is_narrow
+
+        def enter(counter: Term) -> Cond:
+            self.assign(node.target, Block(value=start + counter * step, is_narrow=is_narrow))
+            return sym.multiplied_out(sym.below((start + counter * step) * sign, stop * sign))
+
+        is_short = (
+            is_constant(fixed := [*map(plain, (start, stop, step))])
+            and count.high <= _MOST_UNROLLED
+        )
+        if is_short and count.high <= 1:
+            return self._unrolled(node, range(*fixed))
+        try:
+            carried, is_exact = self._carried(node, enter)
+        except Unreadable:
+            if not is_short:
+                raise
+            is_exact = False
+        if is_short and not is_exact:
+            return self._unrolled(node, range(*fixed))
+        return self._any_iteration(node, carried, count, enter)
+
+    def _unrolled(self, node: ast.For, items: Iterable[Value]) -> None:
+        for item in items:
+            self.assign(node.target, item)
+            self.run(node.body)
+
+    def while_loop(self, node: ast.While) -> None:
+        def enter(counter: Term) -> Cond:
+            return self.tested(self.value(node.test))
+
+        carried, _ = self._carried(node, enter)
+        counter = atom("counter", name=self.unique("trial"), low=0, high=_LONGEST)
+
+        def test() -> Cond:
+            self.scope.update(carried(counter.term))
+            return enter(counter.term)
+
+        counts = [_iterations(each, counter) for each in self._trial(counter, test).conjuncts]
+        if None in counts or not counts:
+            counts = [self.stand_in(Block(), 0, _LONGEST)]
+        self._any_iteration(node, carried, functools.reduce(sym.minimum, counts), enter)  # type: ignore[arg-type]
+
+    def _trial(self, counter: Atom, read: Callable[[], Value]) -> Value:
+        """Reads something, and keeps none of its effects."""
+        outer = self.trace, self.scope, self.guard, self.variables
+        self.trace, self.scope = Trace(pointers=self.trace.pointers), self.scope.new_child()
+        self.variables = [*self.variables, counter]
+        try:
+            return read()
+        finally:
+            self.trace, self.scope, self.guard, self.variables = outer
+
+    def _carried(
+        self, node: ast.For | ast.While, enter: Callable[[Term], Cond]
+    ) -> tuple[Carried, bool]:
+        """By how much an iteration moves each variable, and whether that gives every index."""
+        names = sorted({x for each in node.body for x in bound_names(each)} & self.scope.keys())
+        before = {name: self.scope[name] for name in names}
+        counter = atom("counter", name=self.unique("trial"), low=0, high=_LONGEST)
+        marks: set[Atom] = {counter}
+
+        def marked(value: Value, _: Value) -> Block:
+            block = as_block(value)
+            if not isinstance(block.value, Term) or block.shape is None:
+                return unfollowed(block, Block(sources=frozenset({counter})))
+            mark = atom("unknown", *lanes_of(block.shape), name=self.unique("carried"))
+            marks.add(mark)
+            return replace(block, value=block.value + mark.term, bits=block.bits or 32)
+
+        entering = {name: zipped(marked, value, value) for name, value in before.items()}
+
+        def once() -> dict[str, Value]:
+            self.scope.update(entering)
+            self.guard &= enter(counter.term)
+            self.run(node.body)
+            return {name: self.scope[name] for name in names}
+
+        leaving, inexact = self._trial(counter, once), []
+
+        def moved(turns: Term, old: Value, new: Value) -> Value:
+            old, new = as_block(old), as_block(new)
+            if isinstance(old.value, Term) and isinstance(new.value, Term):
+                start, step = old.value.only(marks.isdisjoint), new.value - old.value
+                if marks.isdisjoint(step.atoms) and not any(
+                    "carried" in x.name for x in step.leaves
+                ):
+                    own = {
+                        x for x in new.overflows - old.overflows if marks.isdisjoint(x.value.atoms)
+                    }
+                    later = {x._replace(when=x.when & sym.at_most(1, turns)) for x in own}
+                    overflows = old.overflows | {x for x in later if marks.isdisjoint(x.when.atoms)}
+                    return replace(
+                        new, value=start + turns * step, overflows=overflows, reads=old.reads
+                    )
+            if isinstance(old.value, Term) and not new.reads:
+                inexact.append(old)
+            return self._changing(old, new, marks)
+
+        def carried(turns: Term) -> dict[str, Value]:
+            step = functools.partial(moved, turns)
+            return {name: zipped(step, entering[name], leaving[name]) for name in names}
+
+        carried(ZERO)
+        return carried, not inexact
+
+    def _changing(self, old: Block, new: Block, marks: set[Atom]) -> Block:
+        """A variable that is no multiple of the counter. As an index, it is not known."""
+        sources = (old.leaves | new.leaves) - marks
+        if old.value is not None or not any(each.op == "load" for each in sources):
+            sources |= {atom("unknown", name="changing")}
+        reads = old.reads
+        if not {each.place for each in reads} <= {each.place for each in new.reads}:
+            # The last iteration loaded it for this one.
+            reads = frozenset(
+                x._replace(offset=atom("unknown", name="earlier").term) for x in reads
+            )
+        block = Block(
+            new.shape, reads=reads, sources=frozenset(x for x in sources if x.op != "base")
+        )
+        if old.base and old.base is new.base:
+            return replace(block, value=old.base.term + self.stand_in(block), is_narrow=FALSE)
+        return block
+
+    def _any_iteration(
+        self,
+        node: ast.For | ast.While,
+        carried: Carried,
+        count: Term,
+        enter: Callable[[Term], Cond],
+    ) -> None:
+        counter = atom("counter", name=self.unique("iteration"), extent=count)
+        outer = self.guard, self.variables, {*self.scope}
+        self.variables = [*self.variables, counter]
+        self.scope.update(carried(counter.term))
+        self.guard &= enter(counter.term)
+        if self.guard is not FALSE:
+            self.run(node.body)
+        self.guard, self.variables, known = outer
+        is_entered = self.prover.proves(sym.at_most(0, count), self.guard, effort=0)
+        for name, value in carried(count if is_entered else sym.maximum(count, 0)).items():
+            self.scope[name] = zipped(_after_loop, value, self.scope[name])
+        for name in {*self.scope} - known:
+            self.scope[name] = Lost(f"{name} is set only inside a loop")
+
+
+def _after_loop(carried: Value, left: Value) -> Block:
+    """A sum comes from the loads of every iteration."""
+    value, last = as_block(carried), as_block(left)
+    if value.value is not None:
+        return value
+    return replace(
+        value, reads=last.reads, sources=value.sources | {x for x in last.leaves if x.op != "base"}
+    )
+
+
+def _iterations(test: Cond, counter: Atom) -> Term | None:
+    """For how many it holds, if it fails for good once it has failed."""
+    if test is TRUE or test.op != ">=":
+        return None
+    fall = -test.args[0].coefficient(counter)
+    first = test.args[0] + fall * counter.term
+    if fall.low < 1 or counter in (first.atoms | fall.atoms):
+        return None
+    return sym.div(first, fall) + ONE

@@ -1,0 +1,121 @@
+"""Loads, stores and atomics: through pointers, block pointers and tensor descriptors."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Literal
+
+from ..._read.source import quoted
+from ..reading.values import DType, Value
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import FALSE, TRUE, Atom, Cond, Term, atom
+from .blocks import Block, Read, Window, as_block, lanes_of, unfollowed
+from .operators import Operators
+from .trace import Access, Gap
+
+_INT64 = DType.named("int64")
+
+
+class Memory(Operators):
+    def window(
+        self, base: Value, shape: Value, strides: Value, block_shape: Value, offsets: Value = ()
+    ) -> Window:
+        sizes, steps, at = (tuple(map(as_block, self._tuple(x))) for x in (shape, strides, offsets))
+        return Window(
+            as_block(base), sizes, steps, tuple(map(self.term, self._tuple(block_shape))), at
+        )
+
+    def _tuple(self, value: Value) -> list[Value]:
+        return [*value] if isinstance(value, tuple | list) else [value]
+
+    def advanced(self, window: Window, steps: Value) -> Window:
+        pairs = zip(window.offsets, map(as_block, self._tuple(steps)), strict=True)
+        return replace(window, offsets=tuple(self.on_blocks("+", *pair) for pair in pairs))
+
+    def pointers(self, window: Window, checked: Value) -> tuple[Block, Block]:
+        """And their mask. Triton computes these in 64 bits."""
+        shape, pointer, mask = window.block_shape, window.base, as_block(True)
+        axes = zip(window.offsets, lanes_of(shape), window.shape, window.strides, strict=True)
+        for axis, (offset, place, size, stride) in enumerate(axes):
+            index = self.on_blocks(
+                "+", self.cast(offset, _INT64), Block(shape, place, is_narrow=FALSE)
+            )
+            pointer = self.on_blocks("+", pointer, self.on_blocks("*", index, stride))
+            if checked is True or axis in self._tuple(checked or ()):
+                for test in (
+                    self.on_blocks(">=", index, as_block(0)),
+                    self.on_blocks("<", index, size),
+                ):
+                    mask = self.on_blocks("&", mask, test)
+        return replace(pointer, shape=shape), mask
+
+    def access(
+        self,
+        kind: Literal["load", "store", "atomic"],
+        pointer: Value,
+        mask: Value = None,
+        value: Value = None,
+    ) -> Block:
+        """`value` is what is written, or what a load gives where its mask is false."""
+        pointer, mask = as_block(pointer), as_block(True if mask is None else mask)
+        given = None if value is None else as_block(value)
+        shape = unfollowed(pointer, mask).shape
+        enabled = self.tested(mask)
+        guard, reads = self.guard & enabled, frozenset[Read]()
+        self.note(pointer.overflows, enabled)
+        address = sym.assuming([guard], self.term(pointer))
+        for test, base, offset in self._targets(address, TRUE):
+            if (own := sym.assuming([test], guard) & test) is FALSE:
+                continue
+            lanes = sorted(each for each in (offset.variables | own.variables) if each.op == "lane")
+            variables, written = (*self.variables, *lanes), None if kind == "load" else given
+            self.trace.accesses.append(
+                Access(kind, base, offset, own, variables, self.place, written)
+            )
+            reads |= {Read(base, offset, own, self.place)}
+        if kind == "atomic":
+            return Block(shape, sources=frozenset({atom("load", name=self.unique("atomic"))}))
+        offsets = [each.offset for each in sorted(reads, key=lambda each: each.base)] or [address]
+        loaded = atom("load", *offsets, name=self.unique("load"), low=-(2**63), high=2**63).term
+        if len(reads) == 1 and (known := self._contents(*reads)):
+            loaded, reads = known, frozenset()
+        if given and isinstance(given.value, Term) and not given.value.has("load"):
+            loaded = sym.where(enabled, loaded, given.value)
+        return Block(shape, loaded, is_narrow=FALSE, reads=reads)
+
+    def _contents(self, read: Read) -> Term | None:
+        tensor = self.launch.tensors[read.base]
+        if not tensor.contents or len(tensor.storage.users) > 1:
+            return None
+        found = tensor.contents[-1]
+        for at, each in enumerate(tensor.contents[:-1]):
+            found = sym.where(sym.equal(read.offset, at), each, found)
+        return found
+
+    def _targets(self, address: Term, test: Cond) -> list[tuple[Cond, Atom, Term]]:
+        """Each tensor that it may point into, with the condition for that, and the offset."""
+        for each in address.args:
+            if each.op == "where" and any(
+                x.op == "base" or x in self.launch.undecided
+                for side in each.args[1:]
+                for x in side.args
+                if side.parts.get((x,)) == 1
+            ):
+                sides = each.args[0], ~each.args[0]
+                return [
+                    x
+                    for side in sides
+                    for x in self._targets(sym.assuming([side], address), test & side)
+                ]
+        alone = [each for each in address.args if address.parts.get((each,)) == 1]
+        if len(bases := [each for each in alone if each.op == "base"]) == 1:
+            if not (offset := address - bases[0].term).has("base"):
+                return [(test, bases[0], offset)]
+        elif options := [each for each in self.launch.undecided if each in alone]:
+            self.trace.pointers.add(
+                max(options, key=lambda x: "ptr" in self.launch.undecided[x].name)
+            )
+            return []
+        text = f"it is not known which tensor {quoted(self.node)} points into"
+        self.trace.gaps.append(Gap(self.place, text))
+        return []

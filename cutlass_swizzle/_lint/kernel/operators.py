@@ -1,0 +1,243 @@
+"""Triton's operators on blocks, with its rules for types."""
+
+from __future__ import annotations
+
+import itertools
+from collections import ChainMap
+from collections.abc import Callable
+from dataclasses import replace
+
+from ..._read.source import quoted
+from ..host.inputs import lower_bounds_in_doubt
+from ..host.launch import Launch
+from ..reading.expressions import COMPARISONS, Expressions, on_terms
+from ..reading.values import DType, External, Opaque, Unreadable, Value
+from ..symbolic import arithmetic as sym
+from ..symbolic.prover import Prover
+from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, atom
+from .blocks import Block, Lost, Overflow, as_block, fits, lane, lanes_of, unfollowed, zipped
+from .trace import Division, Trace
+
+_WRAPPING = {"+", "-", "*", "<<"}
+_LONGEST_DATUM = 8  # parts of a term with loads in it; a longer one is hardly an index
+_INT64 = 2**63
+
+
+class Operators(Expressions):
+    def __init__(self, launch: Launch, prover: Prover) -> None:
+        self.launch, self.prover, self.deadline = launch, prover, prover.deadline
+        self.source, self.scope, self.node = launch.kernel.source, ChainMap(), launch.kernel.node
+        self.trace, self.guard = Trace(), TRUE
+        self.ids = [
+            ZERO if side == ONE else atom("pid", name=f"program_id({axis})", extent=side).term
+            for axis, side in enumerate(launch.grid)
+        ]
+        self.variables: list[Atom] = [each.args[0] for each in self.ids if each.args]
+        self._serials = itertools.count()
+
+    def unique(self, name: str) -> str:
+        return f"{name}#{next(self._serials)}"
+
+    def uniform(self, name: str, low: int = 0, high: int = 1) -> Term:
+        return atom("opaque", name=name, low=low, high=high).term
+
+    def stand_in(self, block: Block, low: int = -_INT64, high: int = _INT64) -> Term:
+        """For a value that is not followed, and that may differ in each program and lane."""
+        if block.shape is None:
+            raise Unreadable(f"the shape of {quoted(self.node)} is not known")
+        kinds = {each.op for each in block.sources}
+        op = "load" if "load" in kinds and "unknown" not in kinds else "unknown"
+        places = [*lanes_of(block.shape), *(each.term for each in self.variables)]
+        return atom(op, *places, name=self.unique(op), low=low, high=high).term
+
+    def term(self, value: Value) -> Term:
+        block = as_block(value)
+        if isinstance(block.value, Cond):
+            return sym.where(block.value, 1, 0)
+        return self.stand_in(block) if block.value is None else block.value
+
+    def truth(self, value: Value) -> Cond:
+        if not isinstance(value, Block | Term | Cond | Lost):
+            return TRUE if value else FALSE
+        block = as_block(value)
+        if isinstance(block.value, Term):
+            return ~self.truth(self.on_blocks("==", block, as_block(0)))
+        return sym.at_most(1, self.stand_in(block, 0, 1)) if block.value is None else block.value
+
+    def tested(self, value: Value) -> Cond:
+        """As a condition that decides what is done."""
+        if isinstance(value, Block):
+            self.note(value.overflows)
+        return sym.assuming([self.guard], self.truth(value))
+
+    def note(self, overflows: frozenset[Overflow], mask: Cond = TRUE) -> None:
+        for each in sorted(overflows, key=lambda each: (each.place.line, str(each.value))):
+            when = each.when & self.guard & mask
+            self.trace.overflows[
+                each._replace(value=sym.assuming([when], each.value), when=when)
+            ] = None
+
+    def negation(self, value: Value) -> Value:
+        if isinstance(value, Block):
+            return value if value.value is None else replace(value, value=~self.truth(value))
+        return ~self.truth(value)
+
+    def inverse(self, value: Value) -> Value:
+        is_boolean = isinstance(as_block(value).value, Cond)
+        return self.negation(value) if is_boolean else super().inverse(value)
+
+    def under(self, test: Cond, read: Callable[[], Value]) -> Value:
+        outer, self.guard = self.guard, self.guard & test
+        try:
+            return read()
+        finally:
+            self.guard = outer
+
+    def choice(self, test: Value, yes: Callable[[], Value], no: Callable[[], Value]) -> Value:
+        if (holds := self.tested(test)) is TRUE or holds is FALSE:
+            return yes() if holds is TRUE else no()
+        return self.merged(holds, self.under(holds, yes), self.under(~holds, no))
+
+    def merged(self, test: Cond, a: Value, b: Value) -> Value:
+        return zipped(lambda x, y: x if x is y else self.selected(Block(value=test), x, y), a, b)
+
+    def selected(self, test: Block, yes: Value, no: Value) -> Value:
+        if all(isinstance(each, int | Term) for each in (yes, no)) and self.truth(test).is_uniform:
+            return sym.where(self.truth(test), yes, no)
+        a, b = as_block(yes), as_block(no)
+        if test.value is None and (a.value is None or b.value is None):
+            return unfollowed(test, a, b)
+        holds = self.truth(test)
+        a, b = a.only_if(holds), b.only_if(~holds)
+        if (a.value is None or b.value is None) and not (a.base or b.base):
+            return unfollowed(test, a, b)
+        if isinstance(a.value, Cond) and isinstance(b.value, Cond):
+            value: Term | Cond = (holds & a.value) | (~holds & b.value)
+        else:
+            value = sym.where(holds, self.term(a), self.term(b))
+        result = self._typed(value, a, b, is_exact=False)
+        shape = unfollowed(test, result).shape
+        return replace(result, shape=shape, overflows=result.overflows | test.overflows)
+
+    def junction(self, is_and: bool, first: Value, rest: Callable[[], Value]) -> Value:
+        if not isinstance(first, Block) and (test := self.truth(first)) in (TRUE, FALSE):
+            return rest() if (test is TRUE) == is_and else first
+        a, b = (self.negation(self.negation(each)) for each in (first, rest()))
+        return self.symbolic("&" if is_and else "|", a, b)
+
+    def symbolic(self, op: str, a: Value, b: Value) -> Value:
+        if op in ("is", "==") and not all(
+            isinstance(x, Block | Term | Cond | int | float | Lost) for x in (a, b)
+        ):
+            return self._is_same(a, b)
+        result = self.on_blocks("==" if op == "is" else op, as_block(a), as_block(b))
+        is_constexpr = (
+            not (isinstance(a, Block) or isinstance(b, Block)) and result.value is not None
+        )
+        return result.value if is_constexpr else result
+
+    def _is_same(self, a: Value, b: Value) -> Value:
+        """Where one side is None, a string or a type."""
+        value, name = (b, a) if a is None or isinstance(a, str | DType | External) else (a, b)
+        term = value.value if isinstance(value, Block) else value
+        if name is None and not isinstance(value, Lost | Opaque):
+            return (
+                self.launch.is_none.get(term.atom, FALSE)
+                if isinstance(term, Term) and term.atom
+                else FALSE
+            )
+        if isinstance(term, Term) and term.constant is not None:
+            return False
+        return sym.at_most(1, self.uniform(self.unique("comparison")))
+
+    def on_blocks(self, op: str, a: Block, b: Block) -> Block:
+        is_pointer = bool(a.base or b.base) and op in "+-"
+        if op == "/" or ((a.value is None or b.value is None) and not is_pointer):
+            is_mask = op in "&|" and any(isinstance(each.value, Cond) for each in (a, b))
+            if not is_mask or None in (a.shape, b.shape):
+                return unfollowed(a, b)
+            a, b = (replace(each, value=self.truth(each)) for each in (a, b))
+        if isinstance(a.value, Cond) and isinstance(b.value, Cond) and op in "&|*":
+            both = a.value | b.value if op == "|" else a.value & b.value
+            return self._typed(both, a, b, is_exact=False)
+        if op == "&" and any(
+            isinstance(x.value, Cond) for x in (a, b)
+        ):  # the other is a loaded flag
+            return self._typed(self.truth(a) & self.truth(b), a, b, is_exact=False)
+        x, y = self.term(a), self.term(b)
+        if op in COMPARISONS:
+            signs = lower_bounds_in_doubt(op, x, y)
+            self.trace.signs.update(each for each in signs if each[0].name in self.launch.numbers)
+        is_data = x.has("load", "unknown") or y.has("load", "unknown")
+        if is_data and op == "*" and x.has("load", "unknown") and y.has("load", "unknown"):
+            return unfollowed(a, b)
+        value = self._divided(op, x, y) if op in ("//", "%") and not is_data else on_terms(op, x, y)
+        if isinstance(value, Term) and is_data and not is_pointer:
+            loaded = value.only(lambda part: any(each.has("load") for each in part))
+            value = value if len(loaded.parts) <= _LONGEST_DATUM else None
+        if value is None:
+            return unfollowed(a, b)
+        return self._typed(value, a, b, is_exact=op not in _WRAPPING)
+
+    def _typed(self, value: Term | Cond, a: Block, b: Block, is_exact: bool) -> Block:
+        bits, is_narrow = max(a.bits, b.bits), a.is_narrow & b.is_narrow
+        needed = (
+            each.needed_exactly(TRUE if is_exact or each.bits < bits else ~other.is_narrow)
+            for each, other in ((a, b), (b, a))
+        )
+        # A comparison or a quotient of values that fit cannot overflow.
+        place = None if is_exact else self.place
+        return replace(
+            unfollowed(a, b),
+            **dict(value=value, bits=bits or 32, is_narrow=is_narrow, place=place),  # type: ignore[arg-type]
+            overflows=frozenset[Overflow]().union(*needed),
+        )
+
+    def _divided(self, op: str, a: Term, b: Term) -> Term:
+        """Triton rounds towards zero."""
+        if b.high < 0:
+            raise Unreadable(f"{quoted(self.node)} has a negative divisor")
+        divide = sym.div if op == "//" else sym.mod
+        result = divide(a, b)
+        if a.low < 0 and not self.prover.proves(sym.at_most(0, a), self.guard, effort=0):
+            result = sym.where(sym.at_most(0, a), result, -divide(-a, b))
+        if b.low < 1:
+            self.trace.divisions[Division(b, result, self.guard, self.place)] = None
+        return result
+
+    def cast(self, value: Value, dtype: Value) -> Block:
+        block, name = as_block(value), dtype.name if isinstance(dtype, DType) else None
+        if block.value is None or block.base or not (name and "int" in name):
+            sources = frozenset(each for each in block.leaves if each.op != "base")
+            return replace(unfollowed(block), sources=sources)
+        if name == "int1":
+            return replace(block, value=self.truth(block))
+        term = self.term(block)
+        if (
+            name.startswith("u")
+            and not term.has("load")
+            and not (term.low >= 0 and dtype.bits == 64)
+        ):
+            return replace(block, value=sym.wrapped(term, 0, 2**dtype.bits - 1), is_narrow=FALSE)
+        overflows = block.needed_exactly() if dtype.bits > block.bits else block.overflows
+        is_narrow = TRUE if dtype.bits < 64 else FALSE
+        place = self.place if fits(term, dtype.bits) is not TRUE and dtype.bits < 64 else None
+        if dtype.bits == block.bits and block.is_narrow is TRUE:
+            place = block.place
+        bits = min(dtype.bits, 32)
+        return replace(
+            block, value=term, bits=bits, is_narrow=is_narrow, place=place, overflows=overflows
+        )
+
+    def subscript(self, owner: Value, index: Value) -> Value:
+        parts = index if isinstance(index, tuple) else (index,)
+        if not isinstance(owner, Block) or any(each not in (None, slice(None)) for each in parts):
+            return super().subscript(owner, index)
+        if owner.shape is not None:
+            parts += (slice(None),) * (len(owner.shape) - sum(each is not None for each in parts))
+        kept = [axis for axis, each in enumerate(parts[::-1]) if each is not None]
+        old = iter(owner.shape or ())
+        shape = tuple(ONE if each is None else next(old, ONE) for each in parts)
+        if owner.shape is None:
+            return Block(None, sources=owner.leaves)
+        return owner.moved(lambda each, axis: lane(kept[axis], each.extent or ONE), shape)

@@ -1,0 +1,51 @@
+"""`Trace`: all that one reading of a kernel found."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from ..reading.values import Place
+from ..symbolic.terms import Atom, Cond, Term
+from .blocks import Block, Overflow
+
+
+class Gap(NamedTuple):
+    """Something that was not read or not proved."""
+
+    place: Place
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Access:
+    """It happens at each value of `variables`, within their extents, where `guard` holds."""
+
+    kind: Literal["load", "store", "atomic"]
+    base: Atom
+    offset: Term
+    guard: Cond
+    variables: tuple[Atom, ...]
+    place: Place
+    written: Block | None = None
+
+
+class Division(NamedTuple):
+    """The terms are right only if its divisor is positive."""
+
+    divisor: Term
+    result: Term
+    guard: Cond
+    place: Place
+
+
+@dataclass
+class Trace:
+    accesses: list[Access] = field(default_factory=list)
+    overflows: dict[Overflow, None] = field(default_factory=dict)
+    divisions: dict[Division, None] = field(default_factory=dict)
+    facts: list[Cond] = field(default_factory=list)  # without which it does not compile
+    gaps: list[Gap] = field(default_factory=list)
+    # What the kernel shows its arguments to be. The launch is then corrected, and read again.
+    pointers: set[Atom] = field(default_factory=set)
+    signs: dict[Atom, int] = field(default_factory=dict)

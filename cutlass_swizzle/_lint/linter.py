@@ -1,0 +1,179 @@
+"""One kernel's verdict, from every launch of it that its file makes."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from .._base.errors import counted, listed
+from .._check.proving.deadline import Deadline, OutOfTime
+from .._read.source import Source
+from .findings import CODES, OF_LARGE_SIZES, Finding, Result, Status
+from .host.inputs import Bounds, Inputs, MayBeLess, OtherRank, Paths
+from .host.launch import Launch
+from .host.objects import SAMPLE_LENGTH
+from .host.wrapper import Wrapper
+from .kernel.trace import Gap
+from .reading.modules import wrappers
+from .reading.values import Place, Rejected, Unreadable, Value
+from .rules.bounds import check_bounds
+from .rules.case import Case
+from .rules.contract import settled
+from .rules.limits import check_divisions, check_grid, check_overflows
+from .rules.operands import check_operands
+from .rules.writes import check_writes
+from .settings import kinds_named
+
+_MOST_PATHS = 400
+_MOST_OPEN_LAUNCHES = 3  # once so many are undecided, more of them would only take time
+_WRITES = "each output element is written once"
+# Each rule, by what it proves, with the codes of its findings.
+_RULES = {
+    "every access is within its tensor": (check_bounds, "SWZ1"),
+    _WRITES: (check_writes, "SWZ2"),
+    "operands follow the tile and sums are whole": (check_operands, "SWZ3"),
+    "no divisor is 0": (check_divisions, "SWZ401"),
+    "the grid is within CUDA's limits": (check_grid, "SWZ402"),
+    "no integer overflows": (check_overflows, "SWZ501"),
+}
+
+
+@dataclass
+class Verdict:
+    kinds: Collection[str]  # of the findings that were looked for
+    launches: int = 0  # that were examined, each under one config and along one path
+    loads: set[Place] = field(default_factory=set)
+    stores: set[Place] = field(default_factory=set)
+    proved: list[str] = field(default_factory=list)
+    findings: dict[tuple[str, str, int], Finding] = field(default_factory=dict)
+    gaps: dict[str, None] = field(default_factory=dict)
+    assumed: dict[str, None] = field(default_factory=dict)
+    is_out_of_time: bool = False
+
+    def __post_init__(self) -> None:
+        self.proved = [x for x, (_, code) in _RULES.items() if kinds_named([code]) <= {*self.kinds}]
+
+    @property
+    def has_proved_writes(self) -> bool:
+        return _WRITES in self.proved
+
+    def leave_open(self, gap: Gap, claim: str | None = None) -> None:
+        """A gap that belongs to no one claim leaves all of them unproved."""
+        self.gaps[f"{gap.place.source.place(gap.place.node)}: {gap.text}"] = None
+        self.proved = [each for each in self.proved if claim not in (None, each)]
+
+    def examine(self, case: Case) -> None:
+        self.launches += 1
+        for each in case.trace.accesses:
+            (self.loads if each.kind == "load" else self.stores).add(each.place)
+        for gap in case.trace.gaps:
+            self.leave_open(gap)
+        for claim, (rule, _) in _RULES.items() if case.trace.accesses else ():
+            gaps, findings = len(case.gaps), len(case.findings)
+            try:
+                rule(case)
+            finally:
+                self.assumed |= dict.fromkeys(case.assumed)
+                for gap in case.gaps[gaps:]:
+                    self.leave_open(gap, claim)
+                for found in case.findings[findings:]:
+                    self.findings.setdefault((found.kind, found.file, found.line), found)
+                    self.proved = [each for each in self.proved if each != claim]
+
+    def result(self, name: str) -> Result:
+        off = [kind for kind in CODES if kind not in self.kinds]
+        assumed = [f"{OF_LARGE_SIZES[x]} ({CODES[x]} is off)" for x in off if x in OF_LARGE_SIZES]
+        gaps = [*self.gaps, *(f"{CODES[x]} is off" for x in off if x not in OF_LARGE_SIZES)]
+        accesses = listed([counted(len(self.loads), "load"), counted(len(self.stores), "store")])
+        seen = f"{accesses}, under {counted(self.launches, 'configuration')}"
+        findings = sorted(self.findings.values(), key=lambda x: (x.kind in OF_LARGE_SIZES, x.line))
+        status: Status
+        if findings:
+            status, message = "refuted", f"It has {counted(len(findings), 'finding')}."
+        elif self.is_out_of_time:
+            status, message = "unknown", "The time ran out. Raise --timeout."
+        elif not self.stores:
+            status, message = "unread", "No launch of it was read as far as a store."
+        else:
+            status, message = "partial" if gaps else "proved", f"Read: {seen}."
+        proved = [] if self.is_out_of_time or not self.stores else self.proved
+        read = [seen, *proved] if self.launches else []
+        return Result(name, status, message, findings, [*self.assumed, *assumed], read, gaps)
+
+
+def examined(
+    source: Source,
+    kernel: ast.FunctionDef,
+    kinds: Collection[str],
+    bounds: Bounds,
+    constants: Mapping[str, Value],
+    seconds: float,
+) -> Verdict:
+    """`kinds` are those of the findings that are looked for."""
+    verdict, deadline, undecided = Verdict(kinds), Deadline(seconds), 0
+    try:
+        for launch in _launches(source, kernel, bounds, constants, deadline, verdict):
+            if not (both := settled(launch, deadline)):
+                continue
+            verdict.examine(case := Case(*both, kinds, deadline))
+            undecided += bool(case.gaps or {x.kind for x in case.findings} - OF_LARGE_SIZES.keys())
+            if undecided >= _MOST_OPEN_LAUNCHES:
+                verdict.leave_open(
+                    Gap(launch.place, "further launches and configs were not examined")
+                )
+                break
+    except OutOfTime:
+        verdict.is_out_of_time = True
+    except RecursionError:
+        verdict.leave_open(Gap(Place(source, kernel), "its expressions are nested too deeply"))
+    return verdict
+
+
+def _launches(
+    source: Source,
+    kernel: ast.FunctionDef,
+    bounds: Bounds,
+    constants: Mapping[str, Value],
+    deadline: Deadline,
+    verdict: Verdict,
+) -> Iterator[Launch]:
+    entries, leads = wrappers(source, kernel)
+    seen, reached = set(), set()
+    for entry in entries:
+        paths, count = Paths(), 0
+        while paths.waiting:
+            if (count := count + 1) > _MOST_PATHS:
+                verdict.leave_open(Gap(Place(source, entry), f"it has over {_MOST_PATHS} paths"))
+                break
+            wrapper = Wrapper(source, kernel, leads, Inputs(paths, bounds), deadline)
+            try:
+                wrapper.read(entry, constants)
+            except MayBeLess:
+                paths.waiting.append(wrapper.inputs.given)
+                continue
+            except OtherRank:
+                continue
+            except Rejected:
+                pass
+            except Unreadable as error:
+                wrapper.unread.append(error)
+            for unread in wrapper.unread:
+                verdict.leave_open(Gap(unread.place or Place(source, entry), str(unread)))
+            for each in wrapper.lists if wrapper.launches else ():
+                text = f"{each.name} was read as a list of {SAMPLE_LENGTH} only"
+                verdict.leave_open(Gap(Place(source, entry), text))
+            for launch in wrapper.launches:
+                reached.add(launch.place.node)
+                if launch.key not in seen:
+                    seen.add(launch.key)
+                    yield launch
+    for call in source.launches.get(kernel.name, ()):
+        if (
+            call not in reached
+            and source.scope_of(call) is not source.tree
+            and getattr(source.scope_of(call), "name", "") in leads
+        ):
+            verdict.leave_open(
+                Gap(Place(source, call), "no path that was read leads to this launch")
+            )

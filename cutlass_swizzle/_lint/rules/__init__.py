@@ -1,0 +1,1 @@
+"""What is claimed of a launch. Each claim is proved, refuted by a witness, or left open."""

@@ -1,0 +1,105 @@
+"""No load or store is outside its tensor."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..._base.errors import counted
+from ..kernel.trace import Access
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import ONE, ZERO, Cond, Term
+from .case import Case
+from .layout import Axis, Index, indices, is_data, natural_size, span, strides_in, without_data
+
+_FIX = "Mask each index by its own dimension, or launch no more programs than there are tiles."
+
+
+class Placed(NamedTuple):
+    """Offsets as indices that are within these axes, or that data decide."""
+
+    axes: list[Axis]
+    places: list[Index]
+
+
+def placed(
+    case: Case, axes: list[Axis], uses: Sequence[tuple[Term, Cond]], effort: int = 0
+) -> Placed | None:
+    """Axes that lie one within the other are joined where an offset runs across them."""
+    used = {x for offset, _ in uses for x in offset.operands}
+    axes = [x for x in axes if x.size != ONE or x.stride.atom in used] or [Axis(ONE, ONE)]
+    found = [indices(offset, [each.stride for each in axes]) for offset, _ in uses]
+    if None in found:
+        return None
+    places = [[*each] for each in found if each]
+    for at in reversed(range(len(axes))):
+        size, stride = axes[at]
+        can_join = at > 0 and axes[at - 1].stride == size * stride
+        if all(
+            _is_within(case, index[at], size, guard, 0 if can_join else effort)
+            for index, (_, guard) in zip(places, uses, strict=True)
+        ):
+            continue
+        if not can_join:
+            return None
+        axes[at - 1 : at + 1] = [Axis(axes[at - 1].size * size, stride)]
+        for index in places:
+            index[at - 1 : at + 1] = [sym.recombined(index[at - 1] * size + index[at])]
+    return Placed(axes, [*map(tuple, places)])
+
+
+def _is_within(case: Case, index: Term, size: Term, guard: Cond, effort: int) -> bool:
+    if index.has("unknown"):
+        return case.prover.proves(sym.within(index, size), guard, 0)
+    if is_data(index):  # then only the rest of it can be checked: that it stops at some length
+        rest = without_data(index)
+        return rest == ZERO or natural_size(rest, guard) is not None
+    if is_data(guard) and (bound := natural_size(index, guard)) is not None and is_data(bound):
+        return case.prover.proves(sym.at_most(0, index), guard, 0)
+    return case.prover.proves(sym.within(index, size), guard, effort)
+
+
+def check_bounds(case: Case) -> None:
+    for access in case.trace.accesses:
+        kind = "load-out-of-bounds" if access.kind == "load" else "store-out-of-bounds"
+        if kind in case.kinds:
+            _check(case, access, kind)
+
+
+def _check(case: Case, access: Access, kind: str) -> None:
+    base, uses, axes = access.base, [(access.offset, access.guard)], case.axes(access.base)
+    tensor = case.launch.tensors[base]
+    if base in case.launch.inferred and not tensor.is_whole and not axes:
+        return case.leave_open(
+            access.place, f"neither the wrapper nor a mask gives the size of {base}"
+        )
+    found = placed(case, axes, uses)
+    if not found and _refuted(case, access, kind):
+        return None
+    if not (found := found or placed(case, axes, uses, effort=2)):
+        return case.leave_open(
+            access.place, f"this {access.kind} is not proved to lie within {base}"
+        )
+    if is_data(access.offset) or not all(
+        not is_data(access.guard)
+        or case.prover.proves(sym.within(index, axis.size), access.guard, 0)
+        for index, axis in zip(found.places[0], found.axes, strict=True)
+    ):
+        case.assume(f"the indices and lengths that are loaded keep addresses within {base}")
+    return None
+
+
+def _refuted(case: Case, access: Access, kind: str) -> bool:
+    axes, offset = case.axes(access.base), access.offset
+    is_loose = case.launch.tensors[access.base].may_have_more_dimensions
+    if is_loose and len(strides_in(offset, access.guard)) > len(axes):
+        return False
+    fault = access.guard & ~sym.within(offset, span(axes)) & case.defined(offset, access.guard)
+    if not (found := case.refutation(fault)):
+        return False
+    samples, (sizes, evaluate) = found
+    verb = "reads" if access.kind == "load" else "writes"
+    extent = counted(evaluate(span(axes)), "element")
+    message = f"This {verb} {access.base} + {evaluate(offset):,}, and {access.base} spans {extent}."
+    case.report(kind, access.place, message, samples, sizes, _FIX)
+    return True

@@ -1,0 +1,257 @@
+"""What a kernel needs of its caller, where the wrapper does not check it.
+
+Most wrappers take it for granted that a tensor is contiguous, or as long as another. Each such
+thing is stated, and put into the launch, so that the rest can be proved. Nothing is assumed
+that the wrapper's own code contradicts, and no size is assumed to be a multiple of a block.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ..._check.proving.deadline import Deadline
+from ..host.launch import Launch
+from ..host.tensors import Tensor
+from ..kernel.interpreter import traced
+from ..kernel.trace import Access, Gap, Trace
+from ..symbolic import arithmetic as sym
+from ..symbolic.prover import Prover
+from ..symbolic.terms import FALSE, ONE, ZERO, Atom, Cond, Term, atom
+from .facts import simplified
+from .layout import indices, is_data, natural_size, strides_in
+from .words import spelled
+
+_MOST_ROUNDS = 12
+
+
+def settled(launch: Launch, deadline: Deadline) -> tuple[Launch, Trace] | None:
+    """With the kernel's trace under it. None if no input leads to this launch."""
+    trace, traced_for = Trace(), None
+    for _ in range(_MOST_ROUNDS):
+        launch = simplified(launch)
+        if (launch.facts & launch.limits) is FALSE:
+            return None
+        if traced_for != (seen := (launch.grid, repr(launch.arguments), _bounds_in(launch))):
+            trace, traced_for = traced(launch, prover_for(launch, deadline)), seen
+        changes = (step(launch, trace) for step in (_corrected, _with_strides, _with_sizes))
+        if not (changed := next(filter(None, changes), None)):
+            return launch, trace
+        launch = changed
+    trace.gaps.append(Gap(launch.place, "what it needs of its arguments could not be settled"))
+    return launch, trace
+
+
+def prover_for(launch: Launch, deadline: Deadline) -> Prover:
+    return Prover((launch.facts & launch.limits).conjuncts, deadline)
+
+
+def _bounds_in(launch: Launch) -> list[object]:
+    return [each for each in launch.arguments.values() if isinstance(each, Term | Cond | tuple)]
+
+
+def _corrected(launch: Launch, trace: Trace) -> Launch | None:
+    """By what the kernel shows its arguments to be."""
+    values = {each: launch.undecided[each].term for each in trace.pointers}
+    for each, sign in trace.signs.items():
+        values.setdefault(
+            each, atom(each.op, name=each.name, low=sign * each.high, high=each.high).term
+        )
+    if values:
+        return launch.substituted(values)
+    new = {part for each in trace.facts for part in each.conjuncts} - {*launch.facts.conjuncts}
+    return launch.given(*new) if new else None
+
+
+def by_tensor(accesses: Sequence[Access]) -> dict[Atom, list[Access]]:
+    found: dict[Atom, list[Access]] = {}
+    for each in accesses:
+        found.setdefault(each.base, []).append(each)
+    return found
+
+
+def _with_strides(launch: Launch, trace: Trace) -> Launch | None:
+    values: dict[Atom, Term] = {}
+    tensors, sentences = dict(launch.tensors), []
+    for base, accesses in by_tensor(trace.accesses).items():
+        tensor, used = (
+            tensors[base],
+            frozenset[Atom]().union(*(x.offset.operands for x in accesses)),
+        )
+        if base in launch.inferred:
+            continue
+        shared = dict(_shared_strides(tensor, used, launch))
+        own = _dense_where_unused(
+            tensor.substituted(sym.Substitution(shared)), used | shared.keys()
+        )
+        dense = tensor.substituted(sym.Substitution(shared | own))
+        if _is_loose(dense, accesses, launch, trace):
+            continue
+        both = shared | own | values
+        is_circular = any(not both.keys().isdisjoint(each.operands) for each in both.values())
+        if len(both) > len(values) and not is_circular:
+            values = both
+            sentences.append(f"{base} has the strides {spelled(dense.strides)}")
+    if values:
+        return launch.substituted(values).assuming(*sentences)
+    return None
+
+
+def _shared_strides(
+    tensor: Tensor, used: frozenset[Atom], launch: Launch
+) -> Iterator[tuple[Atom, Term]]:
+    """Where it is addressed by the strides of another tensor of its shape."""
+    for other in launch.tensors.values():
+        if other.shape == tensor.shape:
+            for own, theirs in zip(tensor.strides, other.strides, strict=True):
+                if (
+                    theirs.atom in used
+                    and own != theirs
+                    and used.isdisjoint(own.args if own.atom and _is_stride(own.atom) else ())
+                ):
+                    if own.atom and _is_stride(own.atom):
+                        yield own.atom, theirs
+                    elif theirs.atom and _is_stride(theirs.atom):
+                        yield theirs.atom, own
+
+
+def _is_stride(each: Atom) -> bool:
+    return ".stride(" in each.name
+
+
+def _dense_where_unused(tensor: Tensor, used: frozenset[Atom]) -> dict[Atom, Term]:
+    values, inner = dict[Atom, Term](), ONE
+    axes = sorted(
+        zip(tensor.shape[::-1], tensor.strides[::-1], strict=True), key=lambda axis: axis[1] != ONE
+    )
+    for size, stride in axes:
+        if (own := stride.atom) and _is_stride(own) and own not in used:
+            values[own] = stride = inner
+        inner = stride * size
+    return values
+
+
+def _is_loose(tensor: Tensor, accesses: list[Access], launch: Launch, trace: Trace) -> bool:
+    """Whether the wrapper says so little of its shape that the kernel's addresses have to."""
+    if not tensor.may_have_more_dimensions:
+        return False
+    if any(indices(each.offset, tensor.strides) is None for each in accesses):
+        return True
+    if len(tensor.shape) > 1:
+        return False
+    found = {stride for each in accesses for stride in strides_in(each.offset, each.guard)}
+    return not (found <= {*tensor.strides} and tensor.shape[0].inputs <= _in_use(launch, trace))
+
+
+def _in_use(launch: Launch, trace: Trace) -> frozenset[Atom]:
+    nodes = [*launch.grid, *(x for each in trace.accesses for x in (each.offset, each.guard))]
+    return frozenset[Atom]().union(*(each.inputs for each in nodes))
+
+
+def _with_sizes(launch: Launch, trace: Trace) -> Launch | None:
+    values: dict[Atom, Term] = {}
+    tensors, inferred, sentences = dict(launch.tensors), {*launch.inferred}, []
+    for base, accesses in by_tensor(trace.accesses).items():
+        if base in inferred:
+            continue
+        tensor = tensors[base]
+        dense = tensor.substituted(
+            sym.Substitution(
+                _dense_where_unused(
+                    tensor, frozenset[Atom]().union(*(x.offset.operands for x in accesses))
+                )
+            )
+        )
+        if _is_loose(dense, accesses, launch, trace):
+            inferred.add(base)
+            if found := _as_addressed(tensor, accesses):
+                tensors[base] = found
+                sentences.append(
+                    f"{base} holds {spelled(found.shape)} at the strides {spelled(found.strides)}"
+                )
+            else:
+                tensors[base] = replace(tensor, shape=(), strides=(), is_whole=False)
+            continue
+        for size, value in _unrelated_sizes(tensor, accesses, launch, trace):
+            if size not in values and not any(
+                x in value.operands or size in y.operands for x, y in values.items()
+            ):
+                values[size] = value
+                sentences.append(f"{spelled(size.term)} is {spelled(value)}")
+    if values:  # first, since the shapes that are inferred may change with them
+        return launch.substituted(values).assuming(*(x for x in sentences if " holds " not in x))
+    if inferred != launch.inferred:
+        limits = [x for base in inferred for x in tensors[base].limits(launch.most_elements)]
+        changed = replace(launch, tensors=tensors, inferred=frozenset(inferred))
+        return changed.limited(*limits).assuming(*sentences)
+    return None
+
+
+def _needed(along: Sequence[tuple[Term, Access]]) -> Term | None:
+    """The size of an axis, from these indices along it."""
+    sizes = [natural_size(index, access.guard) for index, access in along if not is_data(index)]
+    if None in sizes or not sizes or any(each.variables or is_data(each) for each in sizes if each):
+        return None
+    largest = sizes[0]
+    for each in sizes[1:]:
+        largest = sym.maximum(largest, each)  # type: ignore[arg-type]
+    return largest
+
+
+def _as_addressed(tensor: Tensor, accesses: list[Access]) -> Tensor | None:
+    strides = [*{x: None for each in accesses for x in strides_in(each.offset, each.guard)}]
+    if any(indices(each.offset, strides) is None for each in accesses):
+        strides += [ONE] * (ONE not in strides)
+    strides.sort(key=lambda each: (-each.high, str(each)))
+    places, shape = [indices(each.offset, strides) or () for each in accesses], []
+    for at, stride in enumerate(strides):
+        along = [(index[at], each) for index, each in zip(places, accesses, strict=True)]
+        size = _needed(along)
+        if any(
+            is_data(index) or any(is_data(x) for x in (natural_size(index, each.guard) or ZERO,))
+            for index, each in along
+        ):
+            size = atom("opaque", name=f"{accesses[0].base}.shape[{at}]", low=1, high=2**30).term
+        if stride in tensor.strides and stride != ONE and size is None:
+            size = tensor.shape[tensor.strides.index(stride)]
+            if not any(size.inputs <= index.inputs | each.guard.inputs for index, each in along):
+                return None
+        if size is None:
+            return None
+        shape.append(size)
+    return replace(tensor, shape=tuple(shape), strides=tuple(strides), rank=None)
+
+
+def _unrelated_sizes(
+    tensor: Tensor, accesses: list[Access], launch: Launch, trace: Trace
+) -> Iterator[tuple[Atom, Term]]:
+    """Each size that nothing ties to the one by which it is indexed."""
+    places = [indices(each.offset, tensor.strides) for each in accesses]
+    if None in places:
+        return
+    groups = [
+        frozenset[Atom]().union(*(x.inputs for x in each.shape)) for each in launch.tensors.values()
+    ]
+    made = [
+        x
+        for x, each in zip(groups, launch.tensors.values(), strict=True)
+        if each.storage.origin in ("empty", "filled")
+    ]
+    groups += [each.inputs for each in launch.facts.conjuncts]
+    for at, size in enumerate(tensor.shape):
+        along = [(index[at], each) for index, each in zip(places, accesses, strict=True) if index]
+        own = size.atom
+        if (
+            own is None
+            or not own.name
+            or any(own in x.inputs | each.guard.inputs for x, each in along)
+        ):
+            continue
+        if (needed := _needed(along)) is None or own in needed.inputs:
+            continue
+        if needed.constant is not None:
+            is_tied = own in _in_use(launch, trace) or any(own in each for each in made)
+        else:
+            is_tied = any(own in each and not each.isdisjoint(needed.inputs) for each in groups)
+        if not is_tied:
+            yield own, needed

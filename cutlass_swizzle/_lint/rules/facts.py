@@ -1,0 +1,70 @@
+"""Putting a wrapper's assertions into the terms themselves, where that makes them simpler."""
+
+from __future__ import annotations
+
+from ..host.launch import Launch
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import FALSE, Atom, Cond, Term, atom
+
+_INPUTS = ("size", "opaque")
+_MOST_ROUNDS = 200
+
+
+def simplified(launch: Launch) -> Launch:
+    """Equal sizes get one name, a bound becomes a range, and a multiple a product."""
+    for _ in range(_MOST_ROUNDS):
+        facts = launch.facts & launch.limits
+        values: dict[Atom, Term] = {}
+        for fact in () if facts is FALSE else facts.conjuncts:
+            # Those that do not touch each other are put in together.
+            found = _solved(fact, launch)
+            is_apart = values.keys().isdisjoint(fact.operands)
+            if found and is_apart and not any(found[0] in x.operands for x in values.values()):
+                values[found[0]] = found[1]
+        if not values:
+            break
+        ranges = (sym.at_most(x.low, y) & sym.at_most(y, x.high) for x, y in values.items())
+        launch = launch.substituted(values).limited(*ranges)
+    return launch
+
+
+def _solved(fact: Cond, launch: Launch) -> tuple[Atom, Term] | None:
+    if fact.op == "not" and (inner := fact.args[0]).op == "==":  # at one end of its range
+        gap = inner.args[0]
+        return (
+            _solved(sym.at_most(1, gap if gap.low == 0 else -gap), launch)
+            if 0 in (gap.low, gap.high)
+            else None
+        )
+    if fact.op not in (">=", "=="):
+        return None
+    gap = fact.args[0]
+    if len(gap.args) == 1 and fact.op == ">=" and (own := gap.args[0]).op in _INPUTS:
+        factor = gap.parts.get((own,), 0)
+        if abs(factor) == 1 and len(gap.parts) <= 1 + bool(gap.offset):
+            low, high = (-gap.offset, own.high) if factor > 0 else (own.low, gap.offset)
+            return own, _ranged(own, own.name, low, high)
+    if fact.op == ">=":
+        return None
+    if (
+        (whole := gap.atom)
+        and whole.op == "mod"
+        and (own := whole.args[0].atom)
+        and own.op in _INPUTS
+    ):
+        unit = whole.args[1]
+        if own not in unit.operands and unit.low >= 1 and own.low >= 0:
+            name = f"{own.name}//{unit}" if unit.constant else f"{own.name}//({unit})"
+            return own, _ranged(own, name, min(own.low, 1), own.high // unit.low) * unit
+    # What a witness can choose gives way to what it cannot; and a later name to an earlier one.
+    for own in sorted(gap.args, key=lambda each: (each.op == "opaque", -each.high, -each.serial)):
+        sign = gap.parts.get((own,), 0)
+        rest = own.term - gap * sign
+        is_solved = own.op in _INPUTS and abs(sign) == 1 and own not in rest.operands
+        if is_solved and (rest.low >= 0 or own.low < 0):
+            return own, rest
+    return None
+
+
+def _ranged(old: Atom, name: str, low: int, high: int) -> Term:
+    return Term.of(low) if low >= high else atom(old.op, name=name, low=low, high=high).term

@@ -1,0 +1,135 @@
+"""A tensor's axes, and an offset as an index along each of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import ONE, ZERO, Atom, Cond, Node, Term, product
+
+Index = tuple[Term, ...]
+
+
+class Axis(NamedTuple):
+    size: Term
+    stride: Term
+
+
+def indices(offset: Term, strides: Sequence[Term]) -> Index | None:
+    """None if it is no sum of multiples of the strides."""
+    found = [ZERO] * len(strides)
+    for at in sorted(range(len(strides)), key=lambda at: _rank(strides[at]), reverse=True):
+        found[at], offset = offset.divided(strides[at])
+    return tuple(found) if offset == ZERO else None
+
+
+def _rank(stride: Term) -> tuple[int, int]:
+    return max(((len(part), c) for part, c in stride.parts.items()), default=(0, 0))
+
+
+def span(axes: Iterable[Axis]) -> Term:
+    return sum(((each.size - 1) * each.stride for each in axes), ONE)
+
+
+def is_data(node: Node) -> bool:
+    return node.has("load")
+
+
+def without_data(index: Term) -> Term:
+    return index.only(lambda part: not any(map(is_data, part)))
+
+
+def is_fixed(each: Atom) -> bool:
+    """Whether it can be part of a stride."""
+    return each.is_uniform
+
+
+def masked_ranges(guard: Cond) -> list[tuple[Term, Term]]:
+    """Each `index < size` in it, where the size is the same for all lanes."""
+    found = []
+    for test in guard.conjuncts:
+        slack = test.args[0] if test.op == ">=" else ZERO
+        index = -slack.only(lambda part: any(x.variables and not is_data(x) for x in part))
+        if index != ZERO and all(c > 0 for c in index.parts.values()):
+            found.append((index, slack + index + 1))
+    return sorted(found, key=lambda each: -len(each[0].parts))
+
+
+def strides_in(offset: Term, guard: Cond) -> list[Term]:
+    """What its indices are multiplied by, told from the offset alone."""
+    found, rest = list[Term](), offset.only(lambda part: not all(map(is_fixed, part)))
+    for index, _ in masked_ranges(guard):
+        lead = min(index.parts, key=lambda part: (len(part), index.parts[part]))
+        stride = rest.divided(Term({lead: index.parts[lead]}))[0].only(
+            lambda x: all(map(is_fixed, x))
+        )
+        left = rest - stride * index
+        if stride != ZERO and left.parts.keys() < rest.parts.keys():
+            found, rest = [*found, stride], left
+    by_unit: dict[tuple[Atom, ...], Term] = {}
+    for part, c in rest.parts.items():
+        unit = tuple(each for each in part if not is_fixed(each))
+        factor = product(each.term for each in part if is_fixed(each)) * c
+        by_unit[unit] = by_unit.get(unit, ZERO) + factor
+    # A block's number is multiplied by its lanes' extent as well.
+    blocks = {
+        factor * unit[0].extent
+        for unit, factor in by_unit.items()
+        if unit[0].op == "lane" and unit[0].extent
+    }
+    for unit, factor in by_unit.items():
+        is_tiled = unit[0].extent and unit[0].extent.has("div") and factor in blocks
+        if not is_tiled:
+            found.append(-factor if factor.high < 0 else factor)
+    return [*dict.fromkeys(found)]
+
+
+def natural_size(index: Term, guard: Cond) -> Term | None:
+    """The size that a mask or an extent says the axis has. One rounded to a block says nothing."""
+    size, rest = ONE, index
+    for masked, bound in masked_ranges(guard):
+        lead = min(masked.parts, key=len)
+        times = rest.divided(Term({lead: masked.parts[lead]}))[0].only(
+            lambda x: all(map(is_fixed, x))
+        )
+        left = rest - masked * times
+        if times != ZERO and times.low >= 0 and left.parts.keys() < rest.parts.keys():
+            if (
+                bound.offset > 0
+                and bound.atom is None
+                and (bound - bound.offset).atom
+                and bound.offset == 1
+            ):
+                return None  # as from `<=`
+            size, rest = size + (bound - 1) * times, left
+    for part, c in rest.parts.items():
+        tops = [each.term if is_fixed(each) else _top(each, guard) for each in part]
+        if None in tops:
+            return None
+        size += product(tops) * c if c > 0 or all(map(is_fixed, part)) else ZERO  # type: ignore[arg-type]
+    return None if _is_rounded(size) else size
+
+
+def _top(each: Atom, guard: Cond) -> Term | None:
+    if each.extent is not None:
+        return None if each.extent.variables and not is_data(each.extent) else each.extent - 1
+    if (
+        each.op == "div"
+        and each.args[1].is_uniform
+        and (whole := natural_size(each.args[0], guard))
+    ):
+        quotient, rest = whole.divided(each.args[1])
+        return quotient - 1 if rest == ZERO else sym.div(whole - 1, each.args[1])
+    if each.op == "min":
+        return next((side for side in each.args if side.is_uniform), None)
+    return None
+
+
+def _is_rounded(size: Term) -> bool:
+    for each in size.args:
+        if each.op == "pow2":
+            return True
+        if each.op == "div" and size.coefficient(each).divided(each.args[1])[1] == ZERO:
+            return True
+    return False

@@ -1,0 +1,170 @@
+"""Sizes that a wrapper accepts, drawn at random but alike on every run."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from ..host.inputs import SMS, root_of
+from ..host.launch import Launch
+from ..host.wrapper import ANY_ARGUMENT
+from ..kernel.trace import Trace
+from ..symbolic.evaluation import Evaluation, NoValue, Others
+from ..symbolic.terms import ONE, Atom, Node, Term
+
+_REPAIRS = 24
+_USUAL_SMS = 132
+Sizes = dict[Atom, Any]  # a number for each input, or an array of them
+
+
+class Samples:
+    """Strides are not drawn: tensors are row-major, or else all column-major."""
+
+    def __init__(self, launch: Launch, trace: Trace, is_transposed: bool = False) -> None:
+        self._launch = launch
+        self.tensors = {each.base: launch.tensors[each.base] for each in trace.accesses}
+        shapes = [size for each in self.tensors.values() for size in each.shape]
+        nodes: list[Node] = [*launch.grid, *shapes]
+        nodes += [x for each in trace.accesses for x in (each.offset, each.guard, *each.variables)]
+        nodes += [x for each in trace.overflows for x in (each.value, each.when)]
+        nodes += [stride for each in self.tensors.values() for stride in each.strides]
+        inputs = set[Atom]().union(*(each.inputs for each in nodes))
+        facts = (launch.facts & launch.limits).conjuncts
+        while more := {x for each in facts if each.inputs & inputs for x in each.inputs} - inputs:
+            inputs |= more
+        self.facts = [each for each in facts if each.inputs & inputs]
+        self._strides = self._dense_strides(
+            {x for each in shapes for x in each.inputs}, is_transposed
+        )
+        self.inputs = sorted(inputs - self._strides.keys(), key=lambda each: each.name)
+        self._units = sorted(_units_in([*nodes, *launch.facts.conjuncts]))
+        self._doubtful = {
+            x for each in launch.facts.conjuncts if each.has("opaque") for x in each.inputs
+        }
+
+    def _dense_strides(self, sizes: set[Atom], is_transposed: bool) -> dict[Atom, Term]:
+        found: dict[Atom, Term] = {}
+        for tensor in self.tensors.values():
+            axes = [*zip(tensor.shape, tensor.strides, strict=True)][:: 1 if is_transposed else -1]
+            inner = ONE
+            for size, stride in sorted(axes, key=lambda axis: axis[1] != ONE):
+                own = stride.atom
+                is_free = own and own.name and own not in sizes and own not in found
+                if own and is_free and own not in inner.inputs and inner.inputs <= sizes:
+                    found[own] = inner
+                inner = found.get(own, stride) * size  # type: ignore[arg-type]
+        return found
+
+    def may_choose(self, *nodes: Node) -> bool:
+        """Whether a caller can give all that these depend on any value that the facts allow."""
+        doubts = self._launch.doubts
+        if ANY_ARGUMENT in doubts or any(
+            x.op in ("load", "unknown") for each in nodes for x in each.atoms
+        ):
+            return False
+        inputs = {x for each in nodes for x in each.inputs}
+        inputs |= {x for each in inputs & self._strides.keys() for x in self._strides[each].inputs}
+        return all(
+            each.op == "size" and each not in self._doubtful and root_of(each) not in doubts
+            for each in inputs
+        )
+
+    def is_kept(self, each: Atom) -> bool:
+        """Whether a witness leaves it at its usual value."""
+        return each.name == SMS or each.name in self._launch.defaults
+
+    def at(self, sizes: Mapping[Atom, Any], variables: Others = lambda *_: None) -> Evaluation:
+        def others(each: Atom, evaluate: Evaluation) -> Any:
+            return (
+                evaluate(self._strides[each])
+                if each in self._strides
+                else variables(each, evaluate)
+            )
+
+        return Evaluation(sizes, others)
+
+    def accepts(self, sizes: Sizes) -> Any:
+        evaluate, found = self.at(sizes), True
+        for each in self.facts:
+            found &= evaluate(each)
+        return found
+
+    def drawn(self, count: int, is_large: bool) -> Sizes:
+        """At most so many. Small ones lie round a few blocks; large ones anywhere."""
+        rng = np.random.default_rng(0)
+        sizes = {each: self._values(each, count, is_large, rng) for each in self.inputs}
+        for _ in range(_REPAIRS):
+            evaluate, is_done = self.at(sizes), True
+            for fact in self.facts:
+                if (failing := np.broadcast_to(evaluate(fact) ^ True, count)).any():
+                    is_done, own = (
+                        False,
+                        [x for x in self.inputs if x in fact.inputs] or self.inputs,
+                    )
+                    chosen = rng.integers(0, max(len(own), 1), count)
+                    for at, each in enumerate(own):
+                        fresh = self._values(each, count, is_large, rng)
+                        sizes[each] = np.where(failing & (chosen == at), fresh, sizes[each])
+            if is_done:
+                break
+        kept = np.broadcast_to(self.accepts(sizes), count)
+        return {each: values[kept] for each, values in sizes.items()}
+
+    def _values(self, each: Atom, count: int, is_large: bool, rng: np.random.Generator) -> Any:
+        if each.name in self._launch.defaults:
+            return np.full(count, self._launch.defaults[each.name]).clip(each.low, each.high)
+        blocks, unit = np.minimum(rng.geometric(0.3, count), 17), rng.choice(self._units, count)
+        spare = rng.choice([0, 0, 1, -1], count) + (rng.random(count) < 0.2) * (unit // 2)
+        values = np.where(rng.random(count) < 0.3, blocks, blocks * unit + spare)
+        values = np.where(rng.random(count) < 0.15, 1 << rng.integers(0, 8, count), values)
+        if each.name == SMS:
+            values = np.where(is_large, _USUAL_SMS, blocks + 1)
+        elif is_large:
+            power = 1 << rng.integers(0, each.high.bit_length() + 1, count)
+            values = np.where(rng.random(count) < 0.6, power + spare.clip(0, 1), values)
+        if each.low < 1:
+            values = np.where(rng.random(count) < (0.5 if each.high == 1 else 0.1), 0, values)
+        values = np.where(values < each.low, values + each.low - 1, values)
+        return values.clip(each.low, each.high)
+
+    def elements(self, sizes: Sizes) -> Any:
+        """Of all tensors together, as floats."""
+        evaluate = self.at(sizes)
+        total: Any = 0.0
+        for tensor in self.tensors.values():
+            own: Any = 1.0
+            for size in tensor.shape:
+                own = own * evaluate(size)
+            total = total + own
+        return total
+
+    def described(self, sizes: Sizes) -> dict[str, Any]:
+        """The tensors' shapes, the kernel's other arguments, and the grid."""
+        evaluate, launch, found = self.at(sizes), self._launch, dict[str, Any]()
+        for name, value in launch.arguments.items():
+            with contextlib.suppress(NoValue):
+                if isinstance(value, Node) and not value.has("base"):
+                    found[name] = evaluate(value)
+                elif isinstance(value, int | str):
+                    found[name] = value
+        shapes = {
+            base.name: [*map(evaluate, each.shape)]
+            for base, each in self.tensors.items()
+            if each.shape
+        }
+        return {"shapes": shapes, "arguments": found, "grid": [*map(evaluate, launch.grid)]}
+
+
+def _units_in(nodes: Iterable[Node]) -> set[int]:
+    """The block sizes and thresholds round which something may change."""
+    found = {1}
+    for each in set[Atom]().union(*(each.atoms for each in nodes)):
+        terms = [each.extent] if each.op == "lane" else []
+        terms += each.args[1:] if each.op in ("div", "mod") else ()
+        tests = each.args[0].conjuncts if each.op == "where" else ()
+        terms += (x.args[0] for x in tests if x.op in (">=", "==") and x.is_uniform)
+        found |= {abs(c) for term in terms if term for c in term.parts.values() if abs(c) <= 2**16}
+    return found

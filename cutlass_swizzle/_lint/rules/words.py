@@ -1,0 +1,30 @@
+"""Terms as a user would write them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from ..symbolic.terms import Atom, Cond, Term
+
+_OPERATORS = {"div": "//", "mod": "%"}
+
+
+def spelled(value: Term | Cond | Atom | Sequence[Term]) -> str:
+    if isinstance(value, Sequence):
+        return f"({', '.join(map(spelled, value))})"
+    if isinstance(value, Term):
+        words = (
+            " * ".join([str(c)] * (c != 1 or not part) + [*map(spelled, part)])
+            for part, c in sorted(value.parts.items(), key=lambda each: not each[0])
+        )
+        return " + ".join(words).replace("+ -1 * ", "- ").replace("+ -", "- ") or "0"
+    if name := getattr(value, "name", ""):
+        return re.sub(r"#\d+", "", name)
+    parts = [spelled(each) for each in value.args]
+    if value.op in _OPERATORS:
+        a, b = (f"({each})" if " " in each else each for each in parts)
+        return f"({a} {_OPERATORS[value.op]} {b})"
+    if value.op in (">=", "=="):
+        return f"{parts[0]} {value.op} 0"
+    return f"{value.op.replace('pow2', 'next_power_of_2')}({', '.join(parts)})"

@@ -1,0 +1,358 @@
+"""Each element of an output is written exactly once."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..host.inputs import SMS
+from ..kernel.trace import Access
+from ..symbolic import arithmetic as sym
+from ..symbolic.evaluation import NoValue
+from ..symbolic.inverse import Piece, reached, solved
+from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Node, Term, all_of, any_of, atom
+from .bounds import Placed, placed
+from .case import Case, listed_index
+from .contract import by_tensor
+from .coverage import any_index, covers, is_once
+from .layout import Axis, Index, is_data, natural_size, without_data
+from .samples import Sizes
+from .witnesses import TooLarge, every_point, small_instances
+
+_MISSING = (
+    "Check the grid against the block sizes, the order of the tiles, early returns and masks."
+)
+_TWICE = (
+    "Give each element one program. To add partial results, use tl.atomic_add on a zeroed tensor."
+)
+_MOST_ELEMENTS = 4_000_000
+
+
+def check_writes(case: Case) -> None:
+    for base, accesses in by_tensor(case.trace.accesses).items():
+        if writes := [each for each in accesses if each.kind != "load"]:
+            _check_initialised(case, base, writes)
+            _Output(case, base, writes).check()
+
+
+def _check_initialised(case: Case, base: Atom, writes: list[Access]) -> None:
+    is_added = all(each.kind == "atomic" for each in writes)
+    if is_added and _is_fresh(case, base) and "added-to-uninitialised" in case.kinds:
+        if found := case.refutation(writes[0].guard, at_any_size=False):
+            message = f"This adds to {base}, which the wrapper allocates and does not fill."
+            fix = "Allocate it with torch.zeros."
+            return case.report(
+                "added-to-uninitialised", writes[0].place, message, found[0], found[1].sizes, fix
+            )
+        case.leave_open(writes[0].place, f"{base} is not filled before this atomic")
+    return None
+
+
+def _is_fresh(case: Case, base: Atom, ever: bool = False) -> bool:
+    """Whether nothing else writes it before this launch; with `ever`, nor after."""
+    storage = case.launch.tensors[base].storage
+    others = [each for each in storage.users if each != case.launch.place]
+    is_first = (
+        storage.users[:1] == [case.launch.place] and storage.users.count(case.launch.place) == 1
+    )
+    return case.is_whole and storage.origin == "empty" and is_first and not (ever and others)
+
+
+class _Output:
+    def __init__(self, case: Case, base: Atom, writes: list[Access]) -> None:
+        self.case, self.base, self.writes, self.prover = case, base, writes, case.prover
+        self.axes = case.axes(base)
+        self.hole = FALSE  # where the solved equations say that an element is left out
+        self.open = {"never-written", "written-twice"} & {*case.kinds}
+        if all(each.kind == "atomic" for each in writes):
+            self.open.discard("written-twice")
+
+    def check(self) -> None:
+        self._prove(effort=0)
+        if self.open:
+            with contextlib.suppress(NoValue):
+                if self._refute():
+                    return
+            self._prove(effort=2)
+        for kind in sorted(self.open):
+            claim = (
+                "every element of {} is written"
+                if kind == "never-written"
+                else "no element of {} is written twice"
+            )
+            self.case.leave_open(
+                self.writes[0].place, f"it is not proved that {claim.format(self.base)}"
+            )
+
+    def _prove(self, effort: int) -> None:
+        uses = [(each.offset, each.guard) for each in self.writes]
+        if not self.open or any(offset.has("unknown") for offset, _ in uses):
+            return
+        if not (where := placed(self.case, self.axes, uses, effort)) or not self._are_apart(
+            where.axes
+        ):
+            return
+        if any(is_data(node) for use in uses for node in use):
+            return self._prove_with_data(where, effort)
+        element = any_index(each.size for each in where.axes)
+        found = [
+            solved(zip(index, element, strict=True), each.guard, each.variables, self.prover)
+            for each, index in zip(self.writes, where.places, strict=True)
+        ]
+        pieces = [
+            (x, each) for own, each in zip(found, self.writes, strict=True) for x in own or ()
+        ]
+        # An output that only some settings ask for is to be whole when they do.
+        is_asked = any_of(
+            all_of(x for x in each.guard.conjuncts if _is_setting(x)) for each in self.writes
+        )
+        if None not in found:
+            self.hole = is_asked & ~any_of(reached(piece) for piece, _ in pieces)
+        if covers([piece for piece, _ in pieces], self.prover, is_asked, effort):
+            self.open.discard("never-written")
+        if None not in found and is_once(
+            [x for x, each in pieces if each.kind == "store"], self.prover, effort
+        ):
+            self.open.discard("written-twice")
+        return None
+
+    def _are_apart(self, axes: list[Axis]) -> bool:
+        """Strides that were inferred from the kernel's own arithmetic may overlap."""
+        if self.base not in self.case.launch.inferred:
+            return True
+        sizes = {x for each in axes for x in each.size.inputs} | {
+            x for each in self.writes for v in (each.guard, *each.variables) for x in v.inputs
+        }
+        computed = [x for x in axes if x.stride.inputs <= sizes and x.size != ONE]
+        return all(
+            any(
+                self.prover.proves(sym.at_most(x.size * x.stride, y.stride), effort=0)
+                for x, y in (pair, pair[::-1])
+            )
+            for pair in itertools.combinations(computed, 2)
+            if not any(
+                _is_from_data(x.size) and x.stride.high <= y.stride.high
+                for x, y in (pair, pair[::-1])
+            )
+        )
+
+    def _prove_with_data(self, where: Placed, effort: int) -> None:
+        """Data choose the rows. A row that is written at all is to be written whole, and once."""
+        groups: dict[Index, list[tuple[Access, Index]]] = {}
+        for each, index in zip(self.writes, where.places, strict=True):
+            groups.setdefault(tuple(x - without_data(x) for x in index), []).append((each, index))
+        is_whole = is_single = True
+        for starts, group in groups.items():
+            pieces, element, given = self._pieces_with_data(where.axes, starts, group)
+            if pieces is None:
+                return
+            first = sym.Substitution({x.args[0]: ZERO for x in element if x.args})
+            is_begun = any_of(first(reached(piece)) for piece, _ in pieces)
+            is_whole = is_whole and covers(
+                [piece for piece, _ in pieces], self.prover, given & is_begun, effort
+            )
+            is_single = is_single and is_once(
+                [x for x, each in pieces if each.kind == "store"], self.prover, effort
+            )
+        self.case.assume(
+            f"the data say which parts of {self.base} are written, and name none twice"
+        )
+        self.open -= {"never-written"} if is_whole else set()
+        self.open -= {"written-twice"} if is_single else set()
+
+    def _pieces_with_data(
+        self, axes: list[Axis], starts: Index, group: list[tuple[Access, Index]]
+    ) -> tuple[list[tuple[Piece, Access]] | None, list[Term], Cond]:
+        pieces, element, given = [], dict[int, Term](), [TRUE]
+        for access, index in group:
+            units = sorted({x for node in (*starts, access.guard) for x in _addressed_by(node)})
+            keys = {
+                x: atom(
+                    "element",
+                    name=f"entry{x.serial}",
+                    low=x.low,
+                    high=x.high,
+                    extent=x.extent if x.extent and x.extent.is_uniform else None,
+                )
+                for x in units
+            }
+            put = sym.Substitution({x: key.term for x, key in keys.items()})
+            equations = [(x.term, key.term) for x, key in keys.items()]
+            for at, (axis, start) in enumerate(zip(axes, starts, strict=True)):
+                own = put(index[at] - start)
+                length = natural_size(index[at] - start, access.guard)
+                is_run = length is not None and is_data(length)
+                if not (own.variables - {*keys.values()}) and (start != ZERO or own.variables):
+                    continue  # it is settled with the entry
+                if start != ZERO and length is None:
+                    return None, [], TRUE
+                size = axis.size if start == ZERO and not is_run else put(length or ONE)
+                element.setdefault(
+                    at, atom("element", name=f"index{at}", low=0, high=max(size.high, 1)).term
+                )
+                given.append(sym.below(element[at], size))
+                equations.append((index[at] - start, element[at]))
+                if is_run and (capacity := _capacity(index[at] - start)):
+                    given.append(sym.below(element[at], capacity))
+                    self.case.assume(
+                        "the grid is large enough for the longest length that is loaded"
+                    )
+            if (
+                own_pieces := solved(equations, access.guard, access.variables, self.prover)
+            ) is None:
+                return None, [], TRUE
+            pieces += [(piece, access) for piece in own_pieces]
+        return pieces, [*element.values()], all_of(given)
+
+    def _refute(self) -> bool:
+        """By counting the writes to each element, at small sizes."""
+        case, samples, writes = self.case, self.case.samples, self.writes
+        nodes = [x for each in writes for x in (each.offset, each.guard, *each.variables)]
+        sizes = [each.size for each in self.axes]
+        if not samples.may_choose(*nodes, *(x for each in self.axes for x in each)):
+            return False
+        variables = max((each.variables for each in writes), key=len)
+        first_missing, is_ever_whole = None, False
+        lead = case.refutation(self.hole, at_any_size=False) if self.hole is not FALSE else None
+        leads = [lead[1].sizes] if lead else []
+        for instance in itertools.chain(leads, small_instances(samples, variables, sizes)):
+            self.prover.deadline.check()
+            try:
+                hits = [*self._hits(instance)]
+            except TooLarge:
+                continue
+            if len(hits) < len(writes):
+                continue
+            if "written-twice" in self.open and self._report_twice(instance, hits):
+                return True
+            if "never-written" in self.open and self._may_be_whole():
+                evaluate = samples.at(instance)
+                missing = self._missing(evaluate, hits)
+                is_ever_whole |= missing == () and all(evaluate(x) > 1 or x.constant for x in sizes)
+                first_missing = first_missing or (missing and (instance, missing))
+                if first_missing and (is_ever_whole or _is_fresh(case, self.base, ever=True)):
+                    message = f"{self.base}{listed_index(first_missing[1])} is never written."
+                    case.report(
+                        "never-written",
+                        writes[-1].place,
+                        message,
+                        samples,
+                        first_missing[0],
+                        _MISSING,
+                    )
+                    return True
+        return False
+
+    def _may_be_whole(self) -> bool:
+        """Not if a number that is no size of a tensor says how much of it is to be written."""
+        launch = self.case.launch
+        tensor = launch.tensors[self.base]
+        sizes = {
+            x
+            for each in self.case.samples.tensors.values()
+            for size in each.shape
+            for x in size.inputs
+        }
+        limits = {
+            x for each in self.writes for x in each.guard.inputs if x.name != SMS and x.high > 1
+        }
+        is_shared = tensor.storage.users.count(launch.place) > 1 or not self.axes
+        return self.case.is_whole and limits <= sizes and not is_shared
+
+    def _hits(self, instance: Sizes) -> Iterator[tuple[Access, Any, Any]]:
+        """Each write's offsets, with what tells their values apart."""
+        for each in self.writes:
+            grid = every_point(self.case.samples, instance, each.variables, each.guard)
+            if not grid.values(self.case.defined(each.offset, each.guard)).all():
+                return
+            written = each.written
+            sources = (
+                written.leaves | {x for read in written.reads for x in read.guard.variables}
+                if written
+                else set()
+            )
+            marks = [
+                x for x in each.variables if x.op == "pid" and any(x in y.atoms for y in sources)
+            ]
+            program: Any = 0
+            for pid in marks:
+                program = program * 65_537 + grid.values(pid)
+            offsets = grid.values(each.offset)
+            yield each, offsets, np.broadcast_to(program, offsets.shape)
+
+    def _report_twice(self, instance: Sizes, hits: Sequence[tuple[Access, Any, Any]]) -> bool:
+        """Only by two programs whose values may differ."""
+        for access, offsets, programs in hits:
+            if access.kind != "store" or not offsets.size:
+                continue
+            order = np.argsort(offsets, kind="stable")
+            offsets, programs = offsets[order], programs[order]
+            if len(clashes := np.flatnonzero((np.diff(offsets) == 0) & (np.diff(programs) != 0))):
+                message = f"Two programs write {self.base} + {offsets[clashes[0]]:,}."
+                self.case.report(
+                    "written-twice", access.place, message, self.case.samples, instance, _TWICE
+                )
+                return True
+        return False
+
+    def _missing(
+        self, evaluate: Any, hits: Sequence[tuple[Access, Any, Any]]
+    ) -> tuple[int, ...] | None:
+        """The first such index; () if there is none, and None if that is not known."""
+        shape = [evaluate(each.size) for each in self.axes]
+        is_asked = any(
+            all(evaluate(x) for x in each.guard.conjuncts if _is_setting(x)) for each in self.writes
+        )
+        if not (is_asked and 0 < np.prod(shape, dtype=float) <= _MOST_ELEMENTS):
+            return None
+        offsets = sum(
+            x * evaluate(each.stride)
+            for x, each in zip(np.indices(shape, sparse=True), self.axes, strict=True)
+        )
+        is_written = np.isin(offsets, np.concatenate([each[1] for each in hits]))
+        return (
+            ()
+            if is_written.all()
+            else tuple(map(int, np.unravel_index(is_written.argmin(), shape)))
+        )
+
+
+def _is_setting(test: Cond) -> bool:
+    """One that no size decides."""
+    return test.is_uniform and not any(".shape[" in each.name for each in test.inputs)
+
+
+def _is_from_data(size: Term) -> bool:
+    return bool(size.atom and size.atom.op == "opaque" and ".shape[" in size.atom.name)
+
+
+def _addressed_by(node: Node) -> Iterator[Atom]:
+    """The parts of the addresses from which it is loaded."""
+    for load in (each for each in node.operands if each.op == "load"):
+        for address in load.args:
+            yield from (x for x in address.args if x.variables and not is_data(x))
+
+
+def _capacity(index: Term) -> Term | None:
+    """How far the grid lets it go, where that is no loop's doing and is rounded up."""
+    size = ONE
+    for part, c in index.parts.items():
+        tops = [
+            x.term
+            if x.is_uniform
+            else x.extent - 1
+            if x.extent and x.extent.is_uniform and x.extent.low
+            else None
+            for x in part
+        ]
+        if None in tops:
+            return None
+        top = Term.of(c)
+        for each in tops:
+            top = top * each  # type: ignore[operator]
+        size += top
+    return size if any(each.op == "pid" for each in index.variables) else None

@@ -1,0 +1,96 @@
+"""Findings that a project has accepted: by a `noqa` comment, or in a baseline file."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from .._base.errors import InputError
+from .._base.files import protecting_inputs, read_bytes, write_text
+from .._base.validated import Validated
+from .findings import Finding, Result
+
+_NOQA = re.compile(r"(?i)#\s*(?:noqa|cutlass-swizzle)\s*:([^#]*)")
+_LARGEST_FILE = 50_000_000
+_UNDECIDED = ("unknown", "unread")
+
+
+def without_silenced(result: Result, is_silenced: Callable[[Finding], bool], by: str) -> Result:
+    """A kernel whose findings are all silenced is not proved, so it is "partial"."""
+    gone = [each for each in result.findings if is_silenced(each)]
+    notes = [f"{each.file}, line {each.line}: {each.code} is silenced by {by}" for each in gone]
+    kept = [each for each in result.findings if each not in gone]
+    result = replace(result, findings=kept, not_read=[*notes, *result.not_read])
+    if gone and not kept:
+        return replace(result, status="partial", message="Its findings are silenced.")
+    return result
+
+
+def has_noqa(finding: Finding) -> bool:
+    """A bare `noqa` is meant for another linter, and silences nothing here."""
+    named = " ".join(_NOQA.findall(finding.source)).upper()
+    return finding.code in re.findall(r"\w+", named)
+
+
+class _Entry(Validated):
+    """It holds the line's text and not its number, so it survives edits elsewhere."""
+
+    kernel: str
+    code: str  # or "undecided"
+    source: str = ""
+
+
+class _BaselineFile(Validated):
+    format_version: Literal[1]
+    entries: tuple[_Entry, ...]
+
+
+class Baseline:
+    def __init__(self, path: Path, may_be_new: bool) -> None:
+        self.path, self._entries = path, set[_Entry]()
+        if may_be_new and not path.exists():
+            return
+        with protecting_inputs():  # apart from the command's, since it may be written again
+            content = read_bytes(path, _LARGEST_FILE).decode("utf-8-sig", errors="replace")
+        try:
+            self._entries.update(_BaselineFile.model_validate_json(content).entries)
+        except InputError as error:
+            raise InputError(f"{path} is not a baseline of `check`: {error}") from None
+
+    def applied(self, result: Result) -> Result:
+        if result.status in _UNDECIDED and self._entry(result) in self._entries:
+            text = f"It is {result.status}, which the baseline accepts. {result.message}"
+            return replace(result, status="skipped", message=text)
+        return without_silenced(
+            result, lambda each: self._entry(result, each) in self._entries, "the baseline"
+        )
+
+    def write(self, results: list[Result], checked: list[Path]) -> None:
+        """The entries of files that were not checked this time stay."""
+        files = {*map(self._relative, checked)}
+        entries = {each for each in self._entries if _file_and_rest(each.kernel)[0] not in files}
+        entries |= {self._entry(result, each) for result in results for each in result.findings}
+        entries |= {self._entry(result) for result in results if result.status in _UNDECIDED}
+        ordered = tuple(sorted(entries, key=lambda each: (each.kernel, each.code, each.source)))
+        text = _BaselineFile(format_version=1, entries=ordered).model_dump_json(indent=1)
+        write_text(self.path, text + "\n")
+        self._entries = entries
+
+    def _entry(self, result: Result, finding: Finding | None = None) -> _Entry:
+        file, rest = _file_and_rest(result.kernel)
+        kernel = self._relative(Path(file)) + rest
+        if finding is None:
+            return _Entry(kernel=kernel, code="undecided")
+        return _Entry(kernel=kernel, code=finding.code, source=finding.source.strip())
+
+    def _relative(self, file: Path) -> str:
+        return Path(os.path.relpath(file.resolve(), self.path.resolve().parent)).as_posix()
+
+
+def _file_and_rest(kernel: str) -> tuple[str, str]:
+    stem, suffix, rest = kernel.partition(".py:")
+    return (stem + ".py", ":" + rest) if suffix else (kernel, "")

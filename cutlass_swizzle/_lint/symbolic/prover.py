@@ -1,0 +1,265 @@
+"""Whether a claim follows from facts. The answer "no" means only that no proof was found.
+
+Terms become linear constraints in which a product is a variable of its own, and facts are
+multiplied by the sizes that they meet in products. Only if that fails does z3 learn what the
+products are. Effort is counted in z3's steps, so a proof takes the same course on any machine.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+from collections.abc import Iterable
+from typing import Any
+
+from ..._base.errors import optional_module
+from ..._check.proving.deadline import Deadline
+from ..._expr.constraints import Constraints, Literal
+from ..._expr.polynomials import Polynomial
+from .arithmetic import at_most, div, is_plainly_within
+from .terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Monomial, Term, all_of
+
+_MOST_PRODUCTS = 150
+_STEPS = 150_000  # of z3, at an effort of 1
+_answers: dict[tuple[bytes, int], bool] = {}  # a kernel's configs ask many of the same questions
+
+
+class Prover:
+    """`facts` hold throughout a launch."""
+
+    def __init__(self, facts: Iterable[Cond], deadline: Deadline) -> None:
+        self.facts, self.deadline = list(facts), deadline
+        self._known: dict[tuple[Cond, Cond, int, int], bool] = {}
+
+    def proves(self, claim: Cond, given: Cond = TRUE, effort: int = 1) -> bool:
+        """A variable that the question mentions is taken to be within its extent.
+
+        At an effort of 0, only linear reasoning is tried.
+        """
+        self.deadline.check()
+        rest = all_of(part for part in claim.conjuncts if not _is_plain(part, given))
+        if rest is TRUE or given is FALSE:
+            return True
+        key = (rest, given, effort, len(self.facts))
+        if key not in self._known:
+            encoder = Encoder()
+            goal = encoder.literal(rest)
+            for fact in self._relevant(rest, given):
+                encoder.assume(fact)
+            encoder.suppose(~rest)
+            encoder.bound_quotients()
+            encoder.multiply_facts()
+            encoder.facts.assume(-goal)
+            self._known[key] = _is_impossible(encoder.facts, effort, self.deadline)
+        return self._known[key]
+
+    def _relevant(self, claim: Cond, given: Cond) -> list[Cond]:
+        """Facts that share an unknown with the claim, or with others that do.
+
+        One about other variables is left out: it would imply that their loops are not empty.
+        """
+        asked = claim.variables | given.variables
+        facts = [*given.conjuncts, *(each for each in self.facts if each.variables <= asked)]
+        reached, chosen = set(claim.atoms), dict[Cond, None]()
+        while more := [x for x in facts if x not in chosen and not reached.isdisjoint(x.atoms)]:
+            chosen.update(dict.fromkeys(more))
+            reached.update(*(each.atoms for each in more))
+        return facts if claim is FALSE or FALSE in facts else list(chosen)
+
+
+def _is_plain(claim: Cond, given: Cond) -> bool:
+    if claim in given.conjuncts:
+        return True
+    if claim.op != ">=":
+        return False
+    slack: Term = claim.args[0]
+    if any(each.op == ">=" and (slack - each.args[0]).low >= 0 for each in given.conjuncts):
+        return True
+    index = -slack.only(lambda monomial: monomial and slack.parts[monomial] < 0)
+    return is_plainly_within(index, slack + index + 1)
+
+
+def _is_impossible(facts: Constraints, effort: int, deadline: Deadline) -> bool:
+    linear = "(define-sort Number () Int)" + "\n".join(facts.lines)
+    products = "".join(
+        f"(assert (= {name} (* {' '.join(facts.monomials[x,] for x in monomial)})))"
+        for monomial, name in facts.monomials.items()
+        if len(monomial) > 1
+    )
+    key = (hashlib.sha256(linear.encode()).digest(), effort)
+    if key not in _answers:
+        answer = _solved(linear, _STEPS * 2, 0, deadline)
+        # z3 finds a proof about products soon or never, so it is started afresh several times.
+        for attempt in range(effort if products and answer != "unsat" else 0):
+            answer = _solved(linear + products, _STEPS << attempt, attempt, deadline)
+            if answer != "unknown":
+                break
+        _answers[key] = answer == "unsat"
+    return _answers[key]
+
+
+def _solved(text: str, steps: int, seed: int, deadline: Deadline) -> str:
+    solver = optional_module("z3", "prove").SimpleSolver()
+    solver.set(rlimit=steps, timeout=deadline.milliseconds_left, random_seed=seed, ctrl_c=False)
+    solver.set("arith.nl.nra", False)  # it does not count its steps
+    solver.from_string(text)
+    answer = str(solver.check())
+    deadline.check()
+    return answer
+
+
+class Encoder:
+    def __init__(self) -> None:
+        self.facts = Constraints()
+        self._atoms: dict[Atom, Polynomial] = {}
+        self._monomials: dict[Monomial, Polynomial] = {(): Polynomial.of(1)}
+        self._literals: dict[Cond, Literal] = {}
+        self._not_negative: dict[Term, None] = {}  # facts that may be multiplied
+
+    def assume(self, fact: Cond) -> None:
+        for part in fact.conjuncts:
+            self.facts.assume(self.literal(part))
+            if part.op in (">=", "=="):
+                self._not_negative[part.args[0]] = None
+            if part.op == "==":
+                self._not_negative[-part.args[0]] = None
+
+    def suppose(self, test: Cond) -> None:
+        """Its comparisons may be multiplied like facts, wherever they hold."""
+        if test.op == ">=":
+            self._not_negative[test.args[0]] = None
+        for part in test.args[0].conjuncts if test.op == "not" else ():
+            self.suppose(~part if part.op == ">=" else TRUE)
+
+    def literal(self, test: Cond) -> Literal:
+        if test not in self._literals:
+            facts = self.facts
+            match test.op:
+                case ">=":
+                    found = facts.at_most(0, self.polynomial(test.args[0]))
+                case "==":
+                    found = facts.equal(self.polynomial(test.args[0]), 0)
+                case "not":
+                    found = -self.literal(test.args[0])
+                case _:
+                    found = facts.all_of([self.literal(each) for each in test.args])
+            self._literals[test] = found
+        return self._literals[test]
+
+    def polynomial(self, term: Term) -> Polynomial:
+        parts = [(self._monomial(monomial), c) for monomial, c in term.parts.items()]
+        return Polynomial((x, a * c) for each, c in parts for x, a in each.terms)
+
+    def _monomial(self, monomial: Monomial) -> Polynomial:
+        if monomial not in self._monomials:
+            *others, last = monomial
+            factors = self._monomial(tuple(others)), self._atom(last)
+            self._monomials[monomial] = self.facts.product(*factors)
+        return self._monomials[monomial]
+
+    def _atom(self, each: Atom) -> Polynomial:
+        if each not in self._atoms:
+            self._atoms[each] = self.facts.variable(each.low, each.high)
+            self._define(each)
+        return self._atoms[each]
+
+    def _define(self, each: Atom) -> None:
+        own, facts = each.term, self.facts
+        operation: list[Any] = [each.op, *each.args]
+        match operation:
+            case "div", a, b:
+                self._if_positive(b, a - own * b, own * b + b - 1 - a)
+            case "mod", a, b:
+                quotient = div(a, b)
+                self._if_positive(b, a - quotient * b - own, quotient * b + own - a, b - 1 - own)
+            case "min" | "max" as op, a, b:
+                gaps = [(x - own) * (1 if op == "min" else -1) for x in (a, b)]
+                self._if_positive(ONE, *gaps)
+                self.assume(at_most(gaps[0], 0) | at_most(gaps[1], 0))
+                self._not_negative |= dict.fromkeys(-gap for gap in gaps)
+            case "where", test, a, b:
+                for holds, value in ((test, a), (~test, b)):
+                    same = facts.equal(self._atoms[each], self.polynomial(value))
+                    facts.assume(same, [self.literal(holds)])
+            case "pow2", a:
+                self.assume(at_most(a, own))
+                self._if_positive(a, a * 2 - 1 - own)
+            case _ if each.extent is not None:
+                self.assume(at_most(own + 1, each.extent))
+                self._not_negative[each.extent - 1 - own] = None
+
+    def _if_positive(self, divisor: Term, *not_negative: Term) -> None:
+        for each in not_negative:
+            self.assume(at_most(divisor, 0) | at_most(0, each))
+            self._not_negative[each] = None
+
+    def bound_quotients(self) -> None:
+        """If i < rows * cols is known, then i // cols < rows."""
+        for each in [each for each in self._atoms if each.op == "div" and each.variables]:
+            whole, divisor = each.args
+            if not divisor.is_uniform:  # it may be below a count that it is no quotient of
+                for count in (x for x in sorted(whole.operands) if x.op == "div" and x.is_uniform):
+                    self._not_negative[each.term - count.term] = None
+                for count in (
+                    x
+                    for y in sorted(whole.operands)
+                    if y.op == "mod"
+                    for x in y.args[1].args
+                    if x.name
+                ):
+                    self._not_negative[each.term - count.term] = None
+            for fact in [*self._not_negative] if divisor.is_uniform and divisor.low >= 1 else ():
+                if (most := fact + whole).is_uniform:
+                    bound = _quotient(most, divisor) - each.term
+                    holds = self.facts.not_negative(self.polynomial(fact))
+                    self.facts.assume(self.facts.not_negative(self.polynomial(bound)), [holds])
+                    self._not_negative[bound] = None
+
+    def multiply_facts(self) -> None:
+        """If row < M is known and row * N is asked about, then row * N <= M * N - N."""
+        done: set[tuple[Term, Monomial]] = set()
+        for _ in range(2):
+            products = [monomial for monomial in self._monomials if len(monomial) > 1]
+            cofactors: dict[Monomial, dict[Monomial, None]] = {}
+            for monomial in products:
+                for part, rest in _halves(monomial):
+                    if all(each.op != "lane" for each in rest):
+                        cofactors.setdefault(part, {})[rest] = None
+            pairs = [
+                (fact, rest)
+                for fact in self._not_negative
+                for monomial in fact.parts
+                for rest in cofactors.get(monomial, ())
+            ]
+            pairs.sort(key=lambda pair: self._new_products(*pair))
+            for fact, rest in dict.fromkeys(pairs):
+                if (fact, rest) not in done and len(done) < _MOST_PRODUCTS:
+                    done.add((fact, rest))
+                    self._multiply(fact, Term({rest: 1}))
+
+    def _new_products(self, fact: Term, rest: Monomial) -> int:
+        return sum(tuple(sorted(x + rest)) not in self._monomials for x in fact.parts)
+
+    def _multiply(self, fact: Term, factor: Term) -> None:
+        holds = self.facts.not_negative(self.polynomial(fact))
+        excess = factor - max(factor.low, 0)
+        times, has_sign = (
+            self.facts.not_negative(self.polynomial(x)) for x in (fact * excess, excess)
+        )
+        self.facts.assume(times, [holds, has_sign])
+
+
+def _quotient(whole: Term, divisor: Term) -> Term:
+    """With `(a * c - 1) // (b * c)` as `(a - 1) // b`."""
+    for factor in divisor.args:
+        (a, left), (b, right) = (each.divided(factor.term) for each in (whole + 1, divisor))
+        if factor.low >= 1 and left == right == ZERO:
+            return _quotient(a - 1, b)
+    return div(whole, divisor)
+
+
+def _halves(monomial: Monomial) -> Iterable[tuple[Monomial, Monomial]]:
+    for count in (1, 2)[: len(monomial) - 1]:
+        for places in itertools.combinations(range(len(monomial)), count):
+            part = tuple(monomial[at] for at in places)
+            yield part, tuple(x for at, x in enumerate(monomial) if at not in places)

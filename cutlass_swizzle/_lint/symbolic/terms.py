@@ -1,0 +1,295 @@
+"""`Term`: an integer, as a polynomial over atoms. `Cond`: a statement about terms.
+
+Equal atoms and conditions are one object, and a term is always multiplied out, so that the same
+arithmetic looks the same however it was written.
+"""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+from weakref import WeakValueDictionary
+
+HUGE = 2**200  # stands for no bound
+PROGRAM_OPS = frozenset({"pid", "lane", "counter", "element"})  # they vary within one launch
+_serials = itertools.count()
+_interned: WeakValueDictionary[object, Any] = WeakValueDictionary()
+
+
+class Node:
+    """`leaves` are the variables, loads and unknowns on which a value depends."""
+
+    args: tuple[Any, ...]
+
+    @functools.cached_property
+    def atoms(self) -> frozenset[Atom]:
+        """All of them, at any depth, with those of the variables' extents."""
+        return frozenset[Atom]().union(*(each.atoms for each in self.args))
+
+    @functools.cached_property
+    def operands(self) -> frozenset[Atom]:
+        """The atoms at any depth, without those of the extents."""
+        own = frozenset({self} if isinstance(self, Atom) else ())
+        return own.union(*(each.operands for each in self.args))
+
+    @functools.cached_property
+    def leaves(self) -> frozenset[Atom]:
+        return frozenset(each for each in self.operands if each.name)
+
+    @functools.cached_property
+    def inputs(self) -> frozenset[Atom]:
+        """The wrapper's values on which it, or the extent of one of its variables, depends."""
+        return frozenset(each for each in self.atoms if each.op in ("size", "opaque"))
+
+    @functools.cached_property
+    def variables(self) -> frozenset[Atom]:
+        return frozenset(each for each in self.leaves if each.op in PROGRAM_OPS)
+
+    def has(self, *ops: str) -> bool:
+        return any(each.op in ops for each in self.operands)
+
+    @property
+    def is_uniform(self) -> bool:
+        """The same throughout a launch."""
+        return not self.variables and not self.has("load", "unknown")
+
+
+class Atom(Node):
+    """What a polynomial cannot say. Where it has an `extent`, 0 <= atom < extent.
+
+    size                  an input of the wrapper, which a witness may choose
+    opaque                a value of the wrapper that was not followed
+    base                  the address of a tensor
+    pid, lane, counter    a program's id, a place in a block, a loop's iteration
+    element               an index into a tensor, or a variable that stands for others
+    load, unknown         a value from memory, or one of the kernel's that was not followed
+    any other             an operation on `args`
+    """
+
+    op: str
+    name: str
+    low: int
+    high: int
+    extent: Term | None
+    serial: int
+
+    def __lt__(self, other: Atom) -> bool:
+        return self.serial < other.serial
+
+    def __repr__(self) -> str:
+        return self.name if not self.args else f"{self.name or self.op}{self.args}"
+
+    @functools.cached_property
+    def atoms(self) -> frozenset[Atom]:
+        parts = (*self.args, self.extent) if self.extent else self.args
+        return frozenset({self}).union(*(each.atoms for each in parts))
+
+    @functools.cached_property
+    def term(self) -> Term:
+        return Term({(self,): 1})
+
+
+def atom(
+    op: str,
+    *args: Term | Cond,
+    name: str = "",
+    low: int = -HUGE,
+    high: int = HUGE,
+    extent: Term | None = None,
+) -> Atom:
+    if extent is not None:
+        low, high = 0, max(0, min(high, extent.high - 1))
+    key = (op, args, name, low, high, extent)
+    found: Atom | None = _interned.get(key)
+    if found is None:
+        found = _interned[key] = Atom()
+        vars(found).update(op=op, args=args, name=name, low=low, high=high, extent=extent)
+        found.serial = next(_serials)
+    return found
+
+
+Monomial = tuple[Atom, ...]
+
+
+class Term(Node):
+    """
+    >>> m, n = (atom("size", name=name, low=1, high=9).term for name in "MN")
+    >>> (m + 1) * n - n, ((m + 1) * n).high
+    (M*N, 90)
+    """
+
+    def __init__(self, parts: dict[Monomial, int]) -> None:
+        self.parts = {monomial: c for monomial, c in parts.items() if c}
+        self._hash = hash(frozenset(self.parts.items()))
+
+    @staticmethod
+    def of(value: Term | int) -> Term:
+        return value if isinstance(value, Term) else Term({(): int(value)})
+
+    @functools.cached_property
+    def args(self) -> tuple[Atom, ...]:  # type: ignore[override]
+        return tuple(dict.fromkeys(each for monomial in self.parts for each in monomial))
+
+    @property
+    def offset(self) -> int:
+        return self.parts.get((), 0)
+
+    @property
+    def constant(self) -> int | None:
+        return None if self.args else self.offset
+
+    @property
+    def atom(self) -> Atom | None:
+        """The atom that is the whole of it."""
+        return self.args[0] if self.args and self.parts == {self.args[:1]: 1} else None
+
+    @functools.cached_property
+    def _bounds(self) -> tuple[int, int]:
+        total_low = total_high = 0
+        for monomial, coefficient in self.parts.items():
+            low = high = coefficient
+            for each in monomial:
+                corners = (low * each.low, low * each.high, high * each.low, high * each.high)
+                low, high = min(corners), max(corners)
+            total_low, total_high = total_low + low, total_high + high
+        return total_low, total_high
+
+    @property
+    def low(self) -> int:
+        return self._bounds[0]
+
+    @property
+    def high(self) -> int:
+        return self._bounds[1]
+
+    def only(self, keep: Callable[[Monomial], object]) -> Term:
+        return Term({monomial: c for monomial, c in self.parts.items() if keep(monomial)})
+
+    def coefficient(self, factor: Atom) -> Term:
+        """What `factor` is multiplied by."""
+        return self.divided(factor.term)[0]
+
+    def divided(self, divisor: Term) -> tuple[Term, Term]:
+        """The whole multiples of `divisor`, and the rest."""
+        if not divisor.parts:
+            return ZERO, self
+        lead = max(divisor.parts, key=lambda monomial: (len(monomial), monomial))
+        quotient = {}
+        for monomial, c in self.parts.items():
+            if c % divisor.parts[lead] == 0 and (rest := _without(monomial, lead)) is not None:
+                quotient[rest] = c // divisor.parts[lead]
+        whole = Term(quotient)
+        remainder = self - whole * divisor
+        return (
+            (whole, remainder)
+            if remainder.parts.keys() <= self.parts.keys() | {()}
+            else (ZERO, self)
+        )
+
+    def __add__(self, other: Term | int) -> Term:
+        parts = dict(self.parts)
+        for monomial, c in Term.of(other).parts.items():
+            parts[monomial] = parts.get(monomial, 0) + c
+        return Term(parts)
+
+    def __mul__(self, other: Term | int) -> Term:
+        parts: dict[Monomial, int] = {}
+        for y, b in Term.of(other).parts.items():
+            for x, a in self.parts.items():
+                monomial = tuple(sorted(x + y)) if x and y else x or y
+                parts[monomial] = parts.get(monomial, 0) + a * b
+        return Term(parts)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> Term:
+        return self * -1
+
+    def __sub__(self, other: Term | int) -> Term:
+        return self + -other
+
+    def __rsub__(self, other: int) -> Term:
+        return -self + other
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Term) and self._hash == other._hash and self.parts == other.parts
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __repr__(self) -> str:
+        words = (
+            "*".join(map(repr, monomial if c == 1 and monomial else (c, *monomial)))
+            for monomial, c in self.parts.items()
+        )
+        return " + ".join(words).replace("+ -", "- ") or "0"
+
+
+def _without(monomial: Monomial, factors: Monomial) -> Monomial | None:
+    rest = list(monomial)
+    for each in factors:
+        if each not in rest:
+            return None
+        rest.remove(each)
+    return tuple(rest)
+
+
+ZERO, ONE = Term.of(0), Term.of(1)
+
+
+def product(terms: Iterable[Term]) -> Term:
+    return math.prod(terms, start=ONE)
+
+
+class Cond(Node):
+    """`op` is ">=" or "==" of a term against 0, "and", or "not"."""
+
+    op: str
+    serial: int
+
+    def __and__(self, other: Cond) -> Cond:
+        return all_of([self, other])
+
+    def __or__(self, other: Cond) -> Cond:
+        return any_of([self, other])
+
+    def __invert__(self) -> Cond:
+        if self.op == ">=":
+            return cond(">=", -self.args[0] - 1)
+        inner: Cond = self.args[0] if self.op == "not" else cond("not", self)
+        return inner
+
+    @property
+    def conjuncts(self) -> tuple[Cond, ...]:
+        return self.args if self.op == "and" else (self,)
+
+    def __repr__(self) -> str:
+        return f"{self.op}{self.args}" if self.op.isalpha() else f"{self.args[0]} {self.op} 0"
+
+
+def cond(op: str, *args: Term | Cond) -> Cond:
+    found: Cond | None = _interned.get((op, args))
+    if found is None:
+        found = _interned[op, args] = Cond()
+        vars(found).update(op=op, args=args, serial=next(_serials))
+    return found
+
+
+TRUE = cond("and")
+FALSE = ~TRUE
+
+
+def all_of(conds: Iterable[Cond]) -> Cond:
+    parts = {part for each in conds for part in each.conjuncts}
+    if FALSE in parts or any(
+        each.op == "not" and parts >= {*each.args[0].conjuncts} for each in parts
+    ):
+        return FALSE
+    return parts.pop() if len(parts) == 1 else cond("and", *sorted(parts, key=lambda c: c.serial))
+
+
+def any_of(conds: Iterable[Cond]) -> Cond:
+    return ~all_of(~each for each in conds)
