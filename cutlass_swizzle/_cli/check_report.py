@@ -65,7 +65,8 @@ def _witness(witness: dict[str, Any]) -> str:
     shapes = (f"{name} {' x '.join(map(str, x))}" for name, x in witness["shapes"].items())
     values = witness["arguments"] | witness.get("config", {})
     numbers = (f"{name}={value}" for name, value in values.items() if "stride" not in name)
-    parts = ", ".join(shapes), ", ".join(numbers), f"grid {tuple(witness['grid'])}"
+    strides = (f"{name} at strides {x}" for name, x in witness.get("strides", {}).items())
+    parts = *map(", ".join, (shapes, strides, numbers)), f"grid {tuple(witness['grid'])}"
     return "; ".join(filter(None, parts))
 
 

@@ -19,6 +19,7 @@ CODES = {
     "wrong-operand-tile": "SWZ301",
     "incomplete-reduction": "SWZ302",
     "repeated-reduction": "SWZ303",
+    "padding-in-sum": "SWZ304",
     "division-by-zero": "SWZ401",
     "grid-limit": "SWZ402",
     "overflow": "SWZ501",

@@ -166,6 +166,8 @@ class Calls(Objects):
         """Forgets what code that is not followed may have changed."""
         if isinstance(value, Tensor):
             value.storage.users.append(self.node)
+        elif isinstance(value, Record) and value.kind == "TensorDescriptor":
+            self.lose(value.fields.get("base"))
         elif isinstance(value, list | dict | tuple):
             for each in value.values() if isinstance(value, dict) else value:
                 self.lose(each, keeps_lists)

@@ -11,6 +11,7 @@ from ..._read.source import last_name, quoted
 from ..reading.expressions import is_key, symbol_of
 from ..reading.modules import bound_names
 from ..reading.values import (
+    Class,
     Function,
     Opaque,
     Range,
@@ -95,9 +96,10 @@ class Statements(Calls):
             self.inputs.doubts |= self.sources_of(used)
         for each in used:
             self.lose(each)
-        for each in nodes:
-            if isinstance(each, ast.Attribute) and isinstance(each.ctx, ast.Store):
-                self.attributes = {key: self.result() for key in self.attributes}
+        stored = {
+            x.attr for x in nodes if isinstance(x, ast.Attribute) and type(x.ctx) is ast.Store
+        }
+        self.attributes |= {key: self.result() for key in self.attributes if key[1] in stored}
         self._forget(bound_names(statement), used)
 
     def _forget(self, names: Iterable[str], used: Value) -> None:
@@ -137,6 +139,8 @@ class Statements(Calls):
                 )
             case ast.FunctionDef():
                 self.scope[node.name] = self.defined(node)
+            case ast.ClassDef():
+                self.scope[node.name] = Class(self.source, node)
             case ast.Import() | ast.ImportFrom():
                 self.scope.update(self.imported(node))
             case ast.Return():

@@ -62,7 +62,7 @@ class Tensor:
     def limits(self, most: int) -> list[Cond]:
         pairs = zip(self.shape, self.strides, strict=True)
         last = sum(((size - 1) * stride for size, stride in pairs), ZERO)
-        return [below(last, most), at_most(self.numel, most)]
+        return [below(last, most), *_size_limits(self.shape, most)]
 
     def substituted(self, substitution: Substitution) -> Tensor:
         shape, strides, contents = (
@@ -92,6 +92,12 @@ class Sizes:
         return self.tensor.strides if self.are_strides else self.tensor.shape
 
 
+def _size_limits(shape: Shape, most: int) -> list[Cond]:
+    """A matrix of a batch is within the limit too, which a prover is slow to see."""
+    has_matrices = all_of(at_most(1, size) for size in shape[:-2])
+    return [at_most(product(shape), most), ~has_matrices | at_most(product(shape[-2:]), most)]
+
+
 def row_major(shape: Shape) -> Shape:
     return tuple(product(shape[at + 1 :]) for at in range(len(shape)))
 
@@ -116,6 +122,8 @@ class Tensors:
 
     def _any(self, value: Opaque, rank: Rank, count: int) -> Tensor:
         inputs = self._inputs
+        # A tensor that an object holds may be of any size too, though its numbers may not.
+        value = replace(value, kind="argument") if value.kind == "attribute" else value
         # With its rank unknown, one dimension stands for all of them.
         most = inputs.bounds.elements if count == 1 else inputs.bounds.dimension
         shape = tuple(inputs.size(value, f".shape[{at}]", 1, most) for at in range(count))
@@ -143,7 +151,7 @@ class Tensors:
 
     def new(self, name: str, origin: str, shape: Shape, dtype: DType) -> Tensor:
         self._inputs.require(all_of(at_most(0, size) for size in shape))
-        self._inputs.limits.append(at_most(product(shape), self._inputs.bounds.elements))
+        self._inputs.limits += _size_limits(shape, self._inputs.bounds.elements)
         return Tensor(Storage(self._inputs.unique(name), origin), shape, row_major(shape), dtype)
 
     def like(self, model: Tensor, name: str, origin: str, dtype: DType) -> Tensor:

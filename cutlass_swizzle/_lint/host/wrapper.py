@@ -1,19 +1,16 @@
-"""Reading a wrapper along one path: its globals, the autotuner, and each launch of one kernel."""
+"""Reading a wrapper along one path: the autotuner, and each launch of one kernel."""
 
 from __future__ import annotations
 
 import ast
-import builtins
-from collections import ChainMap
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from ..._check.proving.deadline import Deadline
 from ..._read.source import Source, is_jit, last_name, parameters, quoted
 from ..reading.expressions import UNKNOWN_KEYWORDS
-from ..reading.modules import Module, neighbour
 from ..reading.values import (
-    External,
+    Class,
     Function,
     Method,
     Opaque,
@@ -27,17 +24,16 @@ from ..reading.values import (
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, TRUE, Atom, Cond, all_of, atom
 from .calls import decorated
+from .classes import Classes
 from .inputs import Inputs
 from .launch import Launch
-from .statements import Statements
 from .tensors import Sizes, Storage, Tensor
 
 ANY_ARGUMENT = "*"  # among the doubts
 _PLAIN_DECORATORS = {"jit", "libentry", "staticmethod"}
-_OF_TRITON = {"cdiv", "next_power_of_2", "autotune", "heuristics", "libtuner", "Config"}
 
 
-class Wrapper(Statements):
+class Wrapper(Classes):
     def __init__(
         self,
         source: Source,
@@ -49,7 +45,6 @@ class Wrapper(Statements):
         super().__init__(source, inputs, deadline)
         self.kernel, self.leads, self.unread = kernel, leads, []
         self.launches: list[Launch] = []
-        self._globals: dict[tuple[Source, str], Value] = {}
 
     def read(self, function: ast.FunctionDef, constants: Mapping[str, Value]) -> None:
         self._constants, given = constants, {}
@@ -63,7 +58,7 @@ class Wrapper(Statements):
             if name in constants:
                 given[name] = constants[name]
             elif name in ("self", "cls", "ctx"):
-                own = (self.source, owner) if isinstance(owner, ast.ClassDef) else None
+                own = Class(self.source, owner) if isinstance(owner, ast.ClassDef) else None
                 given[name] = Opaque(name, "attribute", owner=None if name == "ctx" else own)
             elif isinstance(usual, bool) or last_name(annotations[name]) == "bool":
                 given[name] = self.inputs.flag(value)
@@ -75,91 +70,6 @@ class Wrapper(Statements):
                         self.inputs.paths.least.setdefault(name, usual)
         rest = {x.arg: Opaque(x.arg) for x in (function.args.vararg, function.args.kwarg) if x}
         self.entered(Function(self.source, function), given | rest)
-
-    def global_named(self, name: str) -> Value:
-        return self.global_of(self.source, name)
-
-    def global_of(self, source: Source, name: str) -> Value:
-        if (source, name) not in self._globals:
-            self._globals[source, name] = Opaque(name)  # while it is worked out
-            self._globals[source, name] = self._worked_out(source, name)
-        return self._globals[source, name]
-
-    def _worked_out(self, source: Source, name: str) -> Value:
-        module = Module.of(source)
-        if name in module.volatile:
-            return Opaque(name)
-        if name not in module.setters:
-            for other in filter(None, (neighbour(source, each) for each in source.starred)):
-                if name in Module.of(other).setters:
-                    return self.global_of(other, name)
-            is_known = hasattr(builtins, name) or name in ("tl", "triton", "torch")
-            return External(source.full_name(ast.Name(name))) if is_known else Opaque(name)
-        outer = (
-            self.source,
-            self.scope,
-            self.node,
-            self.target,
-            self.inputs.under,
-            self.has_launched,
-        )
-        self.source, self.scope, self.inputs.under = source, ChainMap(), TRUE
-        self.has_launched = False
-        try:
-            self.run(module.setters[name])
-            return self.scope.get(name, Opaque(name))
-        finally:
-            (
-                self.source,
-                self.scope,
-                self.node,
-                self.target,
-                self.inputs.under,
-                self.has_launched,
-            ) = outer
-
-    def imported(self, node: ast.Import | ast.ImportFrom) -> dict[str, Value]:
-        found: dict[str, Value] = {}
-        for alias in node.names:
-            name = alias.asname or alias.name.partition(".")[0]
-            found[name] = Record(
-                "import", {"of": self.source, "name": self.source.full_name(ast.Name(name))}
-            )
-        return found
-
-    def _value(self, node: ast.expr) -> Value:
-        value = self.resolved(super()._value(node))
-        return self.lost[id(value)][1] if id(value) in self.lost else value
-
-    def resolved(self, value: Value) -> Value:
-        """An import is followed only when its name is used, as that means parsing another file."""
-        for _ in range(8):  # through packages that pass a name on
-            if not (isinstance(value, Record) and value.kind == "import"):
-                return value
-            source, dotted = value.fields["of"], value.fields["name"]
-            module, _dot, name = dotted.rpartition(".")
-            module += "." * (not module.strip(".") and bool(_dot))
-            if name in _OF_TRITON:
-                return External(dotted)
-            other = neighbour(source, module)
-            if other and name in Module.of(other).setters and other.path != source.path:
-                value = self.global_of(other, name)
-            elif other := neighbour(source, dotted):
-                return Record("module", {"": other})
-            else:
-                return External(dotted)
-        return External(dotted)
-
-    def attribute(self, owner: Value, name: str) -> Value:
-        if isinstance(owner, Record) and owner.kind == "module":
-            return self.resolved(self.global_of(owner.fields[""], name))
-        if isinstance(owner, Opaque) and owner.owner and (owner, name) not in self.attributes:
-            source, definition = owner.owner
-            for each in definition.body:
-                if isinstance(each, ast.FunctionDef) and each.name == name and name in self.leads:
-                    is_static = "staticmethod" in map(last_name, each.decorator_list)
-                    return Function(source, each, bound=() if is_static else (owner,))
-        return super().attribute(owner, name)
 
     def defined(self, node: ast.FunctionDef) -> Value:
         function = Function(self.source, node, self.scope)

@@ -10,6 +10,8 @@ from typing import NamedTuple
 from ..reading.values import Place, Unreadable, Value
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, atom
+from . import padding
+from .padding import Region
 
 Shape = tuple[Term, ...]
 
@@ -34,6 +36,14 @@ class Read(NamedTuple):
     is_multiplied: bool = False  # by `tl.dot`
 
 
+class Leak(NamedTuple):
+    """Where `when` holds, a sum takes a lane of padding that is not 0, or not known to be."""
+
+    when: Cond
+    place: Place
+    is_certain: bool
+
+
 @dataclass(frozen=True)
 class Block:
     """A value is exact, as if no type were too narrow; `overflows` are the conditions for that."""
@@ -46,6 +56,9 @@ class Block:
     overflows: frozenset[Overflow] = frozenset()
     reads: frozenset[Read] = frozenset()
     sources: frozenset[Atom] = frozenset()  # the leaves of a value that is not followed
+    fill: float | None = None  # of every lane, in a constant
+    regions: frozenset[Region] = frozenset()
+    leaks: frozenset[Leak] = frozenset()
 
     @property
     def leaves(self) -> frozenset[Atom]:
@@ -55,6 +68,14 @@ class Block:
     def base(self) -> Atom | None:
         """Of a pointer."""
         return next((each for each in self.leaves if each.op == "base"), None)
+
+    def parts(self, shape: Shape | None) -> list[Region]:
+        """Its regions and the rest, as an operand whose result has this shape."""
+        if isinstance(self.value, Cond) and not self.regions:
+            return [Region(self.value, 1, False), Region(~self.value, 0, False)]
+        number = self.value.constant if isinstance(self.value, Term) else self.fill
+        data = padding.OWN if self.shape == shape else padding.DATA
+        return padding.parts(self.regions, data if number is None else padding.constant(number))
 
     def substituted(self, values: Mapping[Atom, Term], shape: Shape | None) -> Block:
         put = sym.Substitution(values)
@@ -68,12 +89,15 @@ class Block:
             reads=frozenset(
                 x._replace(offset=put(x.offset), guard=put(x.guard)) for x in self.reads
             ),
+            regions=frozenset(x._replace(when=put(x.when)) for x in self.regions),
+            leaks=frozenset(x._replace(when=put(x.when)) for x in self.leaks),
         )
 
     def moved(self, place_of: Callable[[Atom, int], Term], shape: Shape | None) -> Block:
         """`place_of` is given each lane with its axis, counted from the last."""
         nodes = [self.value, *(x for each in self.overflows for x in (each.value, each.when))]
         nodes += [x for each in self.reads for x in (each.offset, each.guard)]
+        nodes += [*(each.when for each in self.regions), *(each.when for each in self.leaks)]
         found = {each for node in nodes if node is not None for each in node.variables}
         lanes = (each for each in sorted(found) if each.op == "lane" and each.name.isdigit())
         return self.substituted({each: place_of(each, int(each.name)) for each in lanes}, shape)
@@ -84,7 +108,8 @@ class Block:
         if not test.has("load", "unknown"):
             reads = frozenset(each._replace(guard=each.guard & test) for each in reads)
         overflows = frozenset(each._replace(when=each.when & test) for each in self.overflows)
-        return replace(self, reads=reads, overflows=overflows)
+        leaks = frozenset(each._replace(when=each.when & test) for each in self.leaks)
+        return replace(self, reads=reads, overflows=overflows, leaks=leaks)
 
     def needed_exactly(self, when: Cond = TRUE) -> frozenset[Overflow]:
         """Sums and products may wrap round on the way. Any other use needs the value to fit."""
@@ -137,7 +162,7 @@ def as_block(value: Value) -> Block:
         case Cond():
             return Block(value=value)
         case float():
-            return Block()
+            return Block(fill=value)
     raise Unreadable(value.why if isinstance(value, Lost) else "a value is no number or tensor")
 
 
@@ -155,7 +180,21 @@ def unfollowed(*operands: Block) -> Block:
         broadcast(each.shape for each in operands),
         reads=frozenset[Read]().union(*(each.reads for each in operands)),
         sources=frozenset[Atom]().union(*(each.leaves for each in operands)),
+        regions=padding.lost(x for each in operands for x in each.regions),
+        leaks=frozenset[Leak]().union(*(each.leaks for each in operands)),
     )
+
+
+def with_padding(op: str, result: Block, *operands: Block) -> Block:
+    """`result`, with what this operation makes of its operands' padding."""
+    if not (any(each.regions for each in operands) or op == "cast"):
+        return result
+    regions = padding.combined(op, [each.parts(result.shape) for each in operands])
+    return replace(result, regions=frozenset(each for each in regions if has_lanes(each.when)))
+
+
+def has_lanes(test: Cond) -> bool:
+    return any(each.op == "lane" for each in test.variables)
 
 
 def zipped(merge: Callable[[Value, Value], Value], a: Value, b: Value) -> Value:

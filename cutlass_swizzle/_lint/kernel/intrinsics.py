@@ -7,11 +7,21 @@ from dataclasses import replace
 
 from ..._read.source import quoted
 from ..reading.library import library_call
-from ..reading.values import DTYPES, DType, External, Method, Range, Record, Unreadable, Value
+from ..reading.values import (
+    DTYPES,
+    DType,
+    External,
+    Method,
+    Range,
+    Record,
+    Unreadable,
+    Value,
+    is_constant,
+)
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, ONE, TRUE, Cond, Term
 from . import shapes
-from .blocks import Block, Window, as_block, lane, unfollowed
+from .blocks import Block, Window, as_block, lane, unfollowed, with_padding
 from .memory import Memory
 
 _PARAMETERS = {
@@ -85,7 +95,7 @@ class Intrinsics(Memory):
             case Method(owner=Block() | Window() | Term() | Cond() | int() | float()):
                 return self.intrinsic(callee.name, [callee.owner, *args], keywords)
             case External(name="float"):
-                return 0.5  # no float's value is followed
+                return float(args[0]) if is_constant(args) else unfollowed(as_block(args[0]))
             case External(name="min" | "max" as op):
                 return functools.reduce(functools.partial(self.binary, op), args)
             case External() if "." not in callee.name and callee.name not in _NO_EFFECT:
@@ -120,6 +130,8 @@ class Intrinsics(Memory):
         if any(each.base for each in blocks) or any(isinstance(x, Window) for x in given):
             raise Unreadable(f"{quoted(self.node)} is given a pointer, and is not followed")
         result = unfollowed(*blocks)
+        if len(blocks) == len(args) == 1:
+            result = with_padding(name, result, *blocks)
         if name in _SAME_SHAPE:
             result = replace(result, reads=frozenset())
         if name == "split" and result.shape:
@@ -235,13 +247,17 @@ class Intrinsics(Memory):
                 axes.insert(axis % (len(axes) + 1), None)
                 return shapes.permuted(block, axes)
             case "dot", Block() as a, Block() as b, start:
-                result = shapes.multiplied(a, b, self.unique("k"))
-                return result if start is None else unfollowed(result, as_block(start))
+                result = shapes.multiplied(a, b, self.unique("k"), self.place)
+                return result if start is None else self.on_blocks("+", result, as_block(start))
             case _, tuple(blocks), axis if name in _REDUCTIONS:
                 return tuple(self._of_shapes(name, [each, axis], keywords) for each in blocks)
             case _, Block() as block, None | int() as axis if name in _REDUCTIONS:
                 result = shapes.reduced(
-                    block, axis, bool(keywords.get("keep_dims")), self.unique("k")
+                    block,
+                    axis,
+                    bool(keywords.get("keep_dims")),
+                    self.unique("k"),
+                    self.place if name == "sum" else None,
                 )
                 return (result, result) if keywords.get("return_indices") else result
         return NotImplemented

@@ -106,7 +106,8 @@ class Loops(Intrinsics):
                 return unfollowed(block, Block(sources=frozenset({counter})))
             mark = atom("unknown", *lanes_of(block.shape), name=self.unique("carried"))
             marks.add(mark)
-            return replace(block, value=block.value + mark.term, bits=block.bits or 32)
+            value = block.value + mark.term
+            return replace(block, value=value, bits=block.bits or 32, regions=frozenset())
 
         entering = {name: zipped(marked, value, value) for name, value in before.items()}
 
@@ -189,9 +190,8 @@ def _after_loop(carried: Value, left: Value) -> Block:
     value, last = as_block(carried), as_block(left)
     if value.value is not None:
         return value
-    return replace(
-        value, reads=last.reads, sources=value.sources | {x for x in last.leaves if x.op != "base"}
-    )
+    sources = value.sources | {each for each in last.leaves if each.op != "base"}
+    return replace(value, reads=last.reads, sources=sources, regions=last.regions, leaks=last.leaks)
 
 
 def _iterations(test: Cond, counter: Atom) -> Term | None:

@@ -9,8 +9,9 @@ from ..._read.source import quoted
 from ..reading.values import DType, Value
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, TRUE, Atom, Cond, Term, atom
-from .blocks import Block, Read, Window, as_block, lanes_of, unfollowed
+from .blocks import Block, Read, Window, as_block, has_lanes, lanes_of, unfollowed
 from .operators import Operators
+from .padding import Region, tidied
 from .trace import Access, Gap
 
 _INT64 = DType.named("int64")
@@ -81,7 +82,9 @@ class Memory(Operators):
             loaded, reads = known, frozenset()
         if given and isinstance(given.value, Term) and not given.value.has("load"):
             loaded = sym.where(enabled, loaded, given.value)
-        return Block(shape, loaded, is_narrow=FALSE, reads=reads)
+        fill = given.parts(shape)[-1].fill if given else 0
+        regions = tidied([Region(~enabled, fill, True)] if has_lanes(enabled) else ())
+        return Block(shape, loaded, is_narrow=FALSE, reads=reads, regions=regions)
 
     def _contents(self, read: Read) -> Term | None:
         tensor = self.launch.tensors[read.base]

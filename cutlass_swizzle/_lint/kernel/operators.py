@@ -14,8 +14,21 @@ from ..reading.expressions import COMPARISONS, Expressions, on_terms
 from ..reading.values import DType, External, Opaque, Unreadable, Value
 from ..symbolic import arithmetic as sym
 from ..symbolic.prover import Prover
-from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, atom
-from .blocks import Block, Lost, Overflow, as_block, fits, lane, lanes_of, unfollowed, zipped
+from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, all_of, atom
+from .blocks import (
+    Block,
+    Lost,
+    Overflow,
+    as_block,
+    fits,
+    has_lanes,
+    lane,
+    lanes_of,
+    unfollowed,
+    with_padding,
+    zipped,
+)
+from .padding import tidied
 from .trace import Division, Trace
 
 _WRAPPING = {"+", "-", "*", "<<"}
@@ -105,6 +118,21 @@ class Operators(Expressions):
         if all(isinstance(each, int | Term) for each in (yes, no)) and self.truth(test).is_uniform:
             return sym.where(self.truth(test), yes, no)
         a, b = as_block(yes), as_block(no)
+        result = self._selected(test, a, b)
+        if not (a.regions or b.regions or result.value is None):
+            return result
+        # Each lane takes either side, as far as data decide.
+        tests = test.value.conjuncts if isinstance(test.value, Cond) else ()
+        known = all_of(each for each in tests if not _is_lane_data(each))
+        first = a if known is test.value else with_padding("either", unfollowed(a, b), a, b)
+        regions = (
+            each._replace(when=each.when & holds)
+            for side, holds in ((first, known), (b, ~known))
+            for each in side.parts(None)
+        )
+        return replace(result, regions=frozenset(x for x in tidied(regions) if has_lanes(x.when)))
+
+    def _selected(self, test: Block, a: Block, b: Block) -> Block:
         if test.value is None and (a.value is None or b.value is None):
             return unfollowed(test, a, b)
         holds = self.truth(test)
@@ -151,6 +179,11 @@ class Operators(Expressions):
         return sym.at_most(1, self.uniform(self.unique("comparison")))
 
     def on_blocks(self, op: str, a: Block, b: Block) -> Block:
+        result = self._on_blocks(op, a, b)
+        is_index = result.base or isinstance(result.value, Cond)
+        return replace(result, regions=frozenset()) if is_index else with_padding(op, result, a, b)
+
+    def _on_blocks(self, op: str, a: Block, b: Block) -> Block:
         is_pointer = bool(a.base or b.base) and op in "+-"
         if op == "/" or ((a.value is None or b.value is None) and not is_pointer):
             is_mask = op in "&|" and any(isinstance(each.value, Cond) for each in (a, b))
@@ -209,7 +242,10 @@ class Operators(Expressions):
         block, name = as_block(value), dtype.name if isinstance(dtype, DType) else None
         if block.value is None or block.base or not (name and "int" in name):
             sources = frozenset(each for each in block.leaves if each.op != "base")
-            return replace(unfollowed(block), sources=sources)
+            fill = block.value.constant if isinstance(block.value, Term) else block.fill
+            return with_padding(
+                "cast", replace(unfollowed(block), sources=sources, fill=fill), block
+            )
         if name == "int1":
             return replace(block, value=self.truth(block))
         term = self.term(block)
@@ -241,3 +277,8 @@ class Operators(Expressions):
         if owner.shape is None:
             return Block(None, sources=owner.leaves)
         return owner.moved(lambda each, axis: lane(kept[axis], each.extent or ONE), shape)
+
+
+def _is_lane_data(test: Cond) -> bool:
+    loaded = (each for each in test.operands if each.op in ("load", "unknown"))
+    return any(x.op == "lane" for each in loaded for x in each.variables)

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..reading.values import Place
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, ZERO, Atom, Term, atom, product
-from .blocks import Block, Shape, lane, lanes_of, unfollowed
+from ..symbolic.terms import ONE, ZERO, Atom, Term, any_of, atom, product
+from .blocks import Block, Leak, Shape, has_lanes, lane, lanes_of, unfollowed, with_padding
+from .padding import UNKNOWN
 
 
 def shapeless(*blocks: Block) -> Block:
@@ -42,33 +44,54 @@ def reshaped(block: Block, shape: Shape) -> Block:
     return block.moved(place_of, shape)
 
 
-def reduced(block: Block, axis: int | None, keeps_axes: bool, name: str) -> Block:
+def reduced(
+    block: Block, axis: int | None, keeps_axes: bool, name: str, summed_at: Place | None = None
+) -> Block:
     if (old := block.shape) is None:
         return replace(shapeless(block), shape=() if axis is None and not keeps_axes else None)
     gone = range(len(old)) if axis is None else [axis % len(old)]
     kept = [at for at in range(len(old)) if at not in gone or keeps_axes]
+    removed = {at: atom("lane", name=f"{name}.{at}", extent=old[at]) for at in gone}
 
     def place_of(each: Atom, axis: int) -> Term:
         if (at := len(old) - 1 - axis) in gone:
-            return atom("lane", name=f"{name}.{at}", extent=each.extent).term
+            return removed[at].term
         return lane(len(kept) - 1 - kept.index(at), each.extent or ONE)
 
     shape = tuple(ONE if at in gone else old[at] for at in kept)
-    moved = unfollowed(block).moved(place_of, shape)
-    return replace(moved, reads=frozenset(each._replace(is_summed=True) for each in moved.reads))
+    moved = _as_float(block).moved(place_of, shape)
+    reads = frozenset(each._replace(is_summed=True) for each in moved.reads)
+    return _without_lanes(replace(moved, reads=reads), [*removed.values()], summed_at)
 
 
-def multiplied(a: Block, b: Block, name: str) -> Block:
+def multiplied(a: Block, b: Block, name: str, place: Place) -> Block:
     if not (a.shape and b.shape and len(a.shape) > 1 and len(b.shape) > 1):
         return shapeless(a, b)
-    shape, depth = (*a.shape[:-1], b.shape[-1]), atom("lane", name=name, extent=a.shape[-1]).term
-    left, right = (
-        unfollowed(operand).moved(lambda each, axis, k=k: depth if axis == k else each.term, shape)  # type: ignore[misc]
-        for operand, k in ((a, 0), (b, 1))
-    )
+    shape, depth = (*a.shape[:-1], b.shape[-1]), atom("lane", name=name, extent=a.shape[-1])
+    left = _as_float(a).moved(lambda each, axis: (depth if axis == 0 else each).term, shape)
+    right = _as_float(b).moved(lambda each, axis: (depth if axis == 1 else each).term, shape)
     # What was summed before, such as a row's norm, is no operand of this product.
     reads = (
         each._replace(is_summed=True, is_multiplied=each.is_multiplied or not each.is_summed)
         for each in left.reads | right.reads
     )
-    return replace(unfollowed(left, right), reads=frozenset(reads))
+    products = replace(unfollowed(left, right), reads=frozenset(reads))
+    return _without_lanes(with_padding("*", products, left, right), [depth], place)
+
+
+def _as_float(block: Block) -> Block:
+    return with_padding("cast", unfollowed(block), block)
+
+
+def _without_lanes(block: Block, lanes: list[Atom], summed_at: Place | None) -> Block:
+    """Padding in the first of these lanes is of another axis, and stays. The rest is a tail."""
+    at_first = sym.Substitution(dict.fromkeys(lanes, ZERO))
+    is_real = ~any_of(at_first(each.when) for each in block.regions if each.is_padding)
+    leaks = {
+        Leak(each.when & is_real, summed_at, each.fill != UNKNOWN)
+        for each in block.regions
+        if summed_at and each.is_padding and each.fill != 0 and each.when.variables & {*lanes}
+    }
+    staying = (x._replace(when=at_first(x.when)) for x in block.regions if x.is_padding)
+    regions = frozenset(each for each in staying if has_lanes(each.when))
+    return replace(block, regions=regions, leaks=block.leaks | leaks)

@@ -29,6 +29,11 @@ class Access:
     place: Place
     written: Block | None = None
 
+    @property
+    def element_variables(self) -> frozenset[Atom]:
+        """Those that tell which element is written. Of an atomic, the others tell which part."""
+        return self.offset.variables if self.kind == "atomic" else frozenset(self.variables)
+
 
 class Division(NamedTuple):
     """The terms are right only if its divisor is positive."""

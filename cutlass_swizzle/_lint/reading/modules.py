@@ -37,6 +37,10 @@ class Module:
         }
         self.volatile: set[str] = set()  # globals that some function changes
         self.mentions: dict[ast.FunctionDef, set[str]] = {}
+        self.stored_attributes: dict[str, set[ast.AST]] = {}  # with the functions that assign each
+        for node in source.parents:
+            if isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load):
+                self.stored_attributes.setdefault(node.attr, set()).add(source.scope_of(node))
         for function in source.definitions:
             nodes = list(ast.walk(function))
             own = {*parameters(function), *(x for each in function.body for x in bound_names(each))}

@@ -44,7 +44,7 @@ class Opaque:
     name: str
     kind: str = "result"
     sources: frozenset[str] = frozenset()
-    owner: tuple[Source, ast.ClassDef] | None = None  # of `self`
+    owner: Class | None = None  # of `self`
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from ..symbolic.evaluation import NoValue
 from ..symbolic.terms import TRUE, Atom, Cond, Node, all_of
 from .contract import prover_for
 from .layout import Axis
-from .samples import Samples, Sizes
+from .samples import LAYOUTS, Samples, Sizes
 from .witnesses import Point, failing_point
 
 
@@ -53,8 +53,8 @@ class Case:
         if not self.samples.may_choose(fault):
             return None
         has_strides = any(".stride(" in each.name for each in fault.inputs)
-        for is_transposed in (False, True)[: 1 + has_strides]:
-            samples = Samples(self.launch, self.trace, True) if is_transposed else self.samples
+        for at, layout in enumerate(LAYOUTS if has_strides else LAYOUTS[:1]):
+            samples = Samples(self.launch, self.trace, layout) if at else self.samples
             for is_large in (False, True)[: 1 + at_any_size]:
                 self.prover.deadline.check()
                 try:

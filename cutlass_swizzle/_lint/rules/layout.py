@@ -133,3 +133,8 @@ def _is_rounded(size: Term) -> bool:
         if each.op == "div" and size.coefficient(each).divided(each.args[1])[1] == ZERO:
             return True
     return False
+
+
+def is_setting(test: Cond) -> bool:
+    """Whether it is the same throughout a launch, and no tensor's size decides it."""
+    return test.is_uniform and not any(".shape[" in each.name for each in test.inputs)

@@ -13,18 +13,19 @@ from ..host.launch import Launch
 from ..host.wrapper import ANY_ARGUMENT
 from ..kernel.trace import Trace
 from ..symbolic.evaluation import Evaluation, NoValue, Others
-from ..symbolic.terms import ONE, Atom, Node, Term
+from ..symbolic.terms import ONE, Atom, Node, Term, atom
 
 _REPAIRS = 24
 _USUAL_SMS = 132
+LAYOUTS = ("row-major", "column-major", "slices of wider tensors")
 Sizes = dict[Atom, Any]  # a number for each input, or an array of them
 
 
 class Samples:
-    """Strides are not drawn: tensors are row-major, or else all column-major."""
+    """The strides that the wrapper leaves open all follow one layout."""
 
-    def __init__(self, launch: Launch, trace: Trace, is_transposed: bool = False) -> None:
-        self._launch = launch
+    def __init__(self, launch: Launch, trace: Trace, layout: str = LAYOUTS[0]) -> None:
+        self._launch, self._layout = launch, layout
         self.tensors = {each.base: launch.tensors[each.base] for each in trace.accesses}
         shapes = [size for each in self.tensors.values() for size in each.shape]
         nodes: list[Node] = [*launch.grid, *shapes]
@@ -36,26 +37,28 @@ class Samples:
         while more := {x for each in facts if each.inputs & inputs for x in each.inputs} - inputs:
             inputs |= more
         self.facts = [each for each in facts if each.inputs & inputs]
-        self._strides = self._dense_strides(
-            {x for each in shapes for x in each.inputs}, is_transposed
-        )
+        self._strides = self._open_strides({x for each in shapes for x in each.inputs})
+        inputs.update(*(each.inputs for each in self._strides.values()))
         self.inputs = sorted(inputs - self._strides.keys(), key=lambda each: each.name)
         self._units = sorted(_units_in([*nodes, *launch.facts.conjuncts]))
         self._doubtful = {
             x for each in launch.facts.conjuncts if each.has("opaque") for x in each.inputs
         }
 
-    def _dense_strides(self, sizes: set[Atom], is_transposed: bool) -> dict[Atom, Term]:
+    def _open_strides(self, sizes: set[Atom]) -> dict[Atom, Term]:
         found: dict[Atom, Term] = {}
-        for tensor in self.tensors.values():
-            axes = [*zip(tensor.shape, tensor.strides, strict=True)][:: 1 if is_transposed else -1]
+        for base, tensor in self.tensors.items():
+            axes = [*zip(tensor.shape, tensor.strides, strict=True)]
+            axes = axes if self._layout == "column-major" else axes[::-1]
             inner = ONE
-            for size, stride in sorted(axes, key=lambda axis: axis[1] != ONE):
+            for at, (size, stride) in enumerate(sorted(axes, key=lambda axis: axis[1] != ONE), 1):
                 own = stride.atom
-                is_free = own and own.name and own not in sizes and own not in found
-                if own and is_free and own not in inner.inputs and inner.inputs <= sizes:
+                is_open = own and own.name and own not in sizes and own not in found
+                if own and is_open and own not in inner.inputs and inner.inputs <= sizes:
                     found[own] = inner
-                inner = found.get(own, stride) * size  # type: ignore[arg-type]
+                    if self._layout == LAYOUTS[2] and at == len(axes):
+                        found[own] *= atom("size", name=f"{base}.wider", low=1, high=2**16).term
+                inner = (found.get(own, stride) if own else stride) * size
         return found
 
     def may_choose(self, *nodes: Node) -> bool:
@@ -155,7 +158,11 @@ class Samples:
             for base, each in self.tensors.items()
             if each.shape
         }
-        return {"shapes": shapes, "arguments": found, "grid": [*map(evaluate, launch.grid)]}
+        witness = {"shapes": shapes, "arguments": found, "grid": [*map(evaluate, launch.grid)]}
+        if self._layout != LAYOUTS[0]:
+            strides = {x.name: [*map(evaluate, y.strides)] for x, y in self.tensors.items()}
+            witness["strides"] = strides
+        return witness
 
 
 def _units_in(nodes: Iterable[Node]) -> set[int]:
@@ -164,6 +171,7 @@ def _units_in(nodes: Iterable[Node]) -> set[int]:
     for each in set[Atom]().union(*(each.atoms for each in nodes)):
         terms = [each.extent] if each.op == "lane" else []
         terms += each.args[1:] if each.op in ("div", "mod") else ()
+        terms += each.args if each.op in ("min", "max") else ()
         tests = each.args[0].conjuncts if each.op == "where" else ()
         terms += (x.args[0] for x in tests if x.op in (">=", "==") and x.is_uniform)
         found |= {abs(c) for term in terms if term for c in term.parts.values() if abs(c) <= 2**16}

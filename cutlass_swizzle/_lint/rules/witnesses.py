@@ -90,9 +90,7 @@ class TooLarge(Exception):
 
 def every_point(samples: Samples, sizes: Sizes, variables: Sequence[Atom], guard: Cond) -> Grid:
     extents: dict[Atom, Any] = {}
-    axes = sorted(
-        {*variables, *(x for each in variables for x in each.atoms if x.variables == {x})}
-    )
+    axes = sorted({x for each in variables for x in each.atoms if x.variables == {x}} - {*sizes})
     lengths = [1] * len(axes)
 
     def value(each: Atom, evaluate: Evaluation) -> Any:
@@ -116,14 +114,19 @@ def every_point(samples: Samples, sizes: Sizes, variables: Sequence[Atom], guard
 
 
 def small_instances(
-    samples: Samples, variables: Sequence[Atom], watched: Sequence[Term]
+    samples: Samples, variables: Sequence[Atom], watched: Sequence[Term], inner: Sequence[Atom] = ()
 ) -> Iterator[Sizes]:
-    """The smallest first, each with other extents or other remainders than those before it."""
+    """The smallest first, each with other extents or other remainders than those before it.
+
+    Only the points of `variables` are costly. The `inner` ones are gone through for a few of them.
+    """
     sizes = samples.drawn(_INSTANCES, is_large=False)
     count = len(next(iter(sizes.values()))) if sizes else 1
     evaluate = samples.at(sizes, lambda each, _: 0 if each.variables else None)
     extents = [np.broadcast_to(evaluate(x.extent), count) for x in variables if x.extent]
     points = np.prod([np.ones(count), *(np.maximum(each, 1.0) for each in extents)], axis=0)
+    variables = [*variables, *inner]
+    extents += [np.broadcast_to(evaluate(x.extent), count) for x in inner if x.extent]
     counts = {
         x for each in variables for x in each.atoms if x.op in ("div", "where") and x.is_uniform
     }

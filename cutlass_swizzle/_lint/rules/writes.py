@@ -19,7 +19,7 @@ from .bounds import Placed, placed
 from .case import Case, listed_index
 from .contract import by_tensor
 from .coverage import any_index, covers, is_once
-from .layout import Axis, Index, is_data, natural_size, without_data
+from .layout import Axis, Index, is_data, is_setting, natural_size, without_data
 from .samples import Sizes
 from .witnesses import TooLarge, every_point, small_instances
 
@@ -108,7 +108,7 @@ class _Output:
         ]
         # An output that only some settings ask for is to be whole when they do.
         is_asked = any_of(
-            all_of(x for x in each.guard.conjuncts if _is_setting(x)) for each in self.writes
+            all_of(x for x in each.guard.conjuncts if is_setting(x)) for each in self.writes
         )
         if None not in found:
             self.hole = is_asked & ~any_of(reached(piece) for piece, _ in pieces)
@@ -305,7 +305,7 @@ class _Output:
         """The first such index; () if there is none, and None if that is not known."""
         shape = [evaluate(each.size) for each in self.axes]
         is_asked = any(
-            all(evaluate(x) for x in each.guard.conjuncts if _is_setting(x)) for each in self.writes
+            all(evaluate(x) for x in each.guard.conjuncts if is_setting(x)) for each in self.writes
         )
         if not (is_asked and 0 < np.prod(shape, dtype=float) <= _MOST_ELEMENTS):
             return None
@@ -319,11 +319,6 @@ class _Output:
             if is_written.all()
             else tuple(map(int, np.unravel_index(is_written.argmin(), shape)))
         )
-
-
-def _is_setting(test: Cond) -> bool:
-    """One that no size decides."""
-    return test.is_uniform and not any(".shape[" in each.name for each in test.inputs)
 
 
 def _is_from_data(size: Term) -> bool:

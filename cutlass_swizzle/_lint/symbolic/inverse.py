@@ -189,10 +189,9 @@ class _Solver:
             renamed = state.substituted(uses, [name])
             return [replace(renamed, equations=(*renamed.equations, (whole, name.term)))]
         bounds = sym.div(whole, divisor)
-        quotient, remainder = (
-            self._new(bounds.low, bounds.high),
-            self._new(0, divisor.high, divisor),
-        )
+        count, spare = (whole.args[0].extent or ONE).divided(divisor)
+        quotient = self._new(bounds.low, bounds.high, count if spare == ZERO else None)
+        remainder = self._new(0, divisor.high, divisor)
         value = quotient.term * divisor + remainder.term
         return [state.substituted({whole.args[0]: value}, [quotient, remainder])]
 
@@ -269,7 +268,7 @@ def reached(piece: Piece) -> Cond:
     first = dict.fromkeys(piece.free, ZERO)
     last = {each: each.extent - 1 if each.extent else ZERO for each in piece.free}
     moved = [each for each in piece.free if each in piece.region.operands]
-    options = [first, *(first | {each: last[each]} for each in moved)]
+    options = [first, last, *(first | {each: last[each]} for each in moved)]
     return ~all_of(~state.substituted(each).guard for each in options)
 
 

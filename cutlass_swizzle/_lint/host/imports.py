@@ -1,0 +1,95 @@
+"""A wrapper's globals and imports. Each is worked out when it is first used."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+from collections import ChainMap
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ..._check.proving.deadline import Deadline
+from ..._read.source import Source
+from ..reading.modules import Module, neighbour
+from ..reading.values import External, Opaque, Record, Value
+from ..symbolic.terms import TRUE
+from .inputs import Inputs
+from .statements import Statements
+
+_OF_TRITON = {"cdiv", "next_power_of_2", "autotune", "heuristics", "libtuner", "Config"}
+_MOST_HOPS = 8  # through packages that pass a name on
+
+
+class Globals(Statements):
+    def __init__(self, source: Source, inputs: Inputs, deadline: Deadline) -> None:
+        super().__init__(source, inputs, deadline)
+        self._globals: dict[tuple[Source, str], Value] = {}
+
+    @contextmanager
+    def at_top_of(self, source: Source) -> Iterator[None]:
+        """For code that ran before the wrapper was called."""
+        place = self.source, self.scope, self.node, self.target
+        path = self.inputs.under, self.has_launched
+        self.source, self.scope = source, ChainMap()
+        self.inputs.under, self.has_launched = TRUE, False
+        try:
+            yield
+        finally:
+            self.source, self.scope, self.node, self.target = place
+            self.inputs.under, self.has_launched = path
+
+    def global_named(self, name: str) -> Value:
+        return self.global_of(self.source, name)
+
+    def global_of(self, source: Source, name: str) -> Value:
+        if (source, name) not in self._globals:
+            self._globals[source, name] = Opaque(name)  # while it is worked out
+            self._globals[source, name] = self._worked_out(source, name)
+        return self._globals[source, name]
+
+    def _worked_out(self, source: Source, name: str) -> Value:
+        module = Module.of(source)
+        if name in module.volatile:
+            return Opaque(name)
+        if name not in module.setters:
+            for other in filter(None, (neighbour(source, each) for each in source.starred)):
+                if name in Module.of(other).setters:
+                    return self.global_of(other, name)
+            is_known = hasattr(builtins, name) or name in ("tl", "triton", "torch")
+            return External(source.full_name(ast.Name(name))) if is_known else Opaque(name)
+        with self.at_top_of(source):
+            self.run(module.setters[name])
+            return self.scope.get(name, Opaque(name))
+
+    def imported(self, node: ast.Import | ast.ImportFrom) -> dict[str, Value]:
+        names = (alias.asname or alias.name.partition(".")[0] for alias in node.names)
+        dotted = {name: self.source.full_name(ast.Name(name)) for name in names}
+        return {x: Record("import", {"of": self.source, "name": y}) for x, y in dotted.items()}
+
+    def _value(self, node: ast.expr) -> Value:
+        value = self.resolved(super()._value(node))
+        return self.lost[id(value)][1] if id(value) in self.lost else value
+
+    def resolved(self, value: Value) -> Value:
+        """An import is followed only when its name is used, as that means parsing another file."""
+        for _ in range(_MOST_HOPS):
+            if not (isinstance(value, Record) and value.kind == "import"):
+                return value
+            source, dotted = value.fields["of"], value.fields["name"]
+            module, dot, name = dotted.rpartition(".")
+            module += dot * (not module.strip("."))
+            if name in _OF_TRITON:
+                break
+            other = neighbour(source, module)
+            if other and name in Module.of(other).setters and other.path != source.path:
+                value = self.global_of(other, name)
+            elif other := neighbour(source, dotted):
+                return Record("module", {"": other})
+            else:
+                break
+        return External(dotted)
+
+    def attribute(self, owner: Value, name: str) -> Value:
+        if isinstance(owner, Record) and owner.kind == "module":
+            return self.resolved(self.global_of(owner.fields[""], name))
+        return super().attribute(owner, name)

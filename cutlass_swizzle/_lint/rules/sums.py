@@ -1,0 +1,198 @@
+"""A sum takes each element along its axis once."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..kernel.blocks import Read
+from ..kernel.trace import Access
+from ..symbolic.evaluation import NoValue
+from ..symbolic.inverse import Piece, solved
+from ..symbolic.terms import ONE, Atom, Cond, Term, all_of, any_of
+from .case import Case
+from .coverage import any_index, covers, is_once
+from .layout import is_data, is_setting
+from .samples import Sizes
+from .witnesses import TooLarge, every_point, small_instances
+
+_KINDS = {
+    "incomplete-reduction": (
+        "leaves out index {:,}",
+        "Loop up to tl.cdiv(size, BLOCK) with a mask, or assert that the size is a multiple of it.",
+    ),
+    "repeated-reduction": ("takes index {:,} twice", "Give each part of the sum its own range."),
+}
+_LONGEST = 2**22
+_ELEMENTS_TRIED = 6
+_MOST_PARTS = 256
+
+
+@dataclass(frozen=True)
+class Pass:
+    """A load's index along an axis that is summed over, with the tests and variables it needs."""
+
+    read: Read
+    index: Term
+    guard: Cond
+    variables: tuple[Atom, ...]
+
+
+def pass_of(read: Read, index: Term, store: Access) -> Pass:
+    inner = read.guard.variables.union(index.variables) - store.element_variables
+    variables = {x for x in index.atoms if x.variables == {x}}
+    tests = [x for x in read.guard.conjuncts if x.variables & variables & inner or x.is_uniform]
+    variables |= {x for each in tests for x in each.atoms if x.variables == {x}}
+    return Pass(read, index, all_of(tests), tuple(sorted(variables)))
+
+
+class Sum:
+    """`result` is set where programs each add a part, as in split-K.
+
+    It has the size and the index of each axis of the output that tells results apart.
+    """
+
+    def __init__(
+        self,
+        case: Case,
+        passes: list[Pass],
+        size: Term,
+        store: Access,
+        result: Sequence[tuple[Term, Term]] | None,
+    ) -> None:
+        self.case, self.passes, self.size, self.store = case, passes, size, store
+        self.result, self.read = result, passes[0].read
+        self.asked = any_of(all_of(filter(is_setting, x.guard.conjuncts)) for x in passes)
+        self.nodes = [x for each in passes for x in (each.index, each.guard, *each.variables)]
+
+    def check(self) -> None:
+        case, base = self.case, self.read.base
+        if _KINDS.keys().isdisjoint(case.kinds):
+            return
+        if any(is_data(getattr(each, "extent", each) or ONE) for each in self.nodes):
+            return case.assume(f"the data say which parts of {base} are summed")
+        if self._is_whole(effort=0):
+            return
+        with contextlib.suppress(NoValue):
+            if self._refuted():
+                return
+        if not self._is_whole(effort=2):
+            text = f"it is not proved that the sum takes each element of {base} once"
+            case.leave_open(self.read.place, text)
+
+    def _is_whole(self, effort: int) -> bool:
+        """Each load is a whole pass by itself, or one of several that make a pass together."""
+        parts: list[Piece] = []
+        for each in self.passes:
+            if (pieces := self._pieces(each, effort)) is None:
+                return False
+            if not covers(pieces, self.case.prover, self.asked, effort):
+                parts += pieces
+        if not parts:
+            return True
+        is_exact = self._may_not_repeat(self.passes[0])
+        return covers(parts, self.case.prover, self.asked, effort) and (
+            not (is_exact and self.read.is_multiplied) or is_once(parts, self.case.prover, effort)
+        )
+
+    def _may_not_repeat(self, each: Pass) -> bool:
+        """A window that moves with the element, as in a convolution, overlaps its neighbours."""
+        return self.result is not None or self.store.element_variables.isdisjoint(each.variables)
+
+    def _pieces(self, each: Pass, effort: int) -> list[Piece] | None:
+        """None unless it is proved to take no element twice."""
+        prover, store = self.case.prover, self.store
+        *element, target = any_index([*(size for size, _ in self.result or ()), self.size])
+        equations, guard, variables = [(each.index, target)], each.guard, each.variables
+        telling = each.index.atoms
+        if self.result is not None:
+            equations += zip((index for _, index in self.result), element, strict=True)
+            guard, variables = guard & store.guard, (*variables, *store.variables)
+            telling |= store.offset.atoms
+        elif each.index.variables.isdisjoint(store.variables) and not self._may_not_repeat(each):
+            # Its length depends on the tile, as in a causal product: no element is left out by all.
+            own = [x for x in variables if x not in store.element_variables]
+            in_one_tile = solved(equations, guard, own, prover)
+            if in_one_tile is None or not is_once(in_one_tile, prover, effort):
+                return None
+        if (pieces := solved(equations, guard, dict.fromkeys(variables), prover)) is None:
+            return None
+        if not self._may_not_repeat(each):
+            return pieces
+        # A variable that only the guard has belongs to another axis of the sum.
+        others = {x.name for x in variables if x not in telling}
+        fixed = [x._replace(free=tuple(y for y in x.free if y.name not in others)) for x in pieces]
+        return pieces if is_once(fixed, prover, effort) else None
+
+    def _refuted(self) -> bool:
+        """Only where it is right at some sizes, so that it is meant to be whole."""
+        case, samples, first = self.case, self.case.samples, self.passes[0]
+        nodes, variables = [*self.nodes, self.size], first.variables
+        if self.result is not None:
+            nodes += (self.store.offset, self.store.guard, *self.store.variables)
+            variables = self.store.variables
+        if not case.is_whole or not samples.may_choose(*nodes):
+            return False
+        # Other loads may take an element again on purpose, and a mask on a wrapped index is lost.
+        is_plain = len(self.passes) == 1 and first.index.atoms >= {*first.variables}
+        may_count = self._may_not_repeat(first) and (is_plain or self.result is not None)
+        may_count &= self.read.is_multiplied or not first.index.has("mod", "min", "where", "div")
+        fault, is_ever_right = None, False
+        watched = [self.size, *(size for size, _ in self.result or ())]
+        for instance in small_instances(samples, variables, watched, first.variables):
+            case.prover.deadline.check()
+            if not samples.at(instance)(self.asked):
+                continue
+            with contextlib.suppress(TooLarge):
+                totals = np.array([*self._totals(instance)], ndmin=2)
+                is_right = totals.all() and not (may_count and totals.max(initial=0) > 1)
+                is_ever_right |= bool(is_right) and totals.shape[1] > 1
+                if not totals.all():
+                    fault = fault or ("incomplete-reduction", instance, totals.min(0).argmin())
+                elif not is_right and (self.result is not None or totals.min() == 1):
+                    fault = fault or ("repeated-reduction", instance, totals.max(0).argmax())
+            if fault and is_ever_right and fault[0] in case.kinds:
+                self._report(*fault)
+                return True
+        return False
+
+    def _report(self, kind: str, instance: Sizes, index: np.intp) -> None:
+        samples, (does, fix) = self.case.samples, _KINDS[kind]
+        length = samples.at(instance)(self.size)
+        message = (
+            f"The sum {does.format(index)} of the {length:,} along an axis of {self.read.base}."
+        )
+        self.case.report(kind, self.read.place, message, samples, instance, fix)
+
+    def _totals(self, instance: Sizes) -> Iterator[NDArray[np.intp]]:
+        """How often each index is taken: in all, or for each of a few results."""
+        if self.result is None:
+            yield self._counts(instance)
+            return
+        store = self.store
+        grid = every_point(self.case.samples, instance, store.variables, store.guard)
+        keys = np.zeros(int(grid.is_active.sum()), np.int64)
+        for size, index in self.result:
+            keys = keys * grid.evaluate(size) + grid.values(index)
+        results, parts = np.unique(keys, return_counts=True)
+        if not results.size or parts.max() > _MOST_PARTS:
+            raise TooLarge
+        spread = np.linspace(0, results.size - 1, _ELEMENTS_TRIED).astype(int)
+        values = {each: grid.values(each) for each in store.variables}
+        for key in results[sorted({*spread, parts.argmax(), parts.argmin()})]:
+            points = (
+                {x: int(y[at]) for x, y in values.items()} for at in np.flatnonzero(keys == key)
+            )
+            yield np.sum([self._counts(instance | point) for point in points], axis=0)
+
+    def _counts(self, given: Sizes) -> NDArray[np.intp]:
+        samples = self.case.samples
+        if (size := samples.at(given)(self.size)) > _LONGEST:
+            raise TooLarge
+        grids = ((every_point(samples, given, x.variables, x.guard), x.index) for x in self.passes)
+        found = np.concatenate([grid.values(index) for grid, index in grids])
+        return np.bincount(found[(found >= 0) & (found < size)], minlength=size)
