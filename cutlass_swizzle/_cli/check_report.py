@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from .._base.errors import counted
-from .._lint.findings import OF_LARGE_SIZES, Finding, Result
+from .._lint.findings import OF_RARE_INPUTS, Finding, Result
 
 _MOST_NOTES = 3  # of each kind, for one kernel; --json has them all
 _STATUSES = ("refuted", "unknown", "unread", "partial", "proved", "skipped")
@@ -18,7 +18,7 @@ def text_report(results: Sequence[Result]) -> Iterator[str]:
     for result in results:
         yield from _kernel_lines(result)
     found = [(each, result) for result in results for each in result.findings if not result.picture]
-    for finding, result in sorted(found, key=lambda pair: pair[0].kind not in OF_LARGE_SIZES):
+    for finding, result in sorted(found, key=lambda pair: pair[0].kind not in OF_RARE_INPUTS):
         yield from _finding_lines(finding, result)
     yield f"\n{summary(results)}"
 

@@ -12,6 +12,7 @@ from .._read.source import Source
 CODES = {
     "load-out-of-bounds": "SWZ101",
     "store-out-of-bounds": "SWZ102",
+    "not-contiguous": "SWZ103",
     "never-written": "SWZ201",
     "written-twice": "SWZ202",
     "added-to-uninitialised": "SWZ203",
@@ -24,8 +25,9 @@ CODES = {
     "grid-limit": "SWZ402",
     "overflow": "SWZ501",
 }
-# These show only past some size, so a project may rule them out and still have a proof.
-OF_LARGE_SIZES = {
+# These show only on inputs that a project may rule out. If it does, a proof assumes so.
+OF_RARE_INPUTS = {
+    "not-contiguous": "a tensor whose strides are not passed is contiguous",
     "grid-limit": "the grid is within CUDA's limits",
     "overflow": "no integer overflows",
 }

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from .._base.errors import counted, listed
 from .._check.proving.deadline import Deadline, OutOfTime
 from .._read.source import Source
-from .findings import CODES, OF_LARGE_SIZES, Finding, Result, Status
+from .findings import CODES, OF_RARE_INPUTS, Finding, Result, Status
 from .host.inputs import Bounds, Inputs, MayBeLess, OtherRank, Paths
 from .host.launch import Launch
 from .host.objects import SAMPLE_LENGTH
@@ -83,11 +83,11 @@ class Verdict:
 
     def result(self, name: str) -> Result:
         off = [kind for kind in CODES if kind not in self.kinds]
-        assumed = [f"{OF_LARGE_SIZES[x]} ({CODES[x]} is off)" for x in off if x in OF_LARGE_SIZES]
-        gaps = [*self.gaps, *(f"{CODES[x]} is off" for x in off if x not in OF_LARGE_SIZES)]
+        assumed = [f"{OF_RARE_INPUTS[x]} ({CODES[x]} is off)" for x in off if x in OF_RARE_INPUTS]
+        gaps = [*self.gaps, *(f"{CODES[x]} is off" for x in off if x not in OF_RARE_INPUTS)]
         accesses = listed([counted(len(self.loads), "load"), counted(len(self.stores), "store")])
         seen = f"{accesses}, under {counted(self.launches, 'configuration')}"
-        findings = sorted(self.findings.values(), key=lambda x: (x.kind in OF_LARGE_SIZES, x.line))
+        findings = sorted(self.findings.values(), key=lambda x: (x.kind in OF_RARE_INPUTS, x.line))
         status: Status
         if findings:
             status, message = "refuted", f"It has {counted(len(findings), 'finding')}."
@@ -117,7 +117,7 @@ def examined(
             if not (both := settled(launch, deadline)):
                 continue
             verdict.examine(case := Case(*both, kinds, deadline))
-            undecided += bool(case.gaps or {x.kind for x in case.findings} - OF_LARGE_SIZES.keys())
+            undecided += bool(case.gaps or {x.kind for x in case.findings} - OF_RARE_INPUTS.keys())
             if undecided >= _MOST_OPEN_LAUNCHES:
                 verdict.leave_open(
                     Gap(launch.place, "further launches and configs were not examined")
@@ -167,7 +167,7 @@ def _launches(
                 reached.add(launch.place.node)
                 if launch.key not in seen:
                     seen.add(launch.key)
-                    yield launch
+                    yield from launch.alternatives()
     for call in source.launches.get(kernel.name, ()):
         if (
             call not in reached

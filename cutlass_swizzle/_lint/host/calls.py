@@ -86,6 +86,8 @@ class Calls(Objects):
                 return tensor_method(self, tensor, callee.name, args, keywords)
             case Method(owner=Sizes() as sizes, name="numel"):
                 return tensor_method(self, sizes.tensor, "numel", [], {})
+            case Method(owner=Term() | int() as number, name="item"):  # of a table's entry
+                return number
             case Method(owner=Term() as number, name="bit_length"):
                 return Record("bit_length", {"of": number})
             case Method(owner=Record(kind="Config") as config, name="all_kwargs"):
@@ -139,7 +141,7 @@ class Calls(Objects):
                 return Opaque(self.inputs.unique(name))
         if SM_COUNT.search(name):
             return Opaque(SMS)
-        if callee.name == f"torch.{name}" and name != "Size":
+        if callee.name in (f"torch.{name}", "torch.nn.functional.pad") and name != "Size":
             return torch_function(self, name, args, keywords)
         return library_call(self, callee.name, args, keywords)
 

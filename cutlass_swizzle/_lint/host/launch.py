@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from ..._read.source import Source
@@ -32,6 +32,7 @@ class Launch:
     global_named: Callable[[Source, str], Value]
     most_elements: int
     assumed: tuple[str, ...] = ()
+    unchecked: tuple[Atom, ...] = ()  # tensors that are taken to be contiguous
     inferred: frozenset[Atom] = frozenset()  # tensors whose shapes come from the kernel's addresses
 
     @property
@@ -67,6 +68,18 @@ class Launch:
             facts=put(self.facts),
             limits=put(self.limits),
         )
+
+    def alternatives(self) -> Iterator[Launch]:
+        """One for each constant that an argument such as `32 if M < 64 else 128` may be."""
+        terms = (each for each in self.arguments.values() if isinstance(each, Term))
+        choices = (x for each in terms for x in sorted(each.operands) if x.op == "where")
+        of_constants = (x for x in choices if x.high > 1 and not (x.args[1].args or x.args[2].args))
+        if (choice := next(of_constants, None)) is None:
+            yield self
+            return
+        test, yes, no = choice.args
+        for holds, value in ((test, yes), (~test, no)):
+            yield from self.substituted({choice: value}).given(holds).alternatives()
 
     def given(self, *facts: Cond) -> Launch:
         return replace(self, facts=all_of([self.facts, *facts]))

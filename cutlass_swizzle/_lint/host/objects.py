@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import math
 import re
 from collections import ChainMap
@@ -27,6 +28,7 @@ from ..reading.values import (
 )
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, TRUE, Cond, Term
+from .contents import listed, table
 from .inputs import SMS, Inputs
 from .tensors import Sizes, Tensor, Tensors
 from .torch_calls import TENSOR_ATTRIBUTES, sliced, tensor_attribute
@@ -141,7 +143,7 @@ class Objects(Expressions):
         if isinstance(a, DType | str) or isinstance(b, DType | str):
             return self._on_names(op, a, b)
         if self.is_tensor(a) or self.is_tensor(b):
-            return self.result(a, b)
+            return self._on_tensors(op, a, b)
         if op == "is" and isinstance(b, bool):
             return self.truth(a) if b else ~self.truth(a)
         if op == "<<" and a == 1 and isinstance(b, Record) and b.kind == "bit_length":
@@ -155,6 +157,16 @@ class Objects(Expressions):
         if op in "&|" and all(isinstance(each, Cond | bool) for each in (a, b)):
             return self.truth(a) & self.truth(b) if op == "&" else self.truth(a) | self.truth(b)
         return self._on_integers(op, self.integer(a), self.integer(b))
+
+    def _on_tensors(self, op: str, a: Value, b: Value) -> Value:
+        model = a if listed(a) else b
+        sides: list[Value] = [
+            listed(x) or (isinstance(x, int | Term) and itertools.repeat(x)) for x in (a, b)
+        ]
+        if op not in ("+", "-", "*", "//") or not (listed(model) and all(sides)):
+            return self.result(a, b)
+        items = [self.integer(self.binary(op, x, y)) for x, y in zip(*sides, strict=False)]
+        return table(self.tensors, self.target, (len(items),), items, model.dtype)
 
     def _on_integers(self, op: str, a: Term, b: Term) -> Value:
         if op in COMPARISONS:

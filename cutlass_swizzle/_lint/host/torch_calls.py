@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
 from typing import Protocol
 
-from ..reading.values import DType, External, Method, Opaque, Unreadable, Value, plain
+from ..reading.values import (
+    DTYPES,
+    DType,
+    External,
+    Method,
+    Opaque,
+    Unreadable,
+    Value,
+    is_constant,
+    plain,
+)
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Term, product
+from . import contents
 from .inputs import Inputs
 from .tensors import Shape, Sizes, Tensor, Tensors, row_major
 
 _FACTORIES = {"empty": "empty", "zeros": "filled", "ones": "filled", "full": "filled"}
 _FACTORIES |= dict.fromkeys(("rand", "randn"), "computed")
+_INT64 = DType(Term.of(DTYPES.index("int64")))
+_FOLDS = {"sum": Term.__add__, "max": sym.maximum}
 _CASTS = {"float", "half", "bfloat16", "double", "long", "int", "bool"}
 _ELEMENTWISE = {"clone", "abs", "exp", "log", "neg", "sqrt", "rsqrt", "sigmoid", "clamp", "cumsum"}
 _OF_THE_DEVICE = {"device", "is_cuda", "is_xpu", "is_cpu", "requires_grad", "layout", "data_ptr"}
@@ -34,6 +48,7 @@ class Host(Protocol):
     def tensor(self, value: Value) -> Tensor: ...
     def integer(self, value: Value) -> Term: ...
     def items(self, value: Value, count: int | None = None) -> list[Value]: ...
+    def subscript(self, owner: Value, index: Value) -> Value: ...
     def binary(self, op: str, a: Value, b: Value) -> Value: ...
 
 
@@ -67,15 +82,33 @@ def torch_function(host: Host, name: str, args: list[Value], keywords: Value) ->
     if kind in _FACTORIES:
         return _in_format(_allocated(host, kind, None, args, keywords), keywords)
     if name == "tensor" and args and (isinstance(args[0], list | tuple) or args[0] in host.lists):
-        items = tuple(map(host.integer, host.items(args[0])))
-        made = _allocated(host, "rand", None, [len(items)], keywords)
-        return replace(made, contents=items) if "int" in (made.dtype.name or "int") else made
+        return _from_list(host, host.items(args[0]), keywords)
+    if found := _from_contents(host, name, args, keywords):
+        return found
     if name == "empty_strided" and len(args) == 2:
         made = _allocated(host, "empty", None, args[:1], keywords)
         return replace(made, strides=_shape(host, args[1:]))
     if name in TENSOR_ATTRIBUTES | _ELEMENTWISE and args:
         return tensor_method(host, host.tensor(args[0]), name, args[1:], keywords)
     return NotImplemented
+
+
+def _from_list(host: Host, items: list[Value], keywords: Value) -> Value:
+    shape: tuple[int, ...] = (len(items),)
+    if items and all(isinstance(each, list | tuple) for each in items):
+        shape, items = (len(items), len(items[0])), [x for row in items for x in row]
+    dtype = keywords.get("dtype", _INT64)
+    if not (isinstance(dtype, DType) and "int" in (dtype.name or "")):
+        return _allocated(host, "rand", None, [shape], keywords)
+    return contents.table(host.tensors, host.target, shape, [*map(host.integer, items)], dtype)
+
+
+def _from_contents(host: Host, name: str, args: list[Value], keywords: Value) -> Tensor | None:
+    given = (x for x in (*args, keywords.get("dtype")) if isinstance(x, DType))
+    dtype = next(given, getattr(args[0], "dtype", _INT64) if args and name != "long" else _INT64)
+    if "int" in (dtype.name or "") and (items := contents.computed(name, args)):
+        return contents.table(host.tensors, host.target, (len(items),), items, dtype)
+    return None
 
 
 def _in_format(tensor: Tensor, keywords: Value) -> Value:
@@ -115,6 +148,10 @@ def tensor_method(host: Host, tensor: Tensor, name: str, args: Value, keywords: 
     tensors, axes = host.tensors, list[int | None](range(len(tensor.shape)))
     if name.removeprefix("new_") in _FACTORIES and name.startswith("new_"):
         return _allocated(host, name.removeprefix("new_"), tensor, args, keywords)
+    if found := _from_contents(host, name, [tensor, *args], keywords):
+        return found
+    if name in ("tolist", "sum", "max") and not args and (items := contents.listed(tensor)):
+        return items if name == "tolist" else functools.reduce(_FOLDS[name], items)
     if name in ("to", "type", *_CASTS, *_ELEMENTWISE):
         return _converted(host, tensor, name, args, keywords)
     if keywords.keys() - {"dim"}:
@@ -223,6 +260,11 @@ def _expanded(host: Host, tensor: Tensor, shape: Shape) -> Tensor:
 
 def sliced(host: Host, tensor: Tensor, index: Value) -> Value:
     """NotImplemented for an index that is not of numbers and slices."""
+    if (items := contents.listed(tensor)) and is_constant(index) and not isinstance(index, tuple):
+        found = host.subscript(items, index)
+        if isinstance(found, Term):
+            return found
+        return contents.table(host.tensors, host.target, (len(found),), found, tensor.dtype)
     parts = list(index) if isinstance(index, tuple) else [index]
     if not all(x is None or x is ... or isinstance(x, int | Term | slice) for x in parts):
         return NotImplemented

@@ -34,6 +34,7 @@ class Read(NamedTuple):
     place: Place
     is_summed: bool = False
     is_multiplied: bool = False  # by `tl.dot`
+    kept_by: object = None  # the loop in whose first iteration it was added to an accumulator
 
 
 class Leak(NamedTuple):

@@ -13,7 +13,8 @@ from ..reading.modules import bound_names
 from ..reading.values import Range, Unreadable, Value, is_constant, plain
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, atom
-from .blocks import Block, Lost, as_block, lanes_of, unfollowed, zipped
+from .blocks import Block, Lost, Read, as_block, lanes_of, zipped
+from .flattened import TILES, unflattened
 from .intrinsics import Intrinsics
 from .trace import Trace
 
@@ -38,6 +39,8 @@ class Loops(Intrinsics):
         if not self.prover.proves(sym.at_most(1, step * sign), self.guard, effort=0):
             raise Unreadable(f"the step of {quoted(node.iter)} may be 0")
         count = sym.cdiv((stop - start) * sign, step * sign)
+        if (start, step) == (ZERO, ONE) and (outer := self._unflattened(node, count)):
+            return self.for_loop(outer)
         is_narrow = ends[0].is_narrow & ends[1].is_narrow & ends[2].is_narrow
 
         def enter(counter: Term) -> Cond:
@@ -59,6 +62,16 @@ class Loops(Intrinsics):
         if is_short and not is_exact:
             return self._unrolled(node, range(*fixed))
         return self._any_iteration(node, carried, count, enter)
+
+    def _unflattened(self, node: ast.For, count: Term) -> ast.For | None:
+        if not (found := unflattened(node)) or found[0] not in self.scope:
+            return None
+        name, depth, outer = found[0], self.term(self.value(found[1])), found[2]
+        tiles, rest = count.divided(depth)
+        if rest != ZERO or depth.low < 1 or self.term(self.scope[name]) != -ONE:
+            return None
+        self.scope[TILES] = Block(value=tiles)
+        return outer
 
     def _unrolled(self, node: ast.For, items: Iterable[Value]) -> None:
         for item in items:
@@ -103,7 +116,8 @@ class Loops(Intrinsics):
         def marked(value: Value, _: Value) -> Block:
             block = as_block(value)
             if not isinstance(block.value, Term) or block.shape is None:
-                return unfollowed(block, Block(sources=frozenset({counter})))
+                marks.add(mark := atom("unknown", name=self.unique("sum")))
+                return Block(block.shape, reads=block.reads, sources=block.leaves | {mark})
             mark = atom("unknown", *lanes_of(block.shape), name=self.unique("carried"))
             marks.add(mark)
             value = block.value + mark.term
@@ -136,7 +150,12 @@ class Loops(Intrinsics):
                     )
             if isinstance(old.value, Term) and not new.reads:
                 inexact.append(old)
-            return self._changing(old, new, marks)
+            changed = self._changing(old, new, marks)
+            own = {each for each in old.sources & marks if each.name.startswith("sum")}
+            if own & new.sources and turns.atom and turns.atom.op == "counter":
+                earlier = _from_first_iteration(new, marks, sym.at_most(1, turns), node)
+                changed = replace(changed, reads=changed.reads | earlier)
+            return changed
 
         def carried(turns: Term) -> dict[str, Value]:
             step = functools.partial(moved, turns)
@@ -180,18 +199,31 @@ class Loops(Intrinsics):
         self.guard, self.variables, known = outer
         is_entered = self.prover.proves(sym.at_most(0, count), self.guard, effort=0)
         for name, value in carried(count if is_entered else sym.maximum(count, 0)).items():
-            self.scope[name] = zipped(_after_loop, value, self.scope[name])
+            self.scope[name] = zipped(functools.partial(_after_loop, node), value, self.scope[name])
         for name in {*self.scope} - known:
             self.scope[name] = Lost(f"{name} is set only inside a loop")
 
 
-def _after_loop(carried: Value, left: Value) -> Block:
+def _from_first_iteration(total: Block, marks: set[Atom], when: Cond, loop: ast.AST) -> set[Read]:
+    """The products that an accumulator still holds in later iterations, if it is not reset."""
+    names = {each.name for each in marks}  # a mark's lanes may have been moved
+    leaves = (x for each in total.reads for x in each.offset.leaves | each.guard.leaves)
+    put = sym.Substitution({each: ZERO for each in leaves if each.name in names})
+    return {
+        each._replace(offset=put(each.offset), guard=put(each.guard) & when, kept_by=loop)
+        for each in total.reads
+        if each.is_multiplied
+    }
+
+
+def _after_loop(loop: ast.AST, carried: Value, left: Value) -> Block:
     """A sum comes from the loads of every iteration."""
     value, last = as_block(carried), as_block(left)
     if value.value is not None:
         return value
     sources = value.sources | {each for each in last.leaves if each.op != "base"}
-    return replace(value, reads=last.reads, sources=sources, regions=last.regions, leaks=last.leaks)
+    reads = frozenset(each for each in last.reads if each.kept_by is not loop)
+    return replace(value, reads=reads, sources=sources, regions=last.regions, leaks=last.leaks)
 
 
 def _iterations(test: Cond, counter: Atom) -> Term | None:

@@ -88,7 +88,7 @@ class Memory(Operators):
 
     def _contents(self, read: Read) -> Term | None:
         tensor = self.launch.tensors[read.base]
-        if not tensor.contents or len(tensor.storage.users) > 1:
+        if not tensor.contents or {*tensor.storage.users} != {self.launch.place}:
             return None
         found = tensor.contents[-1]
         for at, each in enumerate(tensor.contents[:-1]):

@@ -213,6 +213,7 @@ class Operators(Expressions):
         return self._typed(value, a, b, is_exact=op not in _WRAPPING)
 
     def _typed(self, value: Term | Cond, a: Block, b: Block, is_exact: bool) -> Block:
+        value = self._as_share(value) if isinstance(value, Term) else value
         bits, is_narrow = max(a.bits, b.bits), a.is_narrow & b.is_narrow
         needed = (
             each.needed_exactly(TRUE if is_exact or each.bits < bits else ~other.is_narrow)
@@ -225,6 +226,17 @@ class Operators(Expressions):
             **dict(value=value, bits=bits or 32, is_narrow=is_narrow, place=place),  # type: ignore[arg-type]
             overflows=frozenset[Overflow]().union(*needed),
         )
+
+    def _as_share(self, value: Term) -> Term:
+        """`total // n + (rank < total % n)` is how many of them `range(rank, total, n)` has."""
+        for extra in (x for x in value.args if x.op == "where" and x.args[1:] == (ONE, ZERO)):
+            slack = extra.args[0].args[0] if extra.args[0].op == ">=" else ZERO
+            for total, n in (x.args for x in slack.args if x.op == "mod" and x.is_uniform):
+                rank = sym.mod(total, n) - 1 - slack
+                is_share = value == sym.div(total, n) + extra.term
+                if is_share and self.prover.proves(sym.within(rank, n), self.guard, effort=0):
+                    return sym.cdiv(total - rank, n)
+        return value
 
     def _divided(self, op: str, a: Term, b: Term) -> Term:
         """Triton rounds towards zero."""

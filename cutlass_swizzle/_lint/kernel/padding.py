@@ -21,8 +21,15 @@ Fill = float | str
 _AS_INFINITY = 1e4  # a logit this far below 0 is meant as -inf
 _LONGEST_TEST = 40  # operands, past which regions are no longer told apart
 _OPERATIONS: dict[str, Callable[..., float]] = {
-    "+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv,
-    "min": min, "max": max, "abs": abs, "exp": math.exp, "exp2": lambda x: 2.0**x,
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "min": min,
+    "max": max,
+    "abs": abs,
+    "exp": math.exp,
+    "exp2": lambda x: 2.0**x,
     **{name: getattr(math, name) for name in ("sqrt", "tanh", "erf", "sin", "cos", "log", "log2")},
     "rsqrt": lambda x: x**-0.5,
     "sigmoid": lambda x: 0.5 + math.tanh(x / 2) / 2,

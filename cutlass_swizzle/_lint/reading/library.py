@@ -38,7 +38,7 @@ def library_call(reader: Expressions, name: str, args: list[Value], keywords: Va
             return _ON_CONSTANTS[name](*args, **keywords)
         except (TypeError, ValueError, OverflowError):
             return NotImplemented
-    if keywords and name not in ("dict", "zip"):
+    if keywords and name not in ("dict", "zip", "itertools.accumulate"):
         return NotImplemented
     call: list[Value] = [name, *args]
     match call:
@@ -92,6 +92,11 @@ def library_call(reader: Expressions, name: str, args: list[Value], keywords: Va
             return items(
                 list(itertools.islice(itertools.product(*map(items, rows)), MOST_ITEMS + 1))
             )
+        case "itertools.accumulate", values:
+            sums = itertools.accumulate(
+                items(values), functools.partial(reader.binary, "+"), **keywords
+            )
+            return [*sums]
         case "typing.cast", _, value:
             return value
     return NotImplemented

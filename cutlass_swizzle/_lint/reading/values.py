@@ -154,6 +154,8 @@ def plain(value: Value) -> Value:
 def is_constant(value: Value) -> bool:
     if isinstance(value, tuple | list | set | frozenset):
         return all(map(is_constant, value))
+    if isinstance(value, slice):
+        return is_constant([value.start, value.stop, value.step])
     if isinstance(value, dict):
         return all(map(is_constant, value.values()))
-    return value is None or isinstance(value, int | float | str | range | slice)
+    return value is None or isinstance(value, int | float | str | range)

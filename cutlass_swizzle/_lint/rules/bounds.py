@@ -8,10 +8,12 @@ from typing import NamedTuple
 from ..._base.errors import counted
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, ZERO, Cond, Term
+from ..symbolic.terms import ONE, ZERO, Cond, Term, all_of
 from .case import Case
+from .contract import by_tensor
 from .layout import Axis, Index, indices, is_data, natural_size, span, strides_in, without_data
 
+_DENSE = "Call .contiguous() on it, assert that it is contiguous, or pass its strides."
 _FIX = "Mask each index by its own dimension, or launch no more programs than there are tiles."
 
 
@@ -64,6 +66,26 @@ def check_bounds(case: Case) -> None:
         kind = "load-out-of-bounds" if access.kind == "load" else "store-out-of-bounds"
         if kind in case.kinds:
             _check(case, access, kind)
+    if "not-contiguous" in case.kinds and case.is_whole:
+        _check_contiguity(case)
+
+
+def _check_contiguity(case: Case) -> None:
+    """Only where the wrapper sees to another input's strides, and so seems to have missed these."""
+    launch, accesses = case.launch, by_tensor(case.trace.accesses)
+    others = (
+        launch.tensors[x]
+        for x in accesses
+        if not any(y.startswith(f"{x} ") for y in launch.assumed)
+    )
+    if not any(each.storage.origin == "given" and each.shape[1:] for each in others):
+        return
+    for base in launch.unchecked:
+        access, shape = accesses[base][0], launch.tensors[base].shape
+        is_wide = all_of(sym.at_most(2, size) for size in shape[-2:])
+        if found := case.refutation(is_wide & access.guard, at_any_size=False):
+            message = f"This ignores the strides of {base}, so a transposed one is misread."
+            case.report("not-contiguous", access.place, message, found[0], found[1].sizes, _DENSE)
 
 
 def _check(case: Case, access: Access, kind: str) -> None:

@@ -72,14 +72,11 @@ def by_tensor(accesses: Sequence[Access]) -> dict[Atom, list[Access]]:
 
 def _with_strides(launch: Launch, trace: Trace) -> Launch | None:
     values: dict[Atom, Term] = {}
-    tensors, sentences = dict(launch.tensors), []
+    sentences, unchecked = [], [*launch.unchecked]
     for base, accesses in by_tensor(trace.accesses).items():
-        tensor, used = (
-            tensors[base],
-            frozenset[Atom]().union(*(x.offset.operands for x in accesses)),
-        )
         if base in launch.inferred:
             continue
+        tensor, used = launch.tensors[base], _in_offsets(accesses)
         shared = dict(_shared_strides(tensor, used, launch))
         own = _dense_where_unused(
             tensor.substituted(sym.Substitution(shared)), used | shared.keys()
@@ -92,27 +89,36 @@ def _with_strides(launch: Launch, trace: Trace) -> Launch | None:
         if len(both) > len(values) and not is_circular:
             values = both
             sentences.append(f"{base} has the strides {spelled(dense.strides)}")
+            is_all_open = all(each.atom in both for each in tensor.strides)
+            unchecked += [base] * (is_all_open and _is_given_matrix(tensor, launch))
     if values:
-        return launch.substituted(values).assuming(*sentences)
+        return replace(launch.substituted(values), unchecked=(*unchecked,)).assuming(*sentences)
     return None
+
+
+def _in_offsets(accesses: list[Access]) -> frozenset[Atom]:
+    return frozenset[Atom]().union(*(each.offset.operands for each in accesses))
+
+
+def _is_given_matrix(tensor: Tensor, launch: Launch) -> bool:
+    """Straight from the caller, with nothing that was not read to vouch for its strides."""
+    is_own = tensor.storage.origin == "given" and tensor.storage.name not in launch.doubts
+    is_known = tensor.rank is not None and tensor.rank.is_known and len(tensor.shape) > 1
+    return is_own and is_known and tensor.storage.name.isidentifier()
 
 
 def _shared_strides(
     tensor: Tensor, used: frozenset[Atom], launch: Launch
 ) -> Iterator[tuple[Atom, Term]]:
     """Where it is addressed by the strides of another tensor of its shape."""
-    for other in launch.tensors.values():
-        if other.shape == tensor.shape:
-            for own, theirs in zip(tensor.strides, other.strides, strict=True):
-                if (
-                    theirs.atom in used
-                    and own != theirs
-                    and used.isdisjoint(own.args if own.atom and _is_stride(own.atom) else ())
-                ):
-                    if own.atom and _is_stride(own.atom):
-                        yield own.atom, theirs
-                    elif theirs.atom and _is_stride(theirs.atom):
-                        yield theirs.atom, own
+    for other in (each for each in launch.tensors.values() if each.shape == tensor.shape):
+        for own, theirs in zip(tensor.strides, other.strides, strict=True):
+            if not theirs.atom or theirs.atom not in used or own == theirs:
+                continue
+            if own.atom and _is_stride(own.atom):
+                yield from () if own.atom in used else [(own.atom, theirs)]
+            elif _is_stride(theirs.atom):
+                yield theirs.atom, own
 
 
 def _is_stride(each: Atom) -> bool:

@@ -12,6 +12,7 @@ from .layout import is_data
 from .sums import Pass, Sum, pass_of
 
 _OWN_INDEX = "Load with the indices that the store uses."
+_RESET = "An earlier tile's product is still in the accumulator. Zero it for each tile."
 _OWN_MASK = "Mask each index by its own dimension."
 _ZERO_IT = "Before the sum, put 0 in those lanes with tl.where."
 
@@ -30,7 +31,7 @@ def check_operands(case: Case) -> None:
                 _check_tile(case, read, where, store, out)
             for axis, index in zip(where.axes, where.places[0], strict=True):
                 is_inner = index.variables - store.element_variables
-                if is_inner and (read.is_summed or index.has("counter")):
+                if is_inner and (read.is_summed or index.has("counter")) and not read.kept_by:
                     sums.setdefault((read.base, *axis), []).append(pass_of(read, index, store))
         for (_, size, _), passes in sums.items():
             result = _result_axes(passes[0], store, out, operands)
@@ -106,13 +107,12 @@ def _check_tile(case: Case, read: Read, where: Placed, store: Access, out: Place
             samples, (sizes, evaluate) = found
             message = f"For index {evaluate(partners[0]):,} of {store.base}, "
             message += f"this loads index {evaluate(index):,} of {read.base}."
-            return case.report(
-                "wrong-operand-tile", read.place, message, samples, sizes, _OWN_INDEX
-            )
+            fix = _RESET if read.kept_by else _OWN_INDEX
+            return case.report("wrong-operand-tile", read.place, message, samples, sizes, fix)
         if is_telling or any(index.coefficient(each) == ONE for each in _lanes(index)):
             text = f"it is not proved that this load follows the tile of {store.base}"
             case.leave_open(read.place, text)
-    if read.is_multiplied:
+    if read.is_multiplied and not read.kept_by:
         _check_mask(case, read, store)
 
 

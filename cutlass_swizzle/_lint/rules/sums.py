@@ -67,6 +67,7 @@ class Sum:
         self.case, self.passes, self.size, self.store = case, passes, size, store
         self.result, self.read = result, passes[0].read
         self.asked = any_of(all_of(filter(is_setting, x.guard.conjuncts)) for x in passes)
+        self.asked &= all_of(each for each in store.guard.conjuncts if each.is_uniform)
         self.nodes = [x for each in passes for x in (each.index, each.guard, *each.variables)]
 
     def check(self) -> None:

@@ -334,20 +334,11 @@ def _addressed_by(node: Node) -> Iterator[Atom]:
 
 def _capacity(index: Term) -> Term | None:
     """How far the grid lets it go, where that is no loop's doing and is rounded up."""
-    size = ONE
-    for part, c in index.parts.items():
-        tops = [
-            x.term
-            if x.is_uniform
-            else x.extent - 1
-            if x.extent and x.extent.is_uniform and x.extent.low
-            else None
-            for x in part
-        ]
-        if None in tops:
-            return None
-        top = Term.of(c)
-        for each in tops:
-            top = top * each  # type: ignore[operator]
-        size += top
-    return size if any(each.op == "pid" for each in index.variables) else None
+    extents = {x: x.extent for x in index.args if not x.is_uniform}
+    tops = {x: extent - 1 for x, extent in extents.items() if extent and extent.is_uniform}
+    has_programs = any(each.op == "pid" for each in tops)
+    return (
+        sym.Substitution(tops)(index) + 1
+        if has_programs and tops.keys() == extents.keys()
+        else None
+    )

@@ -58,7 +58,14 @@ def where(test: Cond, a: Int, b: Int) -> Term:
     a, b = Term.of(a), Term.of(b)
     if test is TRUE or test is FALSE or a == b:
         return b if test is FALSE else a
+    if (step := (a - b).constant) and a.args:
+        return b + where(test, step, 0)
     return atom("where", test, a, b, low=min(a.low, b.low), high=max(a.high, b.high)).term
+
+
+def let(value: Term) -> Term:
+    """The same value as one atom, so that a proof can first be tried without looking inside."""
+    return value if len(value.args) < 2 else atom("let", value, low=value.low, high=value.high).term
 
 
 def minimum(a: Int, b: Int) -> Term:
@@ -163,6 +170,10 @@ def bitwise(op: str, a: Term, b: Term) -> Term:
         if b.constant is not None:
             return Term.of(BITWISE[op](a.constant, b.constant))
         a, b = b, a
+    for high, low in ((a, b), (b, a)) if op != "&" else ():  # whose bits do not meet
+        common = math.gcd(*high.parts.values())
+        if 0 <= low.low <= low.high < common & -common:
+            return a + b
     if (mask := b.constant) is not None:
         if op == "&" and mask >= 0 and mask & (mask + 1) == 0:
             return mod(a, mask + 1)
@@ -188,6 +199,7 @@ _OPERATIONS: dict[str, Callable[..., Any]] = {
     "min": minimum,
     "max": maximum,
     "where": where,
+    "let": let,
     "pow2": next_power_of_2,
     ">=": lambda a: at_most(0, a),
     "==": lambda a: equal(a, 0),

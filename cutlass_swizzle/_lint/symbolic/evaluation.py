@@ -50,6 +50,8 @@ class Evaluation:
                 return a >= 0
             case "==", a:
                 return a == 0
+            case "let", a:
+                return a
             case "not", a:
                 return a ^ True
             case "and", *parts:

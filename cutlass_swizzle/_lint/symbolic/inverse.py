@@ -100,8 +100,8 @@ class _Solver:
                 self._separate,
                 self._unwrap,
                 self._divide,
-                self._count,
                 self._split,
+                self._count,
             )
             ready = [each for each in state.equations if state.is_known(each[1])]
             options = (rule(state, each) for rule in rules for each in ready)
@@ -123,6 +123,10 @@ class _Solver:
         left, right = equation
         if left.atom in state.unknowns:
             return [state.instead(equation, ()).substituted({left.args[0]: right})]
+        # Where ids are remapped before they are ordered, the two steps are proved apart.
+        is_remap = any(not state.is_known(x) for x in left.operands if x.op in ("where", "min"))
+        if is_remap and len(state.equations) == 1 and (named := sym.let(right)) != right:
+            return [state.instead(equation, [(left, named)])]
         return []
 
     def _separate(self, state: _State, equation: Equation) -> list[_State]:
@@ -222,7 +226,8 @@ class _Solver:
         inner |= {x for part in left.parts if len(part) > 1 for x in part}
         small = (x for x in inner & state.unknowns if x.high - x.low < _MOST_CASES)
         for each in sorted(small, key=lambda each: (each.high - each.low, each.serial)):
-            return [state.substituted({each: Term.of(at)}) for at in range(each.low, each.high + 1)]
+            values = map(Term.of, range(each.low, each.high + 1))
+            return [state.substituted({each: value}) for value in values]
         return []
 
 

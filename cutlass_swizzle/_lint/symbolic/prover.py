@@ -16,8 +16,8 @@ from ..._base.errors import optional_module
 from ..._check.proving.deadline import Deadline
 from ..._expr.constraints import Constraints, Literal
 from ..._expr.polynomials import Polynomial
-from .arithmetic import at_most, div, is_plainly_within
-from .terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Monomial, Term, all_of
+from .arithmetic import Substitution, at_most, below, div, is_plainly_within, within
+from .terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Monomial, Term, all_of, atom
 
 _MOST_PRODUCTS = 150
 _STEPS = 150_000  # of z3, at an effort of 1
@@ -41,17 +41,45 @@ class Prover:
         if rest is TRUE or given is FALSE:
             return True
         key = (rest, given, effort, len(self.facts))
+        if key not in self._known and (lets := [x for x in rest.operands if x.op == "let"]):
+            opened = Substitution(
+                {x: x.args[0] for x in rest.operands | given.operands if x.op == "let"}
+            )
+            self._known[key] = self._proves_for_any(min(lets), rest, given, effort) or self.proves(
+                opened(rest), opened(given), effort
+            )
         if key not in self._known:
             encoder = Encoder()
             goal = encoder.literal(rest)
             for fact in self._relevant(rest, given):
                 encoder.assume(fact)
             encoder.suppose(~rest)
+            encoder.compare_quotients()
             encoder.bound_quotients()
             encoder.multiply_facts()
             encoder.facts.assume(-goal)
             self._known[key] = _is_impossible(encoder.facts, effort, self.deadline)
         return self._known[key]
+
+    def _proves_for_any(self, named: Atom, claim: Cond, given: Cond, effort: int) -> bool:
+        """With nothing known of a value but a count that it is below."""
+        value = named.args[0]
+        compared = (x.args[0] for x in claim.tests | given.tests if named in x.operands)
+        divided = (x.args[0] for x in claim.operands if x.op in ("div", "mod"))
+        counts = (
+            x.only(lambda part: part and all(y.is_uniform for y in part))
+            for x in (*divided, *compared)
+        )
+        options = sorted(
+            {x for x in counts if x.low > 0 and x.inputs <= value.inputs}, key=_by_size
+        )
+        count = next((x for x in options if self.proves(within(value, x), TRUE, effort)), None)
+        if count is None:
+            return False
+        put = Substitution({named: atom("element", name="any", extent=count).term})
+        claim = put(claim)
+        facts = (x for x in put(given).conjuncts if x.variables <= claim.variables)
+        return self.proves(claim, all_of(facts), effort)
 
     def _relevant(self, claim: Cond, given: Cond) -> list[Cond]:
         """Facts that share an unknown with the claim, or with others that do.
@@ -65,6 +93,10 @@ class Prover:
             chosen.update(dict.fromkeys(more))
             reached.update(*(each.atoms for each in more))
         return facts if claim is FALSE or FALSE in facts else list(chosen)
+
+
+def _by_size(count: Term) -> tuple[int, int, str]:
+    return -count.high, len(count.parts), str(count)
 
 
 def _is_plain(claim: Cond, given: Cond) -> bool:
@@ -181,6 +213,10 @@ class Encoder:
                 for holds, value in ((test, a), (~test, b)):
                     same = facts.equal(self._atoms[each], self.polynomial(value))
                     facts.assume(same, [self.literal(holds)])
+                    if not (a.args or b.args):
+                        self._not_negative |= dict.fromkeys((own - value, value - own))
+            case "let", a:
+                self._if_positive(ONE, own - a, a - own)
             case "pow2", a:
                 self.assume(at_most(a, own))
                 self._if_positive(a, a * 2 - 1 - own)
@@ -192,6 +228,23 @@ class Encoder:
         for each in not_negative:
             self.assume(at_most(divisor, 0) | at_most(0, each))
             self._not_negative[each] = None
+
+    def compare_quotients(self) -> None:
+        """a // b >= c is a >= c * b; and (x * y + r) // b < y, where x < b and r < y."""
+        for test in [each for each in self._literals if each.op == ">="]:
+            slack = test.args[0]
+            for each in filter(_is_varying_quotient, slack.args if len(slack.parts) <= 3 else ()):
+                (a, b), sign = each.args, slack.parts.get((each,), 0)
+                if abs(sign) == 1 and each not in (rest := slack - each.term * sign).operands:
+                    same = at_most(-rest * b, a) if sign > 0 else below(a, (rest + 1) * b)
+                    self.assume(at_most(b, 0) | (test & same) | (~test & ~same))
+                    self._not_negative |= dict.fromkeys((slack, -slack, -slack - 1))
+        for each in [*filter(_is_varying_quotient, self._atoms)]:
+            a, b = each.args
+            for pair in (x for x, c in a.parts.items() if len(x) == 2 and c == 1):
+                for x, y in itertools.permutations(factor.term for factor in pair):
+                    digits = below(x, b) & below(a - x * y, y) & at_most(0, y) & at_most(1, b)
+                    self.assume(~digits | below(each.term, y))
 
     def bound_quotients(self) -> None:
         """If i < rows * cols is known, then i // cols < rows."""
@@ -247,6 +300,10 @@ class Encoder:
             self.facts.not_negative(self.polynomial(x)) for x in (fact * excess, excess)
         )
         self.facts.assume(times, [holds, has_sign])
+
+
+def _is_varying_quotient(each: Atom) -> bool:
+    return each.op == "div" and bool(each.variables) and each.args[1].constant is None
 
 
 def _quotient(whole: Term, divisor: Term) -> Term:

@@ -266,6 +266,12 @@ class Cond(Node):
     def conjuncts(self) -> tuple[Cond, ...]:
         return self.args if self.op == "and" else (self,)
 
+    @functools.cached_property
+    def tests(self) -> frozenset[Cond]:
+        """The comparisons that it is made of."""
+        inner = (each.tests for each in self.args if isinstance(each, Cond))
+        return frozenset[Cond]().union(*inner) if self.op.isalpha() else frozenset({self})
+
     def __repr__(self) -> str:
         return f"{self.op}{self.args}" if self.op.isalpha() else f"{self.args[0]} {self.op} 0"
 
