@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from .._base.errors import counted, listed
-from .._check.proving.deadline import Deadline, OutOfTime
+from .._check.proving.deadline import OutOfTime
 from .._read.source import Source
 from .findings import CODES, OF_RARE_INPUTS, Finding, Result, Status
 from .host.inputs import Bounds, Inputs, MayBeLess, OtherRank, Paths
@@ -24,17 +24,19 @@ from .rules.limits import check_divisions, check_grid, check_overflows
 from .rules.operands import check_operands
 from .rules.writes import check_writes
 from .settings import kinds_named
+from .symbolic.budget import Budget, OutOfBudget
 
+_UNITS = 10_000_000
 _MOST_PATHS = 400
-_MOST_OPEN_LAUNCHES = 3  # once so many are undecided, more of them would only take time
+_FIRST_PATHS = 60  # that may be read for each launch that is found
 _WRITES = "each output element is written once"
 # Each rule, by what it proves, with the codes of its findings.
 _RULES = {
+    "the grid is within CUDA's limits": (check_grid, "SWZ402"),
     "every access is within its tensor": (check_bounds, "SWZ1"),
     _WRITES: (check_writes, "SWZ2"),
     "operands follow the tile and sums are whole": (check_operands, "SWZ3"),
     "no divisor is 0": (check_divisions, "SWZ401"),
-    "the grid is within CUDA's limits": (check_grid, "SWZ402"),
     "no integer overflows": (check_overflows, "SWZ501"),
 }
 
@@ -111,18 +113,16 @@ def examined(
     seconds: float,
 ) -> Verdict:
     """`kinds` are those of the findings that are looked for."""
-    verdict, deadline, undecided = Verdict(kinds), Deadline(seconds), 0
+    verdict, budget = Verdict(kinds), Budget(_UNITS, seconds)
     try:
-        for launch in _launches(source, kernel, bounds, constants, deadline, verdict):
-            if not (both := settled(launch, deadline)):
+        for launch in _launches(source, kernel, bounds, constants, budget, verdict):
+            if not (both := settled(launch, budget)):
                 continue
-            verdict.examine(case := Case(*both, kinds, deadline))
-            undecided += bool(case.gaps or {x.kind for x in case.findings} - OF_RARE_INPUTS.keys())
-            if undecided >= _MOST_OPEN_LAUNCHES:
-                verdict.leave_open(
-                    Gap(launch.place, "further launches and configs were not examined")
-                )
-                break
+            if verdict.gaps or both[1].gaps:
+                budget.give_up_proof()
+            verdict.examine(Case(*both, kinds, budget))
+    except OutOfBudget:
+        verdict.leave_open(Gap(Place(source, kernel), "the rest of it was not examined"))
     except OutOfTime:
         verdict.is_out_of_time = True
     except RecursionError:
@@ -135,18 +135,20 @@ def _launches(
     kernel: ast.FunctionDef,
     bounds: Bounds,
     constants: Mapping[str, Value],
-    deadline: Deadline,
+    budget: Budget,
     verdict: Verdict,
 ) -> Iterator[Launch]:
     entries, leads = wrappers(source, kernel)
-    seen, reached = set(), set()
+    seen, reached = set[object](), set[ast.AST]()
     for entry in entries:
         paths, count = Paths(), 0
         while paths.waiting:
-            if (count := count + 1) > _MOST_PATHS:
-                verdict.leave_open(Gap(Place(source, entry), f"it has over {_MOST_PATHS} paths"))
+            if (count := count + 1) > min(_MOST_PATHS, _FIRST_PATHS * (1 + len(seen))):
+                verdict.leave_open(Gap(Place(source, entry), f"it has over {count - 1} paths"))
                 break
-            wrapper = Wrapper(source, kernel, leads, Inputs(paths, bounds), deadline)
+            if verdict.gaps:
+                budget.give_up_proof()
+            wrapper = Wrapper(source, kernel, leads, Inputs(paths, bounds), budget)
             try:
                 wrapper.read(entry, constants)
             except MayBeLess:

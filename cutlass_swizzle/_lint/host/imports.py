@@ -8,21 +8,22 @@ from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from ..._check.proving.deadline import Deadline
-from ..._read.source import Source
+from ..._read.source import Source, is_jit
 from ..reading.modules import Module, neighbour
 from ..reading.values import External, Opaque, Record, Value
+from ..symbolic.budget import Budget
 from ..symbolic.terms import TRUE
 from .inputs import Inputs
 from .statements import Statements
 
 _OF_TRITON = {"cdiv", "next_power_of_2", "autotune", "heuristics", "libtuner", "Config"}
+_DEFINITIONS = ast.FunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom  # alike on every path
 _MOST_HOPS = 8  # through packages that pass a name on
 
 
 class Globals(Statements):
-    def __init__(self, source: Source, inputs: Inputs, deadline: Deadline) -> None:
-        super().__init__(source, inputs, deadline)
+    def __init__(self, source: Source, inputs: Inputs, budget: Budget) -> None:
+        super().__init__(source, inputs, budget)
         self._globals: dict[tuple[Source, str], Value] = {}
 
     @contextmanager
@@ -42,10 +43,18 @@ class Globals(Statements):
         return self.global_of(self.source, name)
 
     def global_of(self, source: Source, name: str) -> Value:
-        if (source, name) not in self._globals:
-            self._globals[source, name] = Opaque(name)  # while it is worked out
-            self._globals[source, name] = self._worked_out(source, name)
-        return self._globals[source, name]
+        key, shared = (source, name), self.inputs.paths.globals
+        if key not in self._globals and key not in shared:
+            self._globals[key] = Opaque(name)  # while it is worked out
+            self._globals[key] = value = self._worked_out(source, name)
+            setters = Module.of(source).setters.get(name, [])
+            if (
+                setters
+                and all(isinstance(each, _DEFINITIONS) for each in setters)
+                and not any(map(is_jit, setters))
+            ):
+                shared[key] = value
+        return shared[key] if key in shared else self._globals[key]
 
     def _worked_out(self, source: Source, name: str) -> Value:
         module = Module.of(source)

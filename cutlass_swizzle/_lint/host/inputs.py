@@ -39,6 +39,7 @@ class Paths:
         self.waiting: list[tuple[int, ...]] = [()]
         self.ranks: dict[str, int] = {}  # the last that each tensor turned out to have
         self.least: dict[str, int] = {}  # of the numbers that the code allows to be 0 or negative
+        self.globals: dict[object, object] = {}  # that no path changes
         self._seen: set[tuple[int, ...]] = {()}
 
     def add(self, choices: tuple[int, ...]) -> None:

@@ -10,7 +10,6 @@ from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..._check.proving.deadline import Deadline
 from ..._read.source import Source, quoted
 from ..reading.expressions import COMPARISONS, Expressions, on_terms
 from ..reading.values import (
@@ -27,10 +26,11 @@ from ..reading.values import (
     plain,
 )
 from ..symbolic import arithmetic as sym
+from ..symbolic.budget import Budget
 from ..symbolic.terms import FALSE, TRUE, Cond, Term
 from .contents import listed, table
 from .inputs import SMS, Inputs
-from .tensors import Sizes, Tensor, Tensors
+from .tensors import Rest, Sizes, Tensor, Tensors
 from .torch_calls import TENSOR_ATTRIBUTES, sliced, tensor_attribute
 
 SM_COUNT = re.compile(r"(?i)multi_?processor_count|num_sms?$|sm_count$|num_compute_units$")
@@ -39,9 +39,9 @@ _NUMBERS = (int, Term, Cond, Opaque)
 
 
 class Objects(Expressions):
-    def __init__(self, source: Source, inputs: Inputs, deadline: Deadline) -> None:
+    def __init__(self, source: Source, inputs: Inputs, budget: Budget) -> None:
         self.source, self.scope, self.node = source, ChainMap(), source.tree
-        self.inputs, self.tensors, self.deadline = inputs, Tensors(inputs), deadline
+        self.inputs, self.tensors, self.budget = inputs, Tensors(inputs), budget
         self.target = "tensor"
         self.attributes: dict[tuple[Opaque, str], Value] = {}  # those that the wrapper has set
         self.lists: list[Opaque] = []  # arguments that are read at one length, so not proved
@@ -127,6 +127,8 @@ class Objects(Expressions):
     def items(self, value: Value, count: int | None = None) -> list[Value]:
         if isinstance(value, Sizes):
             return [*map(plain, self.tensors.all_of(value, count))]
+        if count is not None:
+            self.tensors.expect(value, count)
         if isinstance(value, Opaque) and count is not None:
             return [_part(value, f"[{at}]") for at in range(count)]
         if isinstance(value, Opaque) and value.kind == "argument" and not self.is_tensor(value):
@@ -134,6 +136,12 @@ class Objects(Expressions):
             names = [f"{value.name}[{at}]" for at in range(SAMPLE_LENGTH)]
             return [replace(value, name=name) for name in names]
         return super().items(value, count)
+
+    def same_items(self, a: Value, b: Value) -> Value:
+        for one, other in ((a, b), (b, a)):
+            if not isinstance(other, Rest):
+                self.tensors.expect(one, len(other))
+        return super().same_items(a, b)
 
     def symbolic(self, op: str, a: Value, b: Value) -> Value:
         if op in ("is", "==") and (a is None or b is None):

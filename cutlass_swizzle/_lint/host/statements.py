@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 from abc import abstractmethod
 from collections import ChainMap
 from collections.abc import Collection, Iterable
@@ -74,7 +75,7 @@ class Statements(Calls):
             self.source, self.scope, self.node, self.inputs.may_fork, self.target = outer
 
     def leads_on(self, node: ast.AST) -> bool:
-        return any(last_name(each) in self.leads for each in ast.walk(node))
+        return not _names_in(node).isdisjoint(self.leads)
 
     def run(self, body: Iterable[ast.stmt]) -> None:
         for statement in body:
@@ -194,6 +195,11 @@ class Statements(Calls):
             case ast.BoolOp(op=ast.And()):
                 for each in test.values:
                     self._require(each)
+            case ast.Compare(first, ops, [*others, ast.Constant() as end]) if others and all(
+                isinstance(op, ast.Eq) for op in ops
+            ):
+                for each in (first, *others):
+                    self._require(ast.Compare(each, [ast.Eq()], [end]))
             case ast.Compare(
                 left=ast.Attribute(owner, "ndim")
                 | ast.Call(ast.Attribute(owner, "dim"))
@@ -206,6 +212,19 @@ class Statements(Calls):
             case _:
                 self.inputs.require(self.truth(self.value(test)))
 
+    def _refuse(self, test: ast.expr) -> None:
+        match test:
+            case ast.BoolOp(op=ast.Or()):
+                for each in test.values:
+                    self._refuse(each)
+            case ast.UnaryOp(op=ast.Not()):
+                self._require(test.operand)
+            case ast.Compare(left, [ast.NotEq() | ast.Lt() as op], others):
+                opposite = ast.Eq() if isinstance(op, ast.NotEq) else ast.GtE()
+                self._require(ast.Compare(left, [opposite], others))
+            case _:
+                self.inputs.require(~self._test(test))
+
     def _test(self, node: ast.expr) -> Value:
         try:
             return self.truth(self.value(node))
@@ -214,18 +233,14 @@ class Statements(Calls):
             return self.truth(self.result([*map(self.scope.get, names)]))
 
     def _branch(self, node: ast.If) -> None:
-        refuses = isinstance(node.body[-1], ast.Raise)
-        match node.test:
-            case ast.Compare(left, [ast.NotEq()], others) if refuses:
-                self._require(ast.Compare(left, [ast.Eq()], others))
-                return self.run(node.orelse)
+        if isinstance(node.body[-1], ast.Raise):
+            self._refuse(node.test)
+            return self.run(node.orelse)
         test = self.inputs.known(self._test(node.test))
-        if refuses:
-            self.inputs.require(~test)
         is_aside = not (self.leads_on(node) or _may_return(node))
         if self.has_launched and test not in (TRUE, FALSE) and is_aside:
             return self._pass_over(node)
-        return self.run(node.orelse if refuses or not self.inputs.decide(test) else node.body)
+        return self.run(node.body if self.inputs.decide(test) else node.orelse)
 
     def _loop(self, node: ast.For | ast.While) -> None:
         over = self.value(node.iter) if isinstance(node, ast.For) else None
@@ -275,5 +290,11 @@ def _is_import(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Import | ast.ImportFrom)
 
 
+@functools.lru_cache(maxsize=4096)
+def _names_in(node: ast.AST) -> frozenset[str]:
+    return frozenset(map(last_name, ast.walk(node)))
+
+
+@functools.lru_cache(maxsize=4096)
 def _may_return(statement: ast.stmt) -> bool:
     return any(isinstance(each, ast.Return) for each in ast.walk(statement))

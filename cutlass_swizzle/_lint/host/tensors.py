@@ -92,6 +92,17 @@ class Sizes:
         return self.tensor.strides if self.are_strides else self.tensor.shape
 
 
+class Rest(tuple[Term, ...]):
+    """A slice of a shape whose length depends on the tensor's rank."""
+
+    tensor: Tensor
+
+    def __new__(cls, terms: Shape, tensor: Tensor) -> Rest:
+        made = super().__new__(cls, terms)
+        made.tensor = tensor
+        return made
+
+
 def _size_limits(shape: Shape, most: int) -> list[Cond]:
     """A matrix of a batch is within the limit too, which a prover is slow to see."""
     has_matrices = all_of(at_most(1, size) for size in shape[:-2])
@@ -217,7 +228,13 @@ class Tensors:
             self.axis(sizes.tensor, end - (end > 0 and end == index.stop))
         if (index.stop is None or index.stop < 0) and (index.start or 0) >= 0:
             self.flatten(sizes.tensor)
+            return Rest(sizes.terms[index], sizes.tensor)
         return sizes.terms[index]
+
+    def expect(self, rest: object, count: int) -> None:
+        """Where the code takes `rest` to be so long."""
+        if isinstance(rest, Rest) and rest.tensor.rank and not rest.tensor.rank.is_known:
+            self.fix_rank(rest.tensor, len(rest.tensor.shape) + count - len(rest))
 
     def need(self, tensor: Tensor, least: int) -> None:
         if len(tensor.shape) < least:

@@ -6,7 +6,6 @@ import ast
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
-from ..._check.proving.deadline import Deadline
 from ..._read.source import Source, is_jit, last_name, parameters, quoted
 from ..reading.expressions import UNKNOWN_KEYWORDS
 from ..reading.values import (
@@ -22,6 +21,7 @@ from ..reading.values import (
     plain,
 )
 from ..symbolic import arithmetic as sym
+from ..symbolic.budget import Budget
 from ..symbolic.terms import ONE, TRUE, Atom, Cond, all_of, atom
 from .calls import decorated
 from .classes import Classes
@@ -40,9 +40,9 @@ class Wrapper(Classes):
         kernel: ast.FunctionDef,
         leads: Collection[str],
         inputs: Inputs,
-        deadline: Deadline,
+        budget: Budget,
     ) -> None:
-        super().__init__(source, inputs, deadline)
+        super().__init__(source, inputs, budget)
         self.kernel, self.leads, self.unread = kernel, leads, []
         self.launches: list[Launch] = []
 

@@ -70,6 +70,9 @@ class _Interpreter(Loops):
                 return replace(as_block(value), bits=32)
         return value
 
+    def text(self) -> Value:
+        return ""  # a kernel can only put it in a message
+
     def global_named(self, name: str) -> Value:
         match value := self.launch.global_named(self.source, name):
             case Opaque():

@@ -33,12 +33,13 @@ from .trace import Division, Trace
 
 _WRAPPING = {"+", "-", "*", "<<"}
 _LONGEST_DATUM = 8  # parts of a term with loads in it; a longer one is hardly an index
+_LARGEST_TERM = 120  # atoms, as from a search that is unrolled
 _INT64 = 2**63
 
 
 class Operators(Expressions):
     def __init__(self, launch: Launch, prover: Prover) -> None:
-        self.launch, self.prover, self.deadline = launch, prover, prover.deadline
+        self.launch, self.prover, self.budget = launch, prover, prover.budget
         self.source, self.scope, self.node = launch.kernel.source, ChainMap(), launch.kernel.node
         self.trace, self.guard = Trace(), TRUE
         self.ids = [
@@ -213,6 +214,8 @@ class Operators(Expressions):
         return self._typed(value, a, b, is_exact=op not in _WRAPPING)
 
     def _typed(self, value: Term | Cond, a: Block, b: Block, is_exact: bool) -> Block:
+        if len(value.operands) > _LARGEST_TERM and not (a.base or b.base):
+            return unfollowed(a, b)
         value = self._as_share(value) if isinstance(value, Term) else value
         bits, is_narrow = max(a.bits, b.bits), a.is_narrow & b.is_narrow
         needed = (

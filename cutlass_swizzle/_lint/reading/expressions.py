@@ -9,9 +9,9 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..._check.proving.deadline import Deadline
 from ..._read.source import Source, parameters, quoted
 from ..symbolic import arithmetic as sym
+from ..symbolic.budget import Budget
 from ..symbolic.terms import FALSE, TRUE, Cond, Term, all_of, any_of
 from .values import (
     DType,
@@ -29,6 +29,7 @@ from .values import (
 )
 
 MOST_ITEMS = 4096
+_UNITS = 30  # of the budget, for one expression
 UNKNOWN_KEYWORDS = "**"  # the key of a `**options` whose keys are not known
 _SYMBOLS = {
     ast.Add: "+",
@@ -110,7 +111,7 @@ class Expressions(ABC):
     source: Source
     scope: Scope
     node: ast.AST
-    deadline: Deadline
+    budget: Budget
 
     @abstractmethod
     def global_named(self, name: str) -> Value: ...
@@ -142,7 +143,7 @@ class Expressions(ABC):
         return Place(self.source, self.node)
 
     def value(self, node: ast.expr) -> Value:
-        self.deadline.check()
+        self.budget.spend(_UNITS)
         outer, self.node = self.node, node
         try:
             return plain(self._value(node))
@@ -187,6 +188,8 @@ class Expressions(ABC):
                 callee, args = self.value(node.func), self._spread(node.args)
                 keys, values = [x.arg for x in node.keywords], [x.value for x in node.keywords]
                 return self.call(callee, args, self._mapping(keys, values))
+            case ast.JoinedStr():
+                return self.text()
             case ast.Lambda():
                 return self.closure(node)
             case ast.NamedExpr():
@@ -197,6 +200,10 @@ class Expressions(ABC):
             case ast.DictComp():
                 return dict(self._comprehension(node.generators, ast.Tuple([node.key, node.value])))
         raise Unreadable(f"{quoted(node)} is not followed")
+
+    def text(self) -> Value:
+        """An f-string."""
+        raise Unreadable(f"{quoted(self.node)} is not followed")
 
     def closure(self, node: ast.FunctionDef | ast.Lambda) -> Function:
         defaults = {name: self.value(x) for name, x in parameters(node).items() if x}
@@ -256,9 +263,9 @@ class Expressions(ABC):
         if op in ("==", "is") and isinstance(a, External) and a == b:
             return True
         if isinstance(a, tuple | list) and isinstance(b, tuple | list) and op in ("+", "=="):
-            return type(a)([*a, *b]) if op == "+" else self.same_items(a, b)
+            return _like(a, [*a, *b]) if op == "+" else self.same_items(a, b)
         if op == "*" and isinstance(a, tuple | list) and isinstance(b, int):
-            return type(a)(self.items(a * min(b, MOST_ITEMS + 1)))
+            return _like(a, self.items(a * min(b, MOST_ITEMS + 1)))
         if op == "|" and isinstance(a, dict) and isinstance(b, dict):
             return a | b
         if is_constant(a) and is_constant(b):
@@ -355,6 +362,10 @@ class Expressions(ABC):
             return self.value(default)
         finally:
             self.source, self.scope = outer
+
+
+def _like(model: Value, items: list[Value]) -> Value:
+    return items if isinstance(model, list) else tuple(items)
 
 
 def is_key(value: Value) -> bool:

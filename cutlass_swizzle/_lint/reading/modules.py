@@ -35,6 +35,7 @@ class Module:
             if last_name(call.func) == "sum"
             for x in call.args
         }
+        self.neighbours: dict[str, Source | None] = {}
         self.volatile: set[str] = set()  # globals that some function changes
         self.mentions: dict[ast.FunctionDef, set[str]] = {}
         self.stored_attributes: dict[str, set[ast.AST]] = {}  # with the functions that assign each
@@ -99,9 +100,11 @@ def _changed_by(node: ast.AST) -> Iterator[str]:
 
 def neighbour(source: Source, module: str) -> Source | None:
     """The file that an import names, if it lies in the folders above this one."""
-    if module.partition(".")[0] in _LIBRARIES or not (path := source.path_of(module)):
-        return None
-    return _parsed(path, path.stat().st_mtime_ns)
+    known = Module.of(source).neighbours
+    if module not in known:
+        path = None if module.partition(".")[0] in _LIBRARIES else source.path_of(module)
+        known[module] = _parsed(path, path.stat().st_mtime_ns) if path else None
+    return known[module]
 
 
 @functools.lru_cache(maxsize=256)

@@ -116,6 +116,8 @@ def _refuted(case: Case, access: Access, kind: str) -> bool:
     is_loose = case.launch.tensors[access.base].may_have_more_dimensions
     if is_loose and len(strides_in(offset, access.guard)) > len(axes):
         return False
+    if case.is_up_to_caller(access.base, offset, access.guard):
+        return False
     fault = access.guard & ~sym.within(offset, span(axes)) & case.defined(offset, access.guard)
     if not (found := case.refutation(fault)):
         return False

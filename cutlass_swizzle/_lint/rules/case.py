@@ -3,30 +3,33 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any
 
-from ..._check.proving.deadline import Deadline
-from ..findings import Finding, finding_at
+from ..findings import OF_RARE_INPUTS, Finding, finding_at
 from ..host.launch import Launch
 from ..kernel.trace import Gap, Trace
 from ..reading.values import Place
 from ..symbolic import arithmetic as sym
+from ..symbolic.budget import Budget
 from ..symbolic.evaluation import NoValue
-from ..symbolic.terms import TRUE, Atom, Cond, Node, all_of
+from ..symbolic.terms import TRUE, Atom, Cond, Node, all_of, inputs_of
 from .contract import prover_for
 from .layout import Axis
 from .samples import LAYOUTS, Samples, Sizes
 from .witnesses import Point, failing_point
 
+_UNITS_A_SEARCH = 10_000  # of the budget
+
 
 class Case:
     def __init__(
-        self, launch: Launch, trace: Trace, kinds: Collection[str], deadline: Deadline
+        self, launch: Launch, trace: Trace, kinds: Collection[str], budget: Budget
     ) -> None:
         self.launch, self.trace, self.kinds = launch, trace, kinds
-        self.prover = prover_for(launch, deadline)
+        self.prover = prover_for(launch, budget)
         self.is_whole = not trace.gaps  # so every access is in the trace
+        self._samples_in = functools.cache(functools.partial(Samples, launch, trace))
         self.findings: list[Finding] = []
         self.gaps, self.assumed = [*trace.gaps], [*launch.assumed]
 
@@ -34,9 +37,9 @@ class Case:
         tensor = self.launch.tensors[base]
         return [*map(Axis, tensor.shape, tensor.strides)]
 
-    @functools.cached_property
+    @property
     def samples(self) -> Samples:
-        return Samples(self.launch, self.trace)
+        return self._samples_in(LAYOUTS[0])
 
     def defined(self, *nodes: Node) -> Cond:
         """Where no division that these depend on has a divisor below 1."""
@@ -48,15 +51,41 @@ class Case:
         )
         return all_of(sym.at_most(1, each.divisor) for each in relevant)
 
-    def refutation(self, fault: Cond, *, at_any_size: bool = True) -> tuple[Samples, Point] | None:
+    def is_fresh(self, base: Atom, ever: bool = False) -> bool:
+        """Whether nothing else writes it before this launch; with `ever`, nor after."""
+        storage, place = self.launch.tensors[base].storage, self.launch.place
+        is_first = storage.users[:1] == [place] and place not in storage.users[1:]
+        is_unwritten = storage.origin == "empty" and is_first and not (ever and storage.users[1:])
+        return self.is_whole and is_unwritten
+
+    def is_up_to_caller(self, base: Atom, *nodes: Node) -> bool:
+        """Whether the caller picks a size of this tensor that nothing here knows of.
+
+        A witness would then show only that the caller may pass a tensor of the wrong shape.
+        """
+        tensor = self.launch.tensors[base]
+        others = (each for x, each in self.samples.tensors.items() if x is not base)
+        known = inputs_of([*nodes, *(size for each in others for size in each.shape)])
+        return (
+            tensor.storage.origin not in ("empty", "filled")
+            and not inputs_of(tensor.shape) <= known
+        )
+
+    @property
+    def has_programs(self) -> Cond:
+        return all_of(sym.at_most(1, side) for side in self.launch.grid)
+
+    def refutation(
+        self, fault: Cond, *, at_any_size: bool = True, in_a_program: bool = True
+    ) -> tuple[Samples, Point] | None:
         """A point at which `fault` holds."""
         if not self.samples.may_choose(fault):
             return None
+        fault &= self.has_programs if in_a_program else TRUE
         has_strides = any(".stride(" in each.name for each in fault.inputs)
-        for at, layout in enumerate(LAYOUTS if has_strides else LAYOUTS[:1]):
-            samples = Samples(self.launch, self.trace, layout) if at else self.samples
+        for samples in map(self._samples_in, LAYOUTS if has_strides else LAYOUTS[:1]):
             for is_large in (False, True)[: 1 + at_any_size]:
-                self.prover.deadline.check()
+                self.prover.budget.spend(_UNITS_A_SEARCH)
                 try:
                     if point := failing_point(samples, fault, is_large):
                         return samples, point
@@ -80,13 +109,14 @@ class Case:
                 x: y for x, y in self.launch.config.items() if isinstance(y, int | str)
             }
         self.findings.append(finding_at(*place, kind, message, witness, fix))
+        if kind in OF_RARE_INPUTS:
+            self.prover.budget.shorten()
+        else:
+            self.prover.budget.give_up_proof()
 
     def leave_open(self, place: Place, text: str) -> None:
         self.gaps.append(Gap(place, text))
+        self.prover.budget.give_up_proof()
 
     def assume(self, sentence: str) -> None:
         self.assumed += [sentence] * (sentence not in self.assumed)
-
-
-def listed_index(index: Sequence[int]) -> str:
-    return f"[{', '.join(map(str, index))}]"

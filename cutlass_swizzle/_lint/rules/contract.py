@@ -10,12 +10,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..._check.proving.deadline import Deadline
 from ..host.launch import Launch
 from ..host.tensors import Tensor
 from ..kernel.interpreter import traced
 from ..kernel.trace import Access, Gap, Trace
 from ..symbolic import arithmetic as sym
+from ..symbolic.budget import Budget
 from ..symbolic.prover import Prover
 from ..symbolic.terms import FALSE, ONE, ZERO, Atom, Cond, Term, atom
 from .facts import simplified
@@ -25,7 +25,7 @@ from .words import spelled
 _MOST_ROUNDS = 12
 
 
-def settled(launch: Launch, deadline: Deadline) -> tuple[Launch, Trace] | None:
+def settled(launch: Launch, budget: Budget) -> tuple[Launch, Trace] | None:
     """With the kernel's trace under it. None if no input leads to this launch."""
     trace, traced_for = Trace(), None
     for _ in range(_MOST_ROUNDS):
@@ -33,7 +33,7 @@ def settled(launch: Launch, deadline: Deadline) -> tuple[Launch, Trace] | None:
         if (launch.facts & launch.limits) is FALSE:
             return None
         if traced_for != (seen := (launch.grid, repr(launch.arguments), _bounds_in(launch))):
-            trace, traced_for = traced(launch, prover_for(launch, deadline)), seen
+            trace, traced_for = traced(launch, prover_for(launch, budget)), seen
         changes = (step(launch, trace) for step in (_corrected, _with_strides, _with_sizes))
         if not (changed := next(filter(None, changes), None)):
             return launch, trace
@@ -42,8 +42,8 @@ def settled(launch: Launch, deadline: Deadline) -> tuple[Launch, Trace] | None:
     return launch, trace
 
 
-def prover_for(launch: Launch, deadline: Deadline) -> Prover:
-    return Prover((launch.facts & launch.limits).conjuncts, deadline)
+def prover_for(launch: Launch, budget: Budget) -> Prover:
+    return Prover((launch.facts & launch.limits).conjuncts, budget)
 
 
 def _bounds_in(launch: Launch) -> list[object]:
@@ -161,13 +161,8 @@ def _with_sizes(launch: Launch, trace: Trace) -> Launch | None:
         if base in inferred:
             continue
         tensor = tensors[base]
-        dense = tensor.substituted(
-            sym.Substitution(
-                _dense_where_unused(
-                    tensor, frozenset[Atom]().union(*(x.offset.operands for x in accesses))
-                )
-            )
-        )
+        unused = _dense_where_unused(tensor, _in_offsets(accesses))
+        dense = tensor.substituted(sym.Substitution(unused))
         if _is_loose(dense, accesses, launch, trace):
             inferred.add(base)
             if found := _as_addressed(tensor, accesses):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -12,10 +13,12 @@ from ..host.inputs import SMS, root_of
 from ..host.launch import Launch
 from ..host.wrapper import ANY_ARGUMENT
 from ..kernel.trace import Trace
+from ..symbolic.arithmetic import at_most
 from ..symbolic.evaluation import Evaluation, NoValue, Others
-from ..symbolic.terms import ONE, Atom, Node, Term, atom
+from ..symbolic.terms import ONE, TRUE, Atom, Node, Term, atom
 
 _REPAIRS = 24
+_GROWTH = (256,) * 8 + (16,) * 8 + (2,) * 8
 _USUAL_SMS = 132
 LAYOUTS = ("row-major", "column-major", "slices of wider tensors")
 Sizes = dict[Atom, Any]  # a number for each input, or an array of them
@@ -26,6 +29,7 @@ class Samples:
 
     def __init__(self, launch: Launch, trace: Trace, layout: str = LAYOUTS[0]) -> None:
         self._launch, self._layout = launch, layout
+        self.drawn = functools.cache(self._drawn)
         self.tensors = {each.base: launch.tensors[each.base] for each in trace.accesses}
         shapes = [size for each in self.tensors.values() for size in each.shape]
         nodes: list[Node] = [*launch.grid, *shapes]
@@ -37,6 +41,7 @@ class Samples:
         while more := {x for each in facts if each.inputs & inputs for x in each.inputs} - inputs:
             inputs |= more
         self.facts = [each for each in facts if each.inputs & inputs]
+        self.facts += [x for x in (at_most(1, size) for size in shapes) if x is not TRUE]
         self._strides = self._open_strides({x for each in shapes for x in each.inputs})
         inputs.update(*(each.inputs for each in self._strides.values()))
         self.inputs = sorted(inputs - self._strides.keys(), key=lambda each: each.name)
@@ -95,10 +100,11 @@ class Samples:
             found &= evaluate(each)
         return found
 
-    def drawn(self, count: int, is_large: bool) -> Sizes:
+    def _drawn(self, count: int, is_large: bool) -> Sizes:
         """At most so many. Small ones lie round a few blocks; large ones anywhere."""
         rng = np.random.default_rng(0)
         sizes = {each: self._values(each, count, is_large, rng) for each in self.inputs}
+        first = dict(sizes)
         for _ in range(_REPAIRS):
             evaluate, is_done = self.at(sizes), True
             for fact in self.facts:
@@ -109,12 +115,29 @@ class Samples:
                     )
                     chosen = rng.integers(0, max(len(own), 1), count)
                     for at, each in enumerate(own):
-                        fresh = self._values(each, count, is_large, rng)
+                        fresh = np.roll(first[each], rng.integers(count))
                         sizes[each] = np.where(failing & (chosen == at), fresh, sizes[each])
             if is_done:
                 break
         kept = np.broadcast_to(self.accepts(sizes), count)
-        return {each: values[kept] for each, values in sizes.items()}
+        sizes = {each: values[kept] for each, values in sizes.items()}
+        return self._grown(sizes, rng) if is_large and sizes else sizes
+
+    def _grown(self, sizes: Sizes, rng: np.random.Generator) -> Sizes:
+        """Every other one towards the wrapper's limits, where offsets overflow."""
+        count = len(next(iter(sizes.values())))
+        free = [each for each in self.inputs if not self.is_kept(each)]
+        for factor in _GROWTH:
+            chosen = rng.integers(0, max(len(free), 1), count)
+            trial = dict(sizes)
+            for at, each in enumerate(free):
+                grows = (chosen == at) & (np.arange(count) % 2 == 0)
+                trial[each] = np.where(grows, sizes[each] * factor, sizes[each]).clip(
+                    None, each.high
+                )
+            fits = self.accepts(trial)
+            sizes = {each: np.where(fits, trial[each], sizes[each]) for each in sizes}
+        return sizes
 
     def _values(self, each: Atom, count: int, is_large: bool, rng: np.random.Generator) -> Any:
         if each.name in self._launch.defaults:

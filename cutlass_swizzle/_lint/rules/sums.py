@@ -13,12 +13,12 @@ from ..kernel.blocks import Read
 from ..kernel.trace import Access
 from ..symbolic.evaluation import NoValue
 from ..symbolic.inverse import Piece, solved
-from ..symbolic.terms import ONE, Atom, Cond, Term, all_of, any_of
+from ..symbolic.terms import ONE, Atom, Cond, Term, all_of, any_of, inputs_of
 from .case import Case
 from .coverage import any_index, covers, is_once
 from .layout import is_data, is_setting
 from .samples import Sizes
-from .witnesses import TooLarge, every_point, small_instances
+from .witnesses import UNITS_AN_INSTANCE, TooLarge, every_point, small_instances
 
 _KINDS = {
     "incomplete-reduction": (
@@ -136,7 +136,11 @@ class Sum:
         if self.result is not None:
             nodes += (self.store.offset, self.store.guard, *self.store.variables)
             variables = self.store.variables
-        if not case.is_whole or not samples.may_choose(*nodes):
+        if not (case.is_whole and samples.may_choose(*nodes)):
+            return False
+        if not self.size.inputs <= inputs_of(
+            self.nodes
+        ):  # then nothing says that it is to be whole
             return False
         # Other loads may take an element again on purpose, and a mask on a wrapped index is lost.
         is_plain = len(self.passes) == 1 and first.index.atoms >= {*first.variables}
@@ -145,8 +149,8 @@ class Sum:
         fault, is_ever_right = None, False
         watched = [self.size, *(size for size, _ in self.result or ())]
         for instance in small_instances(samples, variables, watched, first.variables):
-            case.prover.deadline.check()
-            if not samples.at(instance)(self.asked):
+            case.prover.budget.spend(UNITS_AN_INSTANCE)
+            if not samples.at(instance)(self.asked & case.has_programs):
                 continue
             with contextlib.suppress(TooLarge):
                 totals = np.array([*self._totals(instance)], ndmin=2)

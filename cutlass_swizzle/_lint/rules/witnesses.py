@@ -13,6 +13,7 @@ from ..symbolic.evaluation import Evaluation
 from ..symbolic.terms import Atom, Cond, Node, Term
 from .samples import Samples, Sizes
 
+UNITS_AN_INSTANCE = 3000  # of the budget
 _POINTS = 3000
 _INSTANCES = 600
 _MOST_GRID, _ALL_GRIDS = 2_000_000, 6_000_000  # points, of one instance and of all

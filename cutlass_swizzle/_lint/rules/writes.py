@@ -4,32 +4,32 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterator
 
-import numpy as np
-
-from ..host.inputs import SMS
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
 from ..symbolic.evaluation import NoValue
 from ..symbolic.inverse import Piece, reached, solved
-from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Node, Term, all_of, any_of, atom
+from ..symbolic.terms import (
+    FALSE,
+    ONE,
+    TRUE,
+    ZERO,
+    Atom,
+    Cond,
+    Node,
+    Term,
+    all_of,
+    any_of,
+    atom,
+    inputs_of,
+)
 from .bounds import Placed, placed
-from .case import Case, listed_index
+from .case import Case
 from .contract import by_tensor
 from .coverage import any_index, covers, is_once
 from .layout import Axis, Index, is_data, is_setting, natural_size, without_data
-from .samples import Sizes
-from .witnesses import TooLarge, every_point, small_instances
-
-_MISSING = (
-    "Check the grid against the block sizes, the order of the tiles, early returns and masks."
-)
-_TWICE = (
-    "Give each element one program. To add partial results, use tl.atomic_add on a zeroed tensor."
-)
-_MOST_ELEMENTS = 4_000_000
+from .write_counts import WriteCounts
 
 
 def check_writes(case: Case) -> None:
@@ -40,26 +40,15 @@ def check_writes(case: Case) -> None:
 
 
 def _check_initialised(case: Case, base: Atom, writes: list[Access]) -> None:
+    kind, first = "added-to-uninitialised", writes[0]
     is_added = all(each.kind == "atomic" for each in writes)
-    if is_added and _is_fresh(case, base) and "added-to-uninitialised" in case.kinds:
-        if found := case.refutation(writes[0].guard, at_any_size=False):
-            message = f"This adds to {base}, which the wrapper allocates and does not fill."
-            fix = "Allocate it with torch.zeros."
-            return case.report(
-                "added-to-uninitialised", writes[0].place, message, found[0], found[1].sizes, fix
-            )
-        case.leave_open(writes[0].place, f"{base} is not filled before this atomic")
-    return None
-
-
-def _is_fresh(case: Case, base: Atom, ever: bool = False) -> bool:
-    """Whether nothing else writes it before this launch; with `ever`, nor after."""
-    storage = case.launch.tensors[base].storage
-    others = [each for each in storage.users if each != case.launch.place]
-    is_first = (
-        storage.users[:1] == [case.launch.place] and storage.users.count(case.launch.place) == 1
-    )
-    return case.is_whole and storage.origin == "empty" and is_first and not (ever and others)
+    if not (is_added and case.is_fresh(base) and kind in case.kinds):
+        return
+    if found := case.refutation(first.guard, at_any_size=False):
+        message = f"This adds to {base}, which the wrapper allocates and does not fill."
+        case.report(kind, first.place, message, found[0], found[1].sizes, "Use torch.zeros.")
+    else:
+        case.leave_open(first.place, f"{base} is not filled before this atomic")
 
 
 class _Output:
@@ -75,7 +64,7 @@ class _Output:
         self._prove(effort=0)
         if self.open:
             with contextlib.suppress(NoValue):
-                if self._refute():
+                if WriteCounts(self.case, self.base, self.writes).refute(self.open, self.hole):
                     return
             self._prove(effort=2)
         for kind in sorted(self.open):
@@ -124,9 +113,8 @@ class _Output:
         """Strides that were inferred from the kernel's own arithmetic may overlap."""
         if self.base not in self.case.launch.inferred:
             return True
-        sizes = {x for each in axes for x in each.size.inputs} | {
-            x for each in self.writes for v in (each.guard, *each.variables) for x in v.inputs
-        }
+        nodes = (x for each in self.writes for x in (each.guard, *each.variables))
+        sizes = inputs_of([*nodes, *(each.size for each in axes)])
         computed = [x for x in axes if x.stride.inputs <= sizes and x.size != ONE]
         return all(
             any(
@@ -207,118 +195,6 @@ class _Output:
                 return None, [], TRUE
             pieces += [(piece, access) for piece in own_pieces]
         return pieces, [*element.values()], all_of(given)
-
-    def _refute(self) -> bool:
-        """By counting the writes to each element, at small sizes."""
-        case, samples, writes = self.case, self.case.samples, self.writes
-        nodes = [x for each in writes for x in (each.offset, each.guard, *each.variables)]
-        sizes = [each.size for each in self.axes]
-        if not samples.may_choose(*nodes, *(x for each in self.axes for x in each)):
-            return False
-        variables = max((each.variables for each in writes), key=len)
-        first_missing, is_ever_whole = None, False
-        lead = case.refutation(self.hole, at_any_size=False) if self.hole is not FALSE else None
-        leads = [lead[1].sizes] if lead else []
-        for instance in itertools.chain(leads, small_instances(samples, variables, sizes)):
-            self.prover.deadline.check()
-            try:
-                hits = [*self._hits(instance)]
-            except TooLarge:
-                continue
-            if len(hits) < len(writes):
-                continue
-            if "written-twice" in self.open and self._report_twice(instance, hits):
-                return True
-            if "never-written" in self.open and self._may_be_whole():
-                evaluate = samples.at(instance)
-                missing = self._missing(evaluate, hits)
-                is_ever_whole |= missing == () and all(evaluate(x) > 1 or x.constant for x in sizes)
-                first_missing = first_missing or (missing and (instance, missing))
-                if first_missing and (is_ever_whole or _is_fresh(case, self.base, ever=True)):
-                    message = f"{self.base}{listed_index(first_missing[1])} is never written."
-                    case.report(
-                        "never-written",
-                        writes[-1].place,
-                        message,
-                        samples,
-                        first_missing[0],
-                        _MISSING,
-                    )
-                    return True
-        return False
-
-    def _may_be_whole(self) -> bool:
-        """Not if a number that is no size of a tensor says how much of it is to be written."""
-        launch = self.case.launch
-        tensor = launch.tensors[self.base]
-        sizes = {
-            x
-            for each in self.case.samples.tensors.values()
-            for size in each.shape
-            for x in size.inputs
-        }
-        limits = {
-            x for each in self.writes for x in each.guard.inputs if x.name != SMS and x.high > 1
-        }
-        is_shared = tensor.storage.users.count(launch.place) > 1 or not self.axes
-        return self.case.is_whole and limits <= sizes and not is_shared
-
-    def _hits(self, instance: Sizes) -> Iterator[tuple[Access, Any, Any]]:
-        """Each write's offsets, with what tells their values apart."""
-        for each in self.writes:
-            grid = every_point(self.case.samples, instance, each.variables, each.guard)
-            if not grid.values(self.case.defined(each.offset, each.guard)).all():
-                return
-            written = each.written
-            sources = (
-                written.leaves | {x for read in written.reads for x in read.guard.variables}
-                if written
-                else set()
-            )
-            marks = [
-                x for x in each.variables if x.op == "pid" and any(x in y.atoms for y in sources)
-            ]
-            program: Any = 0
-            for pid in marks:
-                program = program * 65_537 + grid.values(pid)
-            offsets = grid.values(each.offset)
-            yield each, offsets, np.broadcast_to(program, offsets.shape)
-
-    def _report_twice(self, instance: Sizes, hits: Sequence[tuple[Access, Any, Any]]) -> bool:
-        """Only by two programs whose values may differ."""
-        for access, offsets, programs in hits:
-            if access.kind != "store" or not offsets.size:
-                continue
-            order = np.argsort(offsets, kind="stable")
-            offsets, programs = offsets[order], programs[order]
-            if len(clashes := np.flatnonzero((np.diff(offsets) == 0) & (np.diff(programs) != 0))):
-                message = f"Two programs write {self.base} + {offsets[clashes[0]]:,}."
-                self.case.report(
-                    "written-twice", access.place, message, self.case.samples, instance, _TWICE
-                )
-                return True
-        return False
-
-    def _missing(
-        self, evaluate: Any, hits: Sequence[tuple[Access, Any, Any]]
-    ) -> tuple[int, ...] | None:
-        """The first such index; () if there is none, and None if that is not known."""
-        shape = [evaluate(each.size) for each in self.axes]
-        is_asked = any(
-            all(evaluate(x) for x in each.guard.conjuncts if is_setting(x)) for each in self.writes
-        )
-        if not (is_asked and 0 < np.prod(shape, dtype=float) <= _MOST_ELEMENTS):
-            return None
-        offsets = sum(
-            x * evaluate(each.stride)
-            for x, each in zip(np.indices(shape, sparse=True), self.axes, strict=True)
-        )
-        is_written = np.isin(offsets, np.concatenate([each[1] for each in hits]))
-        return (
-            ()
-            if is_written.all()
-            else tuple(map(int, np.unravel_index(is_written.argmin(), shape)))
-        )
 
 
 def _is_from_data(size: Term) -> bool:

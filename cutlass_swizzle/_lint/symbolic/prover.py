@@ -13,22 +13,23 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..._base.errors import optional_module
-from ..._check.proving.deadline import Deadline
 from ..._expr.constraints import Constraints, Literal
 from ..._expr.polynomials import Polynomial
 from .arithmetic import Substitution, at_most, below, div, is_plainly_within, within
+from .budget import Budget
 from .terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Monomial, Term, all_of, atom
 
 _MOST_PRODUCTS = 150
 _STEPS = 150_000  # of z3, at an effort of 1
-_answers: dict[tuple[bytes, int], bool] = {}  # a kernel's configs ask many of the same questions
+_UNITS_A_FACT = 60  # of the budget
+_answers: dict[tuple[bytes, int], str] = {}  # a kernel's configs ask many of the same questions
 
 
 class Prover:
     """`facts` hold throughout a launch."""
 
-    def __init__(self, facts: Iterable[Cond], deadline: Deadline) -> None:
-        self.facts, self.deadline = list(facts), deadline
+    def __init__(self, facts: Iterable[Cond], budget: Budget) -> None:
+        self.facts, self.budget = list(facts), budget
         self._known: dict[tuple[Cond, Cond, int, int], bool] = {}
 
     def proves(self, claim: Cond, given: Cond = TRUE, effort: int = 1) -> bool:
@@ -36,10 +37,11 @@ class Prover:
 
         At an effort of 0, only linear reasoning is tried.
         """
-        self.deadline.check()
+        self.budget.spend(_UNITS_A_FACT * len(claim.conjuncts))
         rest = all_of(part for part in claim.conjuncts if not _is_plain(part, given))
         if rest is TRUE or given is FALSE:
             return True
+        effort *= self.budget.seeks_proof
         key = (rest, given, effort, len(self.facts))
         if key not in self._known and (lets := [x for x in rest.operands if x.op == "let"]):
             opened = Substitution(
@@ -58,7 +60,7 @@ class Prover:
             encoder.bound_quotients()
             encoder.multiply_facts()
             encoder.facts.assume(-goal)
-            self._known[key] = _is_impossible(encoder.facts, effort, self.deadline)
+            self._known[key] = _is_impossible(encoder.facts, effort, self.budget)
         return self._known[key]
 
     def _proves_for_any(self, named: Atom, claim: Cond, given: Cond, effort: int) -> bool:
@@ -111,33 +113,34 @@ def _is_plain(claim: Cond, given: Cond) -> bool:
     return is_plainly_within(index, slack + index + 1)
 
 
-def _is_impossible(facts: Constraints, effort: int, deadline: Deadline) -> bool:
+def _is_impossible(facts: Constraints, effort: int, budget: Budget) -> bool:
+    budget.spend(_UNITS_A_FACT * len(facts.lines))
     linear = "(define-sort Number () Int)" + "\n".join(facts.lines)
     products = "".join(
         f"(assert (= {name} (* {' '.join(facts.monomials[x,] for x in monomial)})))"
         for monomial, name in facts.monomials.items()
         if len(monomial) > 1
     )
-    key = (hashlib.sha256(linear.encode()).digest(), effort)
-    if key not in _answers:
-        answer = _solved(linear, _STEPS * 2, 0, deadline)
-        # z3 finds a proof about products soon or never, so it is started afresh several times.
-        for attempt in range(effort if products and answer != "unsat" else 0):
-            answer = _solved(linear + products, _STEPS << attempt, attempt, deadline)
-            if answer != "unknown":
-                break
-        _answers[key] = answer == "unsat"
+    answer = _solved(linear, _STEPS * 2, 0, budget)
+    # z3 finds a proof about products soon or never, so it is started afresh several times.
+    for attempt in range(effort if products and answer != "unsat" else 0):
+        answer = _solved(linear + products, _STEPS << attempt, attempt, budget)
+        if answer != "unknown":
+            break
+    return answer == "unsat"
+
+
+def _solved(text: str, steps: int, seed: int, budget: Budget) -> str:
+    if (key := (hashlib.sha256(text.encode()).digest(), seed)) not in _answers:
+        solver = optional_module("z3", "prove").SimpleSolver()
+        solver.set(rlimit=steps, timeout=budget.milliseconds_left, random_seed=seed, ctrl_c=False)
+        solver.set("arith.nl.nra", False)  # it does not count its steps
+        solver.from_string(text)
+        answer = str(solver.check())
+        budget.check()
+        _answers[key] = answer
+    budget.spend(steps // 2 if _answers[key] == "unknown" else len(text) // 3)
     return _answers[key]
-
-
-def _solved(text: str, steps: int, seed: int, deadline: Deadline) -> str:
-    solver = optional_module("z3", "prove").SimpleSolver()
-    solver.set(rlimit=steps, timeout=deadline.milliseconds_left, random_seed=seed, ctrl_c=False)
-    solver.set("arith.nl.nra", False)  # it does not count its steps
-    solver.from_string(text)
-    answer = str(solver.check())
-    deadline.check()
-    return answer
 
 
 class Encoder:
@@ -146,6 +149,7 @@ class Encoder:
         self._atoms: dict[Atom, Polynomial] = {}
         self._monomials: dict[Monomial, Polynomial] = {(): Polynomial.of(1)}
         self._literals: dict[Cond, Literal] = {}
+        self._signs: dict[Term, Literal] = {}
         self._not_negative: dict[Term, None] = {}  # facts that may be multiplied
 
     def assume(self, fact: Cond) -> None:
@@ -264,8 +268,7 @@ class Encoder:
             for fact in [*self._not_negative] if divisor.is_uniform and divisor.low >= 1 else ():
                 if (most := fact + whole).is_uniform:
                     bound = _quotient(most, divisor) - each.term
-                    holds = self.facts.not_negative(self.polynomial(fact))
-                    self.facts.assume(self.facts.not_negative(self.polynomial(bound)), [holds])
+                    self.facts.assume(self._sign(bound), [self._sign(fact)])
                     self._not_negative[bound] = None
 
     def multiply_facts(self) -> None:
@@ -294,12 +297,14 @@ class Encoder:
         return sum(tuple(sorted(x + rest)) not in self._monomials for x in fact.parts)
 
     def _multiply(self, fact: Term, factor: Term) -> None:
-        holds = self.facts.not_negative(self.polynomial(fact))
         excess = factor - max(factor.low, 0)
-        times, has_sign = (
-            self.facts.not_negative(self.polynomial(x)) for x in (fact * excess, excess)
-        )
-        self.facts.assume(times, [holds, has_sign])
+        self.facts.assume(self._sign(fact * excess), [self._sign(fact), self._sign(excess)])
+
+    def _sign(self, term: Term) -> Literal:
+        """That it is not negative."""
+        if term not in self._signs:
+            self._signs[term] = self.facts.not_negative(self.polynomial(term))
+        return self._signs[term]
 
 
 def _is_varying_quotient(each: Atom) -> bool:

@@ -15,6 +15,7 @@ from weakref import WeakValueDictionary
 
 HUGE = 2**200  # stands for no bound
 PROGRAM_OPS = frozenset({"pid", "lane", "counter", "element"})  # they vary within one launch
+_LONGEST_TEXT = 400
 _serials = itertools.count()
 _interned: WeakValueDictionary[object, Any] = WeakValueDictionary()
 
@@ -80,7 +81,13 @@ class Atom(Node):
         return self.serial < other.serial
 
     def __repr__(self) -> str:
-        return self.name if not self.args else f"{self.name or self.op}{self.args}"
+        return self._text
+
+    @functools.cached_property
+    def _text(self) -> str:
+        """Cut short, since atoms share their parts and the whole could be exponentially long."""
+        text = f"{self.name or self.op}{self.args or ''}"
+        return text if len(text) <= _LONGEST_TEXT else f"{self.op}#{self.serial}"
 
     @functools.cached_property
     def atoms(self) -> frozenset[Atom]:
@@ -238,6 +245,10 @@ def _without(monomial: Monomial, factors: Monomial) -> Monomial | None:
 
 
 ZERO, ONE = Term.of(0), Term.of(1)
+
+
+def inputs_of(nodes: Iterable[Node]) -> frozenset[Atom]:
+    return frozenset[Atom]().union(*(each.inputs for each in nodes))
 
 
 def product(terms: Iterable[Term]) -> Term:

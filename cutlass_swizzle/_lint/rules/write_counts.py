@@ -1,0 +1,130 @@
+"""Refuting a kernel's writes, by counting those to each element at small sizes."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Collection
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..host.inputs import SMS
+from ..kernel.trace import Access
+from ..symbolic.terms import FALSE, Atom, Cond, inputs_of
+from .case import Case
+from .layout import is_setting
+from .samples import Sizes
+from .witnesses import UNITS_AN_INSTANCE, TooLarge, every_point, small_instances
+
+_MISSING = (
+    "Check the grid against the block sizes, the order of the tiles, early returns and masks."
+)
+_TWICE = "Give each element one program. To add parts, use tl.atomic_add on a zeroed tensor."
+_MOST_ELEMENTS = 4_000_000
+
+
+class _Hits(NamedTuple):
+    access: Access
+    offsets: Any
+    programs: Any  # equal where the values written are sure to be
+
+
+class WriteCounts:
+    def __init__(self, case: Case, base: Atom, writes: list[Access]) -> None:
+        self.case, self.base, self.writes = case, base, writes
+        self.axes, self.samples = case.axes(base), case.samples
+        self.nodes = [x for each in writes for x in (each.offset, each.guard, *each.variables)]
+
+    def refute(self, kinds: Collection[str], hole: Cond) -> bool:
+        """`hole` is where the solved equations say that an element is left out."""
+        case, samples, sizes = self.case, self.samples, [each.size for each in self.axes]
+        may_choose = samples.may_choose(*self.nodes, *itertools.chain(*self.axes))
+        if not may_choose or case.is_up_to_caller(self.base, *self.nodes):
+            return False
+        variables = max((each.variables for each in self.writes), key=len)
+        lead = hole is not FALSE and case.refutation(hole, at_any_size=False, in_a_program=False)
+        leads = [lead[1].sizes] if lead else []
+        is_meant_whole = case.is_fresh(self.base, ever=True)
+        first_missing = None
+        for instance in itertools.chain(leads, small_instances(samples, variables, sizes)):
+            case.prover.budget.spend(UNITS_AN_INSTANCE)
+            if not (hits := self._hits(instance)):
+                continue
+            if "written-twice" in kinds and self._report_twice(instance, hits):
+                return True
+            if "never-written" not in kinds or not self._may_be_whole():
+                continue
+            if missing := self._missing(instance, hits):
+                first_missing = first_missing or (instance, missing)
+            elif missing is not None:
+                is_meant_whole |= all(samples.at(instance)(x) > 1 or x.constant for x in sizes)
+            if first_missing and is_meant_whole:
+                (instance, index), place = first_missing, self.writes[-1].place
+                message = f"{self.base}{list(index)} is never written."
+                case.report("never-written", place, message, samples, instance, _MISSING)
+                return True
+        return False
+
+    def _may_be_whole(self) -> bool:
+        """Not if a number that is no size of a tensor says how much of it is to be written."""
+        launch = self.case.launch
+        tensor = launch.tensors[self.base]
+        sizes = inputs_of(size for each in self.samples.tensors.values() for size in each.shape)
+        limits = inputs_of(each.guard for each in self.writes)
+        is_sized = {x for x in limits if x.name != SMS and x.high > 1} <= sizes
+        is_shared = tensor.storage.users.count(launch.place) > 1 or not self.axes
+        is_buffer = tensor.storage.origin != "empty" and not inputs_of(tensor.shape)
+        is_guess = self.base in launch.inferred and len(self.axes) > 2
+        return self.case.is_whole and is_sized and not (is_shared or is_buffer or is_guess)
+
+    def _hits(self, instance: Sizes) -> list[_Hits]:
+        """None at all, if these sizes are too large or make a divisor 0."""
+        found = []
+        for each in self.writes:
+            try:
+                grid = every_point(self.samples, instance, each.variables, each.guard)
+            except TooLarge:
+                return []
+            if not grid.values(self.case.defined(each.offset, each.guard)).all():
+                return []
+            programs: Any = 0
+            for pid in _programs_in_value(each):
+                programs = programs * 65_537 + grid.values(pid)
+            offsets = grid.values(each.offset)
+            found.append(_Hits(each, offsets, np.broadcast_to(programs, offsets.shape)))
+        return found
+
+    def _report_twice(self, instance: Sizes, hits: list[_Hits]) -> bool:
+        """Only by two programs whose values may differ."""
+        for access, offsets, programs in (each for each in hits if each.access.kind == "store"):
+            order = np.argsort(offsets, kind="stable")
+            offsets, programs = offsets[order], programs[order]
+            if len(clashes := np.flatnonzero((np.diff(offsets) == 0) & (np.diff(programs) != 0))):
+                text = f"Two programs write {self.base} + {offsets[clashes[0]]:,}."
+                self.case.report(
+                    "written-twice", access.place, text, self.samples, instance, _TWICE
+                )
+                return True
+        return False
+
+    def _missing(self, instance: Sizes, hits: list[_Hits]) -> tuple[int, ...] | None:
+        """The first such index; () if there is none, and None if that is not known."""
+        evaluate = self.samples.at(instance)
+        shape = [evaluate(each.size) for each in self.axes]
+        settings = (filter(is_setting, each.guard.conjuncts) for each in self.writes)
+        is_asked = any(all(map(evaluate, each)) for each in settings)
+        if not (is_asked and 0 < np.prod(shape, dtype=float) <= _MOST_ELEMENTS):
+            return None
+        places = zip(np.indices(shape, sparse=True), self.axes, strict=True)
+        offsets = sum(index * evaluate(axis.stride) for index, axis in places)
+        is_written = np.isin(offsets, np.concatenate([each.offsets for each in hits]))
+        first = np.unravel_index(is_written.argmin(), shape)
+        return () if is_written.all() else tuple(map(int, first))
+
+
+def _programs_in_value(write: Access) -> list[Atom]:
+    """The ids on which the value that is written may depend."""
+    if not (value := write.written):
+        return []
+    sources = value.leaves.union(*(each.guard.variables for each in value.reads))
+    return [x for x in write.variables if x.op == "pid" and any(x in y.atoms for y in sources)]

@@ -1,0 +1,33 @@
+"""`Budget`: the work that one kernel may take. It is counted, so every machine stops alike."""
+
+from __future__ import annotations
+
+from ..._check.proving.deadline import Deadline
+
+_UNITS_FOR_FAULTS = 600_000
+
+
+class OutOfBudget(Exception):
+    pass
+
+
+class Budget(Deadline):
+    """A unit is about a microsecond. The clock is only a last resort."""
+
+    def __init__(self, units: int, seconds: float) -> None:
+        super().__init__(seconds)
+        self._left, self.seeks_proof = units, True
+
+    def spend(self, units: int) -> None:
+        self.check()
+        self._left -= units
+        if self._left < 0:
+            raise OutOfBudget
+
+    def give_up_proof(self) -> None:
+        """The kernel has a fault or a gap, so what is left goes into finding faults."""
+        self._left, self.seeks_proof = min(self._left, _UNITS_FOR_FAULTS), False
+
+    def shorten(self) -> None:
+        """The kernel has a fault on rare inputs, which must not hide its others."""
+        self._left = min(self._left, 4 * _UNITS_FOR_FAULTS)
