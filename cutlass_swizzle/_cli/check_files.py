@@ -13,7 +13,7 @@ from .._base.errors import InputError, LimitError, PluginError
 from .._lint.files import TRITON, languages_of
 from .._lint.findings import Result
 from .._lint.linter import examined
-from .._lint.reading.modules import Module, launched_kernels, wrappers
+from .._lint.reading.modules import Module, launched_kernels, triton_functions, wrappers
 from .._lint.settings import Settings
 from .._lint.silencing import has_noqa, without_silenced
 from .._read.from_triton import kernels_in
@@ -114,8 +114,11 @@ def _line(node: ast.FunctionDef) -> int:
 
 def _uncalled(source: Source, kernels: list[ast.FunctionDef]) -> list[ast.FunctionDef]:
     mentioned = set[str]().union(*Module.of(source).mentions.values())
-    jitted = (each for each in source.definitions if is_jit(each))
-    return [each for each in jitted if each not in kernels and each.name not in mentioned]
+    return [
+        each
+        for each in triton_functions(source)
+        if each not in kernels and each.name not in mentioned
+    ]
 
 
 def _is_ours_and_sees_more(source: Source) -> bool:

@@ -71,7 +71,7 @@ class Verdict:
             (self.loads if each.kind == "load" else self.stores).add(each.place)
         for gap in case.trace.gaps:
             self.leave_open(gap)
-        for claim, (rule, _) in _RULES.items() if case.trace.accesses else ():
+        for claim, (rule, _) in _RULES.items() if case.trace.accesses or case.trace.gaps else ():
             gaps, findings = len(case.gaps), len(case.findings)
             try:
                 rule(case)
@@ -165,6 +165,8 @@ def _launches(
             for each in wrapper.lists if wrapper.launches else ():
                 text = f"{each.name} was read as a list of {SAMPLE_LENGTH} only"
                 verdict.leave_open(Gap(Place(source, entry), text))
+            if not wrapper.launches:
+                paths.turn_back()
             for launch in wrapper.launches:
                 reached.add(launch.place.node)
                 if launch.key not in seen:

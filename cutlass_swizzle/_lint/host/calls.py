@@ -84,6 +84,8 @@ class Calls(Objects):
                 return decorated(args[0], callee)
             case Method(owner=Tensor() as tensor):
                 return tensor_method(self, tensor, callee.name, args, keywords)
+            case Method(owner=Record(kind="kernel"), name="warmup"):  # it only compiles
+                return None
             case Method(owner=Sizes() as sizes, name="numel"):
                 return tensor_method(self, sizes.tensor, "numel", [], {})
             case Method(owner=Term() | int() as number, name="item"):  # of a table's entry

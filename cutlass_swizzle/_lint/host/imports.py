@@ -68,7 +68,9 @@ class Globals(Statements):
             return External(source.full_name(ast.Name(name))) if is_known else Opaque(name)
         with self.at_top_of(source):
             self.run(module.setters[name])
-            return self.scope.get(name, Opaque(name))
+            value = self.scope.get(name, Opaque(name))
+        is_optional_import = name in ("tl", "triton") and isinstance(value, Opaque | None)
+        return External(source.full_name(ast.Name(name))) if is_optional_import else value
 
     def imported(self, node: ast.Import | ast.ImportFrom) -> dict[str, Value]:
         names = (alias.asname or alias.name.partition(".")[0] for alias in node.names)

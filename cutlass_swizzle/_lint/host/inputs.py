@@ -40,12 +40,19 @@ class Paths:
         self.ranks: dict[str, int] = {}  # the last that each tensor turned out to have
         self.least: dict[str, int] = {}  # of the numbers that the code allows to be 0 or negative
         self.globals: dict[object, object] = {}  # that no path changes
+        self._dead_ends = 0
         self._seen: set[tuple[int, ...]] = {()}
 
     def add(self, choices: tuple[int, ...]) -> None:
         if choices not in self._seen:
             self._seen.add(choices)
             self.waiting.append(choices)
+
+    def turn_back(self) -> None:
+        """After several paths that launch nothing, an early choice is likely to be the cause."""
+        self._dead_ends += 1
+        if self._dead_ends % 4 == 0 and self.waiting:
+            self.waiting.append(self.waiting.pop(0))
 
     def note(self, choices: tuple[int, ...]) -> None:
         self._seen.add(choices)

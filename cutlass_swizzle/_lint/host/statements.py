@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import re
 from abc import abstractmethod
 from collections import ChainMap
 from collections.abc import Collection, Iterable
@@ -29,6 +30,7 @@ from .tensors import Sizes
 
 _DEEPEST_CALL = 8
 _MOST_ITERATIONS = 512
+_OPTION = re.compile(r"(?i)(num_)?(warps|stages)")
 
 
 class _Leave(Exception):
@@ -238,7 +240,7 @@ class Statements(Calls):
             return self.run(node.orelse)
         test = self.inputs.known(self._test(node.test))
         is_aside = not (self.leads_on(node) or _may_return(node))
-        if self.has_launched and test not in (TRUE, FALSE) and is_aside:
+        if test not in (TRUE, FALSE) and is_aside and (self.has_launched or _only_tunes(node)):
             return self._pass_over(node)
         return self.run(node.body if self.inputs.decide(test) else node.orelse)
 
@@ -284,6 +286,14 @@ class Statements(Calls):
         finally:
             self.repeats -= 1
         self._pass_over(node)
+
+
+def _only_tunes(statement: ast.If) -> bool:
+    """Whether it sets nothing but the options of a launch, which no kernel's code sees."""
+    inner = [each for each in ast.walk(statement) if isinstance(each, ast.stmt)]
+    is_plain = all(isinstance(each, ast.If | ast.Assign) for each in inner)
+    targets = (x for each in inner if isinstance(each, ast.Assign) for x in each.targets)
+    return is_plain and all(_OPTION.fullmatch(ast.unparse(each)) for each in targets)
 
 
 def _is_import(statement: ast.stmt) -> bool:

@@ -30,6 +30,7 @@ class Rank:
     name: str
     choice: int  # which of the path's choices it is
     is_known: bool = False
+    is_read_from_start: bool = False
     is_read_from_end: bool = False
     is_flattened: bool = False  # so any other rank comes to the same
     same: list[Rank] = field(default_factory=list)  # of tensors that have the same shape
@@ -200,8 +201,11 @@ class Tensors:
     def axis(self, tensor: Tensor, at: int) -> int:
         """The place of a dimension that the code names."""
         self.need(tensor, at + 1 if at >= 0 else -at)
-        if tensor.rank and at < 0:
-            tensor.rank.is_read_from_end = True
+        if rank := tensor.rank:
+            rank.is_read_from_end |= at < 0
+            rank.is_read_from_start |= at >= 0
+            if rank.is_read_from_end and rank.is_read_from_start and not rank.is_known:
+                self.need(tensor, 2)
         self._bound(tensor, tensor.shape[at])
         return at % len(tensor.shape)
 

@@ -182,6 +182,8 @@ def tensor_method(host: Host, tensor: Tensor, name: str, args: Value, keywords: 
         case "view", DType() as dtype:
             is_as_wide = dtype == tensor.dtype or (dtype.bits and dtype.bits == tensor.dtype.bits)
             return replace(tensor, dtype=dtype) if is_as_wide else NotImplemented
+        case "view", Opaque(name=text) if "dtype" in text:
+            return NotImplemented
         case "view_as" | "reshape_as", other:
             return _reshaped(host, tensor, host.tensor(other).shape)
         case "view" | "reshape", _, *_:

@@ -182,6 +182,8 @@ class Wrapper(Classes):
             if isinstance(value, Record) and value.kind == "TensorDescriptor":
                 inputs.require(sym.equal(self.integer(self.items(value.fields["strides"])[-1]), 1))
                 return Record(value.kind, {x: passed(name, y) for x, y in value.fields.items()})
+            if isinstance(value, Record) and value.kind == "bit_length":
+                return self.integer(self.result(value.fields["of"]))
             if not isinstance(value, Opaque | Tensor):
                 return plain(value)
             if (absent := inputs.known(self.is_none(value))) is TRUE:

@@ -31,6 +31,7 @@ _OPERATIONS: dict[str, Callable[..., float]] = {
     "exp": math.exp,
     "exp2": lambda x: 2.0**x,
     **{name: getattr(math, name) for name in ("sqrt", "tanh", "erf", "sin", "cos", "log", "log2")},
+    "isnan": math.isnan,
     "rsqrt": lambda x: x**-0.5,
     "sigmoid": lambda x: 0.5 + math.tanh(x / 2) / 2,
 }

@@ -14,6 +14,7 @@ from ..._read.source import Source, is_jit, last_name, parameters
 
 _CHANGING = {"append", "extend", "insert", "pop", "update", "setdefault", "clear", "remove", "add"}
 _LIBRARIES = {"torch", "triton", "math", "numpy", "functools", "itertools", "operator", "typing"}
+_OTHER_COMPILERS = {"cute", "tilelang", "cuda", "numba", "jax", "flyc", "flydsl"}
 _TRIAL = re.compile(r"_*(test|bench|main|demo|example|warm_?up)|.*_(test|benchmark)$")
 _modules = WeakKeyDictionary[Source, "Module"]()
 
@@ -115,10 +116,23 @@ def _parsed(path: Path, changed: int) -> Source | None:
         return None
 
 
+def triton_functions(source: Source) -> list[ast.FunctionDef]:
+    """The CuTe DSL and others have a `jit` too."""
+
+    def is_own(decorator: ast.expr) -> bool:
+        *modules, name = source.full_name(getattr(decorator, "func", decorator)).split(".")
+        return name == "jit" and _OTHER_COMPILERS.isdisjoint(modules)
+
+    return [each for each in source.definitions if any(map(is_own, each.decorator_list))]
+
+
 def launched_kernels(source: Source) -> list[ast.FunctionDef]:
     """Those that ask for a program's id, and any other that the file launches."""
-    jitted = (each for each in source.definitions if is_jit(each))
-    return [each for each in jitted if each in source.kernels or each.name in source.launches]
+    return [
+        each
+        for each in triton_functions(source)
+        if each in source.kernels or each.name in source.launches
+    ]
 
 
 def wrappers(source: Source, kernel: ast.FunctionDef) -> tuple[list[ast.FunctionDef], set[str]]:

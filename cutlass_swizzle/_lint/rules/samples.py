@@ -95,7 +95,9 @@ class Samples:
         return Evaluation(sizes, others)
 
     def accepts(self, sizes: Sizes) -> Any:
-        evaluate, found = self.at(sizes), True
+        # Arrays wrap round at 2**63, so the tensors' sizes are first checked in floats.
+        most = self._launch.most_elements * len(self.tensors)
+        evaluate, found = self.at(sizes), self.elements(sizes) <= most
         for each in self.facts:
             found &= evaluate(each)
         return found
@@ -104,6 +106,8 @@ class Samples:
         """At most so many. Small ones lie round a few blocks; large ones anywhere."""
         rng = np.random.default_rng(0)
         sizes = {each: self._values(each, count, is_large, rng) for each in self.inputs}
+        if is_large:
+            sizes = self._enlarged(sizes, count, rng)
         first = dict(sizes)
         for _ in range(_REPAIRS):
             evaluate, is_done = self.at(sizes), True
@@ -122,6 +126,17 @@ class Samples:
         kept = np.broadcast_to(self.accepts(sizes), count)
         sizes = {each: values[kept] for each, values in sizes.items()}
         return self._grown(sizes, rng) if is_large and sizes else sizes
+
+    def _enlarged(self, sizes: Sizes, count: int, rng: np.random.Generator) -> Sizes:
+        """In each sample a few sizes, or many; often alike, since a wrapper compares them."""
+        share, is_alike = rng.choice([0.15, 0.3, 0.6], count), rng.random(count) < 0.4
+        common, found = 1 << rng.integers(10, 32, count), dict(sizes)
+        for each in (x for x in self.inputs if not self.is_kept(x) and x.high > 1):
+            own = (1 << rng.integers(0, each.high.bit_length(), count)) + (rng.random(count) < 0.25)
+            small = np.where(is_alike, 1, sizes[each])
+            values = np.where(rng.random(count) < share, np.where(is_alike, common, own), small)
+            found[each] = values.clip(each.low, each.high)
+        return found
 
     def _grown(self, sizes: Sizes, rng: np.random.Generator) -> Sizes:
         """Every other one towards the wrapper's limits, where offsets overflow."""
@@ -148,9 +163,6 @@ class Samples:
         values = np.where(rng.random(count) < 0.15, 1 << rng.integers(0, 8, count), values)
         if each.name == SMS:
             values = np.where(is_large, _USUAL_SMS, blocks + 1)
-        elif is_large:
-            power = 1 << rng.integers(0, each.high.bit_length() + 1, count)
-            values = np.where(rng.random(count) < 0.6, power + spare.clip(0, 1), values)
         if each.low < 1:
             values = np.where(rng.random(count) < (0.5 if each.high == 1 else 0.1), 0, values)
         values = np.where(values < each.low, values + each.low - 1, values)
