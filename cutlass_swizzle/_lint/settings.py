@@ -51,8 +51,8 @@ class Settings(Validated):
 def kinds_named(names: Iterable[str]) -> frozenset[str]:
     """By code, by the start of a code, or by kind.
 
-    >>> sorted(kinds_named(["swz1", "overflow"]))
-    ['load-out-of-bounds', 'overflow', 'store-out-of-bounds']
+    >>> sorted(kinds_named(["swz4", "overflow"]))
+    ['division-by-zero', 'grid-limit', 'overflow']
     """
     names = [name.strip().upper() for name in names if name.strip()]
     return frozenset(

@@ -1,0 +1,37 @@
+"""Sound Triton kernels, each with a change that gives it one fault.
+
+A model wrote and labelled them without seeing the linter. The labels were confirmed in Triton's
+interpreter, and those of overflows and grid limits by arithmetic.
+"""
+
+import json
+
+from support import TESTS
+
+from cutlass_swizzle._lint.findings import CODES
+from cutlass_swizzle._lint.host.inputs import Bounds
+from cutlass_swizzle._lint.linter import examined
+from cutlass_swizzle._lint.reading.modules import launched_kernels
+from cutlass_swizzle._read.source import Source
+
+FOLDER = TESTS / "data/kernels"
+FAULTS = json.loads((FOLDER / "faults.json").read_text())
+
+
+def sound(name):
+    return (FOLDER / f"{name}.py").read_text()
+
+
+def faulty(name):
+    return changed(sound(name), FAULTS[name]["sound"], FAULTS[name]["faulty"])
+
+
+def changed(text, old, new):
+    assert text.count(old) == 1, old
+    return text.replace(old, new)
+
+
+def verdict(text, without=()):
+    source = Source(text)
+    (kernel,) = launched_kernels(source)
+    return examined(source, kernel, CODES.keys() - {*without}, Bounds(), {}, 600).result("kernel")

@@ -1,0 +1,76 @@
+import json
+
+import pytest
+from lint.sound_kernels import FAULTS, changed, faulty, sound, verdict
+
+# Sound kernels that are not proved, and faulty ones that are not refuted.
+UNPROVED = {"moe_up", "octet_gemm", "ragged_plan", "stream_gemm", "worker_gemm"}
+UNREFUTED = {"lora_segments", "ragged_plan", "stream_gemm"}
+QUICK = {
+    "dense_relu": "SWZ102",
+    "ema_update": "SWZ202",
+    "expert_bmm": "SWZ301",
+    "ffn_up": "SWZ101",
+    "head_scores": "SWZ201",
+    "layer_norm": "SWZ304",
+    "online_softmax": "SWZ302",
+    "residual_gemm": "SWZ103",
+    "rms_norm": "SWZ501",
+    "skinny_gemm_2": "SWZ203",
+    "two_pass_gemm": "SWZ303",
+    "window_attention": "SWZ402",
+}
+NAMES = [x if x in QUICK else pytest.param(x, marks=pytest.mark.slow) for x in FAULTS]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_sound_kernel(name):
+    result = verdict(sound(name))
+    assert result.status == ("partial" if name in UNPROVED else "proved"), result
+    assert bool(result.not_read) == (name in UNPROVED)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_faulty_kernel(name):
+    result = verdict(faulty(name))
+    assert result.status == ("partial" if name in UNREFUTED else "refuted"), result
+    assert name not in QUICK or QUICK[name] in [each.code for each in result.findings]
+    assert all(json.dumps(each.witness) and each.witness["shapes"] for each in result.findings)
+
+
+def test_an_overflows_witness_is_the_smallest():
+    (finding,) = verdict(faulty("gated_act")).findings
+    assert 2**31 < finding.witness["arguments"]["numel"] < 2**31 * 1.001
+    assert "GB in 16 bits" in finding.message
+    assert "tl.int64" in finding.source[finding.end_column - 1 :]
+
+
+def test_an_overflow_hides_no_other_fault():
+    text = changed(faulty("gated_act"), "triton.cdiv(", "(lambda a, b: a // b)(")
+    assert [each.code for each in verdict(text).findings] == ["SWZ201", "SWZ501"]
+
+
+def test_only_a_code_of_rare_inputs_can_be_off_in_a_proof():
+    result = verdict(faulty("gated_act"), without=["overflow"])
+    assert (result.status, result.assumed) == ("proved", ["no integer overflows (SWZ501 is off)"])
+    assert verdict(faulty("head_scores"), without=["never-written"]).status == "partial"
+
+
+def test_an_accumulator_that_is_kept_from_tile_to_tile():
+    text = changed(
+        sound("resident_gemm"), "            acc = tl.zeros((BM, BN), dtype=tl.float32)\n", ""
+    )
+    assert "Zero it for each tile" in verdict(text).findings[0].fix
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("tl.program_id(0)", "remapped(tl.program_id(0))"),
+        ("tl.program_id(0)", "tl.program_id(0) + OFFSET"),
+        ("triton.cdiv(", "other_library.count("),
+    ],
+)
+def test_what_is_not_followed_is_not_proved(old, new):
+    result = verdict(changed(sound("gated_act"), old, new))
+    assert result.status in ("partial", "unread") and result.not_read
