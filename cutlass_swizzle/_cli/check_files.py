@@ -92,10 +92,14 @@ class FileCheck:
                 for each in orders.of_function(reference, source, kernel)
             ]
         constants, seconds = reference.hints().constants, self.options.get("timeout", _SECONDS)
-        verdict = examined(
-            source, kernel, settings.kinds, settings.input_bounds, constants, seconds
-        )
-        result = verdict.result(str(reference._replace(function=kernel.name)))
+        name, bounds = str(reference._replace(function=kernel.name)), settings.input_bounds
+        try:
+            verdict = examined(source, kernel, settings.kinds, bounds, constants, seconds)
+        except cs.SwizzleError:
+            raise
+        except Exception as error:  # a bug of ours on one kernel must not end a repository's run
+            return [Result(name, "unread", f"check itself failed on it, with {error!r:.200}.")]
+        result = verdict.result(name)
         if result.status == "unread":
             alone = [*orders.of_function(reference._replace(function=None), source, kernel)]
             if all(each.status != "skipped" for each in alone):

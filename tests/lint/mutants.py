@@ -43,7 +43,11 @@ def _changes(tree):
         callees = {
             id(x) for each in nodes if isinstance(each, ast.Call) for x in ast.walk(each.func)
         }
-        indices = [x for x in nodes if isinstance(x, ast.expr) and not _names(x) & data]
+        with_data = (x for x in nodes if isinstance(x, ast.BinOp) and _names(x) & data)
+        factors = (x for each in with_data for x in (each.left, each.right) if not _names(x) & data)
+        floats = {id(x) for each in factors for x in ast.walk(each)}
+        others = (x for x in nodes if isinstance(x, ast.expr) and id(x) not in floats)
+        indices = [each for each in others if not _names(each) & data]
         loaded = [x for x in indices if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Load)]
         names = sorted({x.id for x in loaded if id(x) not in callees})
         for node in indices:

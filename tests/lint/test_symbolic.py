@@ -94,7 +94,9 @@ def remapped(tree, divisor, form):
 
 
 remaps = st.recursive(
-    st.just(PID), lambda inner: st.builds(remapped, inner, divisors, st.integers(0, 5)), max_leaves=2
+    st.just(PID),
+    lambda inner: st.builds(remapped, inner, divisors, st.integers(0, 5)),
+    max_leaves=2,
 )
 
 

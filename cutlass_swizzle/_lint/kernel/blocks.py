@@ -101,7 +101,10 @@ class Block:
         nodes += [*(each.when for each in self.regions), *(each.when for each in self.leaks)]
         found = {each for node in nodes if node is not None for each in node.variables}
         lanes = (each for each in sorted(found) if each.op == "lane" and each.name.isdigit())
-        return self.substituted({each: place_of(each, int(each.name)) for each in lanes}, shape)
+        try:
+            return self.substituted({each: place_of(each, int(each.name)) for each in lanes}, shape)
+        except (IndexError, ValueError):
+            raise Unreadable("a block has lanes that its shape lacks") from None
 
     def only_if(self, test: Cond) -> Block:
         """As one side of a choice."""

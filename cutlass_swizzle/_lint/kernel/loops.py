@@ -16,7 +16,7 @@ from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, atom
 from .blocks import Block, Lost, Read, as_block, lanes_of, zipped
 from .flattened import TILES, unflattened
 from .intrinsics import Intrinsics
-from .trace import Trace
+from .trace import Gap, Trace
 
 _MOST_UNROLLED = 32
 _LONGEST = 2**40
@@ -39,6 +39,8 @@ class Loops(Intrinsics):
         if not self.prover.proves(sym.at_most(1, step * sign), self.guard, effort=0):
             raise Unreadable(f"the step of {quoted(node.iter)} may be 0")
         count = sym.cdiv((stop - start) * sign, step * sign)
+        if count.high < 1 and start.args:
+            self.trace.gaps.append(Gap(self.place, "this loop never runs"))
         if (start, step) == (ZERO, ONE) and (outer := self._unflattened(node, count)):
             return self.for_loop(outer)
         is_narrow = ends[0].is_narrow & ends[1].is_narrow & ends[2].is_narrow

@@ -58,10 +58,13 @@ class Memory(Operators):
         value: Value = None,
     ) -> Block:
         """`value` is what is written, or what a load gives where its mask is false."""
+        is_computed = isinstance(mask, Block)
         pointer, mask = as_block(pointer), as_block(True if mask is None else mask)
         given = None if value is None else as_block(value)
         shape = unfollowed(pointer, mask).shape
         enabled = self.tested(mask)
+        if mask.value is FALSE and is_computed:
+            self.trace.gaps.append(Gap(self.place, "this mask is never true"))
         guard, reads = self.guard & enabled, frozenset[Read]()
         self.note(pointer.overflows, enabled)
         address = sym.assuming([guard], self.term(pointer))

@@ -114,6 +114,11 @@ class Case:
         else:
             self.prover.budget.give_up_proof()
 
+    def has_fault_at(self, place: Place) -> bool:
+        """Or a gap."""
+        lines = (each.line for each in self.findings if each.kind.endswith("out-of-bounds"))
+        return place.line in lines or any(each.place == place for each in self.gaps)
+
     def leave_open(self, place: Place, text: str) -> None:
         self.gaps.append(Gap(place, text))
         self.prover.budget.give_up_proof()

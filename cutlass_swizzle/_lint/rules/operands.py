@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..kernel.blocks import Read
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, Atom, Node, Term, all_of, any_of
+from ..symbolic.terms import ONE, ZERO, Atom, Cond, Node, Term, all_of, any_of
 from .bounds import Placed, placed
 from .case import Case
 from .layout import is_data
@@ -22,12 +22,15 @@ def check_operands(case: Case) -> None:
     for store in case.trace.accesses:
         if not (store.written and store.written.reads):
             continue
-        if not (out := placed(case, case.axes(store.base), [(store.offset, store.guard)], 1)):
-            continue  # which is reported already
+        if not (out := placed(case, case.axes(store.base), [(store.offset, store.guard)], 2)):
+            if not case.has_fault_at(store.place):
+                case.leave_open(store.place, f"it is not known which part of {store.base} this is")
+            continue
         operands = _operands(case, store)
         sums: dict[tuple[Atom, Term, Term], list[Pass]] = {}
         for read, where in operands.items():
             if "wrong-operand-tile" in case.kinds:
+                _check_moves(case, read, operands, store, out)
                 _check_tile(case, read, where, store, out)
             for axis, index in zip(where.axes, where.places[0], strict=True):
                 is_inner = index.variables - store.element_variables
@@ -46,13 +49,13 @@ def check_operands(case: Case) -> None:
 def _operands(case: Case, store: Access) -> dict[Read, Placed]:
     found, reads = {}, store.written.reads if store.written else ()
     for read in sorted(reads, key=lambda x: (x.place.line, x.base, str(x.offset))):
-        if read.offset.has("unknown"):
-            case.leave_open(read.place, f"it is not known which part of {read.base} this loads")
-            continue
         guard = read.guard & store.guard
         read = read._replace(offset=sym.assuming([guard], read.offset))
-        if where := placed(case, case.axes(read.base), [(read.offset, guard)], effort=1):
+        is_followed = not read.offset.has("unknown")
+        if is_followed and (where := placed(case, case.axes(read.base), [(read.offset, guard)], 2)):
             found[read] = where
+        elif not case.has_fault_at(read.place):
+            case.leave_open(read.place, f"it is not known which part of {read.base} this loads")
     return found
 
 
@@ -80,18 +83,51 @@ def _lanes(node: Node) -> set[Atom]:
     return {each for each in node.variables if each.op == "lane"}
 
 
+def _check_moves(
+    case: Case, read: Read, operands: dict[Read, Placed], store: Access, out: Placed
+) -> None:
+    """An axis that the output or another operand goes along is not read at one place only."""
+    where = operands[read]
+    others = [out, *(each for other, each in operands.items() if other.base is not read.base)]
+    uses = [pair for each in others for pair in zip(each.axes, each.places[0], strict=True)]
+    has_siblings = sum(each.base is read.base for each in operands) > 1
+    for (size, _), index in zip(where.axes, where.places[0], strict=True):
+        moving = [x for axis, x in uses if axis.size == size and x.variables and not is_data(x)]
+        if not (moving and size.inputs) or index in moving or is_data(index):
+            continue
+        is_stuck = index == ZERO and not case.prover.proves(sym.at_most(size, 1), effort=0)
+        lacks_lanes = index.variables and not _lanes(index) and all(map(_lanes, moving))
+        fault = store.guard & read.guard & sym.at_most(2, size)
+        if is_stuck and not has_siblings and (found := case.refutation(fault, at_any_size=False)):
+            samples, (sizes, evaluate) = found
+            message = (
+                f"This loads only index 0 of the {evaluate(size):,} along an axis of {read.base}."
+            )
+            case.report("wrong-operand-tile", read.place, message, samples, sizes, _OWN_INDEX)
+        elif is_stuck or (read.is_multiplied and lacks_lanes):
+            case.leave_open(read.place, f"it is not proved that this load moves along {read.base}")
+
+
 def _check_tile(case: Case, read: Read, where: Placed, store: Access, out: Placed) -> None:
     """An axis that the operand shares with the output has the output's index."""
     guard = store.guard & read.guard
+    doubt = f"it is not proved that this load follows the tile of {store.base}"
     siblings = [x for x in store.written.reads if x.base is read.base] if store.written else []
     for axis, index in zip(where.axes, where.places[0], strict=True):
-        partners = [
-            place
-            for other, place in zip(out.axes, out.places[0], strict=True)
-            if other.size == axis.size and _lanes(place) == _lanes(index) and not is_data(place)
-        ]
+        along = zip(out.axes, out.places[0], strict=True)
+        alike = [place for other, place in along if other.size == axis.size and not is_data(place)]
+        partners = [each for each in alike if _lanes(each) == _lanes(index)]
+        partners = partners or [each for each in alike if _lanes(each) & _lanes(index)]
         is_inner = index.variables - store.element_variables
-        if not partners or is_data(index) or is_inner or index in partners:
+        if is_data(index) or is_inner or index in partners:
+            continue
+        if not partners:
+            if (
+                read.is_multiplied
+                and _lanes(index)
+                and not _is_from_output(case, index, out, guard)
+            ):
+                case.leave_open(read.place, doubt)
             continue
         is_shift = any((index - each).is_uniform for each in partners)
         if not read.is_multiplied and (is_shift or len(siblings) > 1 or not axis.size.inputs):
@@ -109,11 +145,26 @@ def _check_tile(case: Case, read: Read, where: Placed, store: Access, out: Place
             message += f"this loads index {evaluate(index):,} of {read.base}."
             fix = _RESET if read.kept_by else _OWN_INDEX
             return case.report("wrong-operand-tile", read.place, message, samples, sizes, fix)
-        if is_telling or any(index.coefficient(each) == ONE for each in _lanes(index)):
-            text = f"it is not proved that this load follows the tile of {store.base}"
-            case.leave_open(read.place, text)
+        # A flip or a stride is taken to be meant.
+        if is_telling or index.has("where") or ONE in map(index.coefficient, _lanes(index)):
+            case.leave_open(read.place, doubt)
     if read.is_multiplied and not read.kept_by:
         _check_mask(case, read, store)
+
+
+def _is_from_output(case: Case, index: Term, out: Placed, guard: Cond) -> bool:
+    """Whether it is an index of the output, or several of them flattened: shifted, or packed."""
+    options = []
+    for first in range(len(out.axes)):
+        flat = ZERO
+        for axis, place in zip(out.axes[first:], out.places[0][first:], strict=True):
+            options.append(flat := flat * axis.size + place)
+    packed = index.atom.args[0] if index.atom and index.atom.op in ("div", "mod") else index
+    options = [each for each in options if _lanes(each) == _lanes(index)]
+    return any(map(is_data, out.places[0])) or any(
+        (packed - each).is_uniform or case.prover.proves(sym.equal(index, each), guard)
+        for each in options
+    )
 
 
 def _check_mask(case: Case, read: Read, store: Access) -> None:

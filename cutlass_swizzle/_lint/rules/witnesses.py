@@ -98,7 +98,7 @@ def every_point(samples: Samples, sizes: Sizes, variables: Sequence[Atom], guard
         if each not in axes:
             return None
         extents[each] = evaluate(each.extent)
-        lengths[at := axes.index(each)] = max(int(np.max(extents[each])), 0)
+        lengths[at := axes.index(each)] = int(np.max(extents[each], initial=0))
         if math.prod(max(1, each) for each in lengths) > _MOST_GRID:
             raise TooLarge
         return np.arange(lengths[at]).reshape([-1 if x is each else 1 for x in axes])

@@ -28,7 +28,10 @@ class Evaluation:
 
     def __call__(self, node: Any) -> Any:
         if (value := self._known.get(node)) is None:
-            value = self._known[node] = self._computed(node)
+            try:
+                value = self._known[node] = self._computed(node)
+            except OverflowError:  # a constant that no array can hold
+                raise NoValue(node) from None
         return value
 
     def _computed(self, node: Any) -> Any:
