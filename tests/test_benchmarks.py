@@ -49,3 +49,8 @@ def test_a_missing_case_or_file_is_named(capsys):
     assert main(["cublass"]) == "There is no case 'cublass'."
     assert "cublas " in capsys.readouterr().out
     assert "Cannot read none.jsonl" in main(["cublas", "report", "none.jsonl"])
+
+
+def test_the_published_sweep_is_what_its_case_prints(capsys):
+    assert main(["native_sweep"]) == 0
+    assert capsys.readouterr().out.strip() in FIGURES
