@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,8 +13,14 @@ import cutlass_swizzle as cs
 from .._base.errors import InputError, LimitError, PluginError
 from .._lint.files import TRITON, languages_of
 from .._lint.findings import Result
-from .._lint.linter import examined
-from .._lint.reading.modules import Module, launched_kernels, triton_functions, wrappers
+from .._lint.linter import WRITES, examined
+from .._lint.reading.modules import (
+    Module,
+    imported_kernels,
+    launched_kernels,
+    triton_functions,
+    wrappers,
+)
 from .._lint.settings import Settings
 from .._lint.silencing import has_noqa, without_silenced
 from .._read.from_triton import kernels_in
@@ -75,6 +82,9 @@ class FileCheck:
             kernels = sorted({*kernels_in(source, reference.function), *launched}, key=_line)
             for kernel in kernels:
                 yield from self._of_kernel(source, kernel, orders)
+            for other, kernel in () if reference.function else imported_kernels(source):
+                result = self._linted(source, kernel)
+                yield replace(result, definition=_definition(other, kernel))
             for helper in () if reference.function else _uncalled(source, kernels):
                 text = "No kernel in its file calls it. A helper is read where it is called."
                 yield Result(f"{reference.path}:{helper.name}", "skipped", text)
@@ -82,34 +92,51 @@ class FileCheck:
     def _of_kernel(
         self, source: Source, kernel: ast.FunctionDef, orders: OrderChecker
     ) -> list[Result]:
-        reference, settings = self.reference, self.settings
+        """Where its launch cannot be read, its tile order may still be."""
+        reference = self.reference
         if not (is_jit(kernel) and wrappers(source, kernel)[0]):
-            no_launch = "No function in its file launches it."
-            return [
-                replace(each, message=f"{no_launch} {each.message}")
-                if each.status == "skipped"
-                else each
-                for each in orders.of_function(reference, source, kernel)
-            ]
-        constants, seconds = reference.hints().constants, self.options.get("timeout", _SECONDS)
-        name, bounds = str(reference._replace(function=kernel.name)), settings.input_bounds
-        try:
-            verdict = examined(source, kernel, settings.kinds, bounds, constants, seconds)
-        except cs.SwizzleError:
-            raise
-        except Exception as error:  # a bug of ours on one kernel must not end a repository's run
-            return [Result(name, "unread", f"check itself failed on it, with {error!r:.200}.")]
-        result = verdict.result(name)
+            alone, where = (
+                orders.of_function(reference, source, kernel),
+                _definition(source, kernel),
+            )
+            return [_without_launch(replace(each, definition=where)) for each in alone]
+        result = self._linted(source, kernel)
         if result.status == "unread":
-            alone = [*orders.of_function(reference._replace(function=None), source, kernel)]
-            if all(each.status != "skipped" for each in alone):
-                return [replace(x, not_read=[*x.not_read, *result.not_read]) for x in alone]
-        elif result.status == "partial" and not verdict.has_proved_writes:
+            found = [*orders.of_function(reference._replace(function=None), source, kernel)]
+            if all(each.status != "skipped" for each in found):
+                return [replace(x, not_read=[*x.not_read, *result.not_read]) for x in found]
+        elif result.status == "partial" and WRITES not in result.read:
             quick = OrderChecker(self.options | {"limit": _QUICK_LIMIT})
             for each in quick.of_function(reference, source, kernel):
                 if each.status == "refuted" and not each.assumed:
                     return [replace(each, not_read=result.not_read)]
         return [result]
+
+    def _linted(self, source: Source, kernel: ast.FunctionDef) -> Result:
+        name, settings = str(self.reference._replace(function=kernel.name)), self.settings
+        given = settings.kinds, settings.input_bounds, self.reference.hints().constants
+        try:
+            verdict = examined(source, kernel, *given, self.options.get("timeout", _SECONDS))
+        except cs.SwizzleError:
+            raise
+        except Exception as error:  # a bug of ours on one kernel must not end a repository's run
+            return Result(name, "unread", f"check itself failed on it, with {error!r:.200}.")
+        return verdict.result(name)
+
+
+def without_repeats(results: list[Result]) -> list[Result]:
+    """A kernel that another file launches is not also listed as one with no launch."""
+    launched = {each.definition for each in results if each.status != "skipped"} - {None}
+    return [x for x in results if x.status != "skipped" or x.definition not in launched]
+
+
+def _definition(source: Source, kernel: ast.FunctionDef) -> str:
+    return f"{os.path.relpath(source.path or '.')}:{kernel.name}"
+
+
+def _without_launch(result: Result) -> Result:
+    text = f"No function in its file launches it. {result.message}"
+    return replace(result, message=text) if result.status == "skipped" else result
 
 
 def _line(node: ast.FunctionDef) -> int:

@@ -57,6 +57,7 @@ def add_commands(commands: Any) -> None:
 
 def _check(args: Args) -> int:
     from .._lint.silencing import Baseline
+    from .check_files import without_repeats
     from .check_report import github_report, text_report
 
     if args.json:
@@ -75,7 +76,7 @@ def _check(args: Args) -> int:
         check_outputs([path], [each.reference.path for each in checks])
     baseline = Baseline(path, may_be_new=args.write_baseline) if path else None
 
-    results = _results(checks, args.jobs)
+    results = without_repeats(_results(checks, args.jobs))
     is_empty = all(each.status == "skipped" for each in results) and not args.allow_empty
     if baseline and args.write_baseline:
         baseline.write(results, [x.reference.path for x in checks if not x.reference.function])

@@ -13,7 +13,7 @@ from .settings import Settings
 TRITON = "Triton"
 _LONGEST_LOOK = 20_000_000
 _PYTHON = {
-    TRITON: rb"triton|program_id",
+    TRITON: rb"triton|program_id|_kernel\[",
     "the CuTe DSL": rb"cute\.kernel",
     "TileLang": rb"\bT\.prim_func",
     "Helion": rb"helion\.kernel",

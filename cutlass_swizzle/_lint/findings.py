@@ -73,6 +73,7 @@ class Result:
     assumed: list[str] = field(default_factory=list)
     read: list[str] = field(default_factory=list)
     not_read: list[str] = field(default_factory=list)
+    definition: str | None = None  # its file and name, where that file does not launch it
     tile: tuple[str, str] | None = None
     counterexample: dict[str, Any] | None = None
     reproduce: str | None = None

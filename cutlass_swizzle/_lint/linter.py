@@ -29,12 +29,12 @@ from .symbolic.budget import Budget, OutOfBudget
 _UNITS = 10_000_000
 _MOST_PATHS = 400
 _FIRST_PATHS = 60  # that may be read for each launch that is found
-_WRITES = "each output element is written once"
+WRITES = "each output element is written once"
 # Each rule, by what it proves, with the codes of its findings.
 _RULES = {
     "the grid is within CUDA's limits": (check_grid, "SWZ402"),
     "every access is within its tensor": (check_bounds, "SWZ1"),
-    _WRITES: (check_writes, "SWZ2"),
+    WRITES: (check_writes, "SWZ2"),
     "operands follow the tile and sums are whole": (check_operands, "SWZ3"),
     "no divisor is 0": (check_divisions, "SWZ401"),
     "no integer overflows": (check_overflows, "SWZ501"),
@@ -55,10 +55,6 @@ class Verdict:
 
     def __post_init__(self) -> None:
         self.proved = [x for x, (_, code) in _RULES.items() if kinds_named([code]) <= {*self.kinds}]
-
-    @property
-    def has_proved_writes(self) -> bool:
-        return _WRITES in self.proved
 
     def leave_open(self, gap: Gap, claim: str | None = None) -> None:
         """A gap that belongs to no one claim leaves all of them unproved."""
@@ -112,8 +108,9 @@ def examined(
     constants: Mapping[str, Value],
     seconds: float,
 ) -> Verdict:
-    """`kinds` are those of the findings that are looked for."""
+    """`source` launches the kernel, and `kinds` are those of the findings that are looked for."""
     verdict, budget = Verdict(kinds), Budget(_UNITS, seconds)
+    whole = Place(source, kernel if kernel in source.parents else source.launches[kernel.name][0])
     try:
         for launch in _launches(source, kernel, bounds, constants, budget, verdict):
             if not (both := settled(launch, budget)):
@@ -122,11 +119,11 @@ def examined(
                 budget.give_up_proof()
             verdict.examine(Case(*both, kinds, budget))
     except OutOfBudget:
-        verdict.leave_open(Gap(Place(source, kernel), "the rest of it was not examined"))
+        verdict.leave_open(Gap(whole, "the rest of it was not examined"))
     except OutOfTime:
         verdict.is_out_of_time = True
     except RecursionError:
-        verdict.leave_open(Gap(Place(source, kernel), "its expressions are nested too deeply"))
+        verdict.leave_open(Gap(whole, "its expressions are nested too deeply"))
     return verdict
 
 

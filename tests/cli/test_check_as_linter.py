@@ -137,3 +137,12 @@ def test_the_hook_passes_files_with_no_kernel(cli):
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text())
     write({"plain.py": "x = 1", "k.py": UNWRITTEN})
     assert [cli(*hook["entry"].split()[1:], name)[0] for name in ("plain.py", "k.py")] == [0, 1]
+
+
+def test_a_kernel_that_another_file_launches(cli):
+    kernel, wrapper = OVERFLOWING.split("def swiglu")
+    imports = "import torch\nimport triton\nfrom .kernels import _swiglu_kernel\n"
+    write({"ops/kernels.py": kernel, "ops/wrappers.py": f"{imports}def swiglu{wrapper}"})
+    (result,) = json.loads(cli("check", "ops", "--json")[1])["results"]
+    assert result["kernel"] == "ops/wrappers.py:_swiglu_kernel"
+    assert [each["file"] for each in result["findings"]] == ["ops/kernels.py"]

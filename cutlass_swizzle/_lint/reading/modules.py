@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -104,12 +105,15 @@ def neighbour(source: Source, module: str) -> Source | None:
     known = Module.of(source).neighbours
     if module not in known:
         path = None if module.partition(".")[0] in _LIBRARIES else source.path_of(module)
-        known[module] = _parsed(path, path.stat().st_mtime_ns) if path else None
+        # It is named in findings as the first file was: from here, or from the root.
+        if path and source.path and not source.path.is_absolute():
+            path = Path(os.path.relpath(path))
+        known[module] = _parsed(path, path.resolve(), path.stat().st_mtime_ns) if path else None
     return known[module]
 
 
 @functools.lru_cache(maxsize=256)
-def _parsed(path: Path, changed: int) -> Source | None:
+def _parsed(path: Path, *identity: object) -> Source | None:
     try:
         return Source.of_file(path)
     except SwizzleError:
@@ -133,6 +137,21 @@ def launched_kernels(source: Source) -> list[ast.FunctionDef]:
         for each in triton_functions(source)
         if each in source.kernels or each.name in source.launches
     ]
+
+
+def imported_kernels(source: Source) -> Iterator[tuple[Source, ast.FunctionDef]]:
+    """Those that this file launches, and that their own file does not."""
+    for name, (launch, *_) in source.launches.items():
+        module, dot, own = source.full_name(getattr(launch.func, "value", launch)).rpartition(".")
+        other = neighbour(source, module + dot * (not module.strip(".")))
+        kernel = other.functions.get(name) if other and own == name else None
+        if (
+            other
+            and kernel
+            and kernel in triton_functions(other)
+            and not wrappers(other, kernel)[0]
+        ):
+            yield other, kernel
 
 
 def wrappers(source: Source, kernel: ast.FunctionDef) -> tuple[list[ast.FunctionDef], set[str]]:
