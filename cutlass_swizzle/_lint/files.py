@@ -13,7 +13,7 @@ from .settings import Settings
 TRITON = "Triton"
 _LONGEST_LOOK = 20_000_000
 _PYTHON = {
-    TRITON: rb"triton|program_id|_kernel\[",
+    TRITON: rb"\bjit\b|program_id|kernel\w*\[|\[[\s(]*grid",
     "the CuTe DSL": rb"cute\.kernel",
     "TileLang": rb"\bT\.prim_func",
     "Helion": rb"helion\.kernel",

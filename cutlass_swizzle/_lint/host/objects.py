@@ -33,7 +33,9 @@ from .inputs import SMS, Inputs
 from .tensors import Rest, Sizes, Tensor, Tensors
 from .torch_calls import TENSOR_ATTRIBUTES, sliced, tensor_attribute
 
-SM_COUNT = re.compile(r"(?i)multi_?processor_count|num_sms?$|sm_count$|num_compute_units$")
+SM_COUNT = re.compile(
+    r"(?i)multi_?processor_count|num_sms?$|sm_count$|num_compute_units$|core_count$"
+)
 SAMPLE_LENGTH = 2
 _NUMBERS = (int, Term, Cond, Opaque)
 
@@ -122,6 +124,9 @@ class Objects(Expressions):
             return self.result(owner) if found is NotImplemented else found
         elif isinstance(owner, Opaque) and isinstance(index, int | str):
             return Opaque(SMS) if SM_COUNT.match(str(index)) else _part(owner, f"[{index!r}]")
+        elif isinstance(owner, dict) and isinstance(index, DType) and index.name is None:
+            is_of_types = all(isinstance(each, DType) for each in owner.values())
+            return self.tensors.any_dtype(None) if is_of_types else self.result()
         return super().subscript(owner, index)
 
     def items(self, value: Value, count: int | None = None) -> list[Value]:

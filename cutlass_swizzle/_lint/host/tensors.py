@@ -22,6 +22,11 @@ class Storage:
     origin: str
     users: list[object] = field(default_factory=list)  # launches, and all else that may write it
 
+    @property
+    def is_new(self) -> bool:
+        """Whether the wrapper chose its shape."""
+        return self.origin in ("empty", "filled")
+
 
 @dataclass(eq=False)
 class Rank:

@@ -203,7 +203,7 @@ def tensor_method(host: Host, tensor: Tensor, name: str, args: Value, keywords: 
         case "transpose", int(a), int(b):
             a, b = tensors.axis(tensor, a), tensors.axis(tensor, b)
             axes[a], axes[b] = b, a
-            return tensor.with_axes(axes)
+            return replace(tensor.with_axes(axes), rank=tensor.rank)
         case "permute", _, *_ if all(x.constant is not None for x in _shape(host, args)):
             tensors.fix_rank(tensor, len(order := _shape(host, args)))
             return tensor.with_axes([each.offset for each in order])
@@ -243,7 +243,7 @@ def _reshaped(host: Host, tensor: Tensor, shape: Shape) -> Tensor:
     if Term.of(-1) in shape:
         rest = host.binary("//", tensor.numel, product(x for x in shape if x != Term.of(-1)))
         shape = tuple(Term.of(rest) if x == Term.of(-1) else x for x in shape)
-    host.inputs.require(sym.equal(product(shape), tensor.numel))
+    host.inputs.require(sym.equal(sym.recombined(tensor.numel - product(shape)), 0))
     return host.tensors.reshaped(tensor, shape)
 
 

@@ -106,13 +106,14 @@ class Block:
         except (IndexError, ValueError):
             raise Unreadable("a block has lanes that its shape lacks") from None
 
-    def only_if(self, test: Cond) -> Block:
-        """As one side of a choice."""
-        reads = self.reads
+    def only_if(self, test: Cond, other: Block) -> Block:
+        """As one side of a choice. What both sides come from does not depend on it."""
+        reads, leaks = self.reads, self.leaks & other.leaks
         if not test.has("load", "unknown"):
-            reads = frozenset(each._replace(guard=each.guard & test) for each in reads)
+            own = {each._replace(guard=each.guard & test) for each in reads - other.reads}
+            reads = (reads & other.reads) | own
+        leaks |= {each._replace(when=each.when & test) for each in self.leaks - other.leaks}
         overflows = frozenset(each._replace(when=each.when & test) for each in self.overflows)
-        leaks = frozenset(each._replace(when=each.when & test) for each in self.leaks)
         return replace(self, reads=reads, overflows=overflows, leaks=leaks)
 
     def needed_exactly(self, when: Cond = TRUE) -> frozenset[Overflow]:

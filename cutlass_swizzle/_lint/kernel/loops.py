@@ -12,7 +12,7 @@ from ..._read.source import quoted
 from ..reading.modules import bound_names
 from ..reading.values import Range, Unreadable, Value, is_constant, plain
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, atom
+from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, all_of, atom
 from .blocks import Block, Lost, Read, as_block, lanes_of, zipped
 from .flattened import TILES, unflattened
 from .intrinsics import Intrinsics
@@ -36,7 +36,8 @@ class Loops(Intrinsics):
             self.note(each.needed_exactly())
         start, stop, step = (sym.assuming([self.guard], self.term(each)) for each in ends)
         sign = -1 if step.high < 0 else 1
-        if not self.prover.proves(sym.at_most(1, step * sign), self.guard, effort=0):
+        is_running = self.guard & all_of(sym.at_most(1, side) for side in self.launch.grid)
+        if not self.prover.proves(sym.at_most(1, step * sign), is_running, effort=0):
             raise Unreadable(f"the step of {quoted(node.iter)} may be 0")
         count = sym.cdiv((stop - start) * sign, step * sign)
         if count.high < 1 and start.args:

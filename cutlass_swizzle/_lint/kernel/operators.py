@@ -137,7 +137,7 @@ class Operators(Expressions):
         if test.value is None and (a.value is None or b.value is None):
             return unfollowed(test, a, b)
         holds = self.truth(test)
-        a, b = a.only_if(holds), b.only_if(~holds)
+        a, b = a.only_if(holds, b), b.only_if(~holds, a)
         if (a.value is None or b.value is None) and not (a.base or b.base):
             return unfollowed(test, a, b)
         if isinstance(a.value, Cond) and isinstance(b.value, Cond):

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..._base.errors import counted
+from ..._read.source import last_name
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Cond, Term, all_of
@@ -14,6 +16,7 @@ from .contract import by_tensor
 from .layout import Axis, Index, indices, is_data, natural_size, span, strides_in, without_data
 
 _DENSE = "Call .contiguous() on it, assert that it is contiguous, or pass its strides."
+_MAY_COPY = re.compile("contiguous|guard")  # a decorator that makes the arguments contiguous
 _FIX = "Mask each index by its own dimension, or launch no more programs than there are tiles."
 
 
@@ -80,6 +83,9 @@ def _check_contiguity(case: Case) -> None:
     )
     if not any(each.storage.origin == "given" and each.shape[1:] for each in others):
         return
+    decorators = (x for each in launch.place.source.definitions for x in each.decorator_list)
+    if any(_MAY_COPY.search(last_name(getattr(each, "func", each))) for each in decorators):
+        return
     for base in launch.unchecked:
         access, shape = accesses[base][0], launch.tensors[base].shape
         is_wide = all_of(sym.at_most(2, size) for size in shape[-2:])
@@ -116,7 +122,7 @@ def _refuted(case: Case, access: Access, kind: str) -> bool:
     is_loose = case.launch.tensors[access.base].may_have_more_dimensions
     if is_loose and len(strides_in(offset, access.guard)) > len(axes):
         return False
-    if case.is_up_to_caller(access.base, offset, access.guard):
+    if case.is_up_to_caller(access):
         return False
     fault = access.guard & ~sym.within(offset, span(axes)) & case.defined(offset, access.guard)
     if not (found := case.refutation(fault)):

@@ -8,14 +8,14 @@ from typing import Any
 
 from ..findings import OF_RARE_INPUTS, Finding, finding_at
 from ..host.launch import Launch
-from ..kernel.trace import Gap, Trace
+from ..kernel.trace import Access, Gap, Trace
 from ..reading.values import Place
 from ..symbolic import arithmetic as sym
 from ..symbolic.budget import Budget
 from ..symbolic.evaluation import NoValue
 from ..symbolic.terms import TRUE, Atom, Cond, Node, all_of, inputs_of
 from .contract import prover_for
-from .layout import Axis
+from .layout import Axis, indices
 from .samples import LAYOUTS, Samples, Sizes
 from .witnesses import Point, failing_point
 
@@ -58,18 +58,17 @@ class Case:
         is_unwritten = storage.origin == "empty" and is_first and not (ever and storage.users[1:])
         return self.is_whole and is_unwritten
 
-    def is_up_to_caller(self, base: Atom, *nodes: Node) -> bool:
-        """Whether the caller picks a size of this tensor that nothing here knows of.
+    def is_up_to_caller(self, access: Access) -> bool:
+        """Whether the caller picks a size of its tensor that nothing here is tied to.
 
         A witness would then show only that the caller may pass a tensor of the wrong shape.
         """
-        tensor = self.launch.tensors[base]
-        others = (each for x, each in self.samples.tensors.items() if x is not base)
-        known = inputs_of([*nodes, *(size for each in others for size in each.shape)])
-        return (
-            tensor.storage.origin not in ("empty", "filled")
-            and not inputs_of(tensor.shape) <= known
-        )
+        tensor = self.launch.tensors[access.base]
+        others = (x for base, x in self.samples.tensors.items() if base is not access.base)
+        tied = [size for each in others if not each.storage.is_new for size in each.shape]
+        index = indices(access.offset, tensor.strides) or ()
+        known = inputs_of([*tied, *index, access.guard, *access.variables])
+        return not (tensor.storage.is_new or inputs_of(tensor.shape) <= known)
 
     @property
     def has_programs(self) -> Cond:

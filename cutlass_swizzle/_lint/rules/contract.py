@@ -234,9 +234,7 @@ def _unrelated_sizes(
         frozenset[Atom]().union(*(x.inputs for x in each.shape)) for each in launch.tensors.values()
     ]
     made = [
-        x
-        for x, each in zip(groups, launch.tensors.values(), strict=True)
-        if each.storage.origin in ("empty", "filled")
+        x for x, each in zip(groups, launch.tensors.values(), strict=True) if each.storage.is_new
     ]
     groups += [each.inputs for each in launch.facts.conjuncts]
     for at, size in enumerate(tensor.shape):

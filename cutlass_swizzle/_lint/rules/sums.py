@@ -91,7 +91,8 @@ class Sum:
         for each in self.passes:
             if (pieces := self._pieces(each, effort)) is None:
                 return False
-            if not covers(pieces, self.case.prover, self.asked, effort):
+            own = all_of(filter(is_setting, each.guard.conjuncts))
+            if not covers(pieces, self.case.prover, self.asked & own, effort):
                 parts += pieces
         if not parts:
             return True
@@ -136,7 +137,8 @@ class Sum:
         if self.result is not None:
             nodes += (self.store.offset, self.store.guard, *self.store.variables)
             variables = self.store.variables
-        if not (case.is_whole and samples.may_choose(*nodes)):
+        is_guess = self.read.base in case.launch.inferred and not self.read.is_multiplied
+        if is_guess or not (case.is_whole and samples.may_choose(*nodes)):
             return False
         if not self.size.inputs <= inputs_of(
             self.nodes
@@ -156,6 +158,8 @@ class Sum:
                 totals = np.array([*self._totals(instance)], ndmin=2)
                 is_right = totals.all() and not (may_count and totals.max(initial=0) > 1)
                 is_ever_right |= bool(is_right) and totals.shape[1] > 1
+                if totals.shape[1] < 2:
+                    continue
                 if not totals.all():
                     fault = fault or ("incomplete-reduction", instance, totals.min(0).argmin())
                 elif not is_right and (self.result is not None or totals.min() == 1):

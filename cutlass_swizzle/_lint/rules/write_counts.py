@@ -39,7 +39,7 @@ class WriteCounts:
         """`hole` is where the solved equations say that an element is left out."""
         case, samples, sizes = self.case, self.samples, [each.size for each in self.axes]
         may_choose = samples.may_choose(*self.nodes, *itertools.chain(*self.axes))
-        if not may_choose or case.is_up_to_caller(self.base, *self.nodes):
+        if not may_choose or any(map(case.is_up_to_caller, self.writes)):
             return False
         variables = max((each.variables for each in self.writes), key=len)
         lead = hole is not FALSE and case.refutation(hole, at_any_size=False, in_a_program=False)
