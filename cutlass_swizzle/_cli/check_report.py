@@ -36,7 +36,7 @@ def _kernel_lines(result: Result) -> Iterator[str]:
     yield result.message if has_name else f"{result.kernel}: {result.status}. {result.message}"
     if result.tile and result.tile != ("pid_m", "pid_n"):
         yield f"  The tile is ({', '.join(result.tile)})."
-    if result.status != "proved" and result.read[1:]:
+    if result.status == "partial" and result.read[1:]:
         yield f"  Proved: {'; '.join(result.read[1:])}."
     if result.assumed:
         yield f"  Assumed: {'; '.join(result.assumed)}."

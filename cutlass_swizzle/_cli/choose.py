@@ -51,7 +51,9 @@ def add_commands(commands: Any) -> None:
         metavar="FAMILY",
         help="sm90, sm100, sm120, gemm_universal or triton (default: the device's own)",
     )
-    search.add_argument("--cutlass", metavar="VERSION", help="4.2 or 4.7 (default: fit for both)")
+    search.add_argument(
+        "--cutlass", metavar="VERSION", help="4.2, 4.7 or 4.8 (default: fit for all)"
+    )
     search.add_argument(
         "--among", type=Path, metavar="FILE", help="rank this JSON list of Configs, with no search"
     )

@@ -79,7 +79,7 @@ def add_problem_and_launch(parser: Parser) -> None:
 
 def add_scheduler(parser: Parser) -> None:
     group = parser.group("scheduler")
-    group.add_argument("--cutlass", metavar="VERSION", help="4.2 or 4.7 (default: 4.7)")
+    group.add_argument("--cutlass", metavar="VERSION", help="4.2, 4.7 or 4.8 (default: 4.7)")
     group.add_argument(
         "--decomposition",
         metavar="MODE",

@@ -13,7 +13,7 @@ from .._base.validated import Extent, Validated, Whole, validated
 from .config import ClusterExtent, Config, Decomposition, Mainloop, TileExtent
 from .discovery import families
 from .records import KernelFamily, Scheduler
-from .versions import NEWEST, VERSIONS, Version, cutlass_version
+from .versions import USUAL, VERSIONS, Version, cutlass_version
 
 FUNCTOR_OPTIONS = ("avail_sms", "epilogue_fragments")  # a functor may read these in any family
 _Arguments = ParamSpec("_Arguments")
@@ -34,7 +34,7 @@ class Options(Validated):
     epilogue_fragments   StreamK's reduction blocks for each tile, which on tensor cores is the warp
                          tile's M / 8; by default the tile's M / 16
     persistent           in Triton, SMs x occupancy programs stride through the tiles of all batches
-    cutlass              "4.2" or "4.7", the default
+    cutlass              "4.2", "4.7" (the default) or "4.8"
     host_shapes          whether a grouped launch is given its shapes on the host too (the default)
     threadblock_count    GemmGrouped's grid, if not what its `sufficient()` proposes
     decomposition        Hopper's Stream-K scheduler: heuristic, data_parallel, split_k or stream_k
@@ -63,7 +63,7 @@ class Options(Validated):
 
     @property
     def _version(self) -> Version:
-        return VERSIONS[self.cutlass or NEWEST]
+        return VERSIONS[self.cutlass or USUAL]
 
     @property
     def _changed(self) -> list[str]:

@@ -46,6 +46,8 @@ class Scheduler:
     grouped: bool = False
     switch: str | None = None  # the option that selects it
     dispatch: str = "one_each"  # or "persistent", or "stealing"
+    sms_per_gpc: int = 18  # that CUTLASS reckons with when it sizes a grid of clusters
+    takes_orders: bool = True  # or else only its own raster orders
 
     @property
     def persistent(self) -> bool:
@@ -101,3 +103,10 @@ class KernelFamily:
     def runs(self, grouped: bool) -> bool:
         """Whether it runs a grouped GEMM, or else a single one."""
         return self.problem == "gemm" and any(each.grouped == grouped for each in self.schedulers)
+
+
+def takes_no_order(family: KernelFamily, name: str) -> str:
+    return (
+        f"This {family.name} kernel takes no scheduler but its own, so {name} cannot run in it. "
+        "Use one of its stock orders, or kernel='triton'."
+    )

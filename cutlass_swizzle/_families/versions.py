@@ -13,13 +13,15 @@ class Version:
     name: str
     swizzles_groups: bool  # and, on the host, counts an empty group as one row of tiles
     takes_grouped_orders: bool
+    clamps_clusters: bool = False  # on a card of fewer SMs than a GPC has, which is not modelled
 
 
 VERSIONS = {
     "4.2": Version("4.2", swizzles_groups=False, takes_grouped_orders=False),
     "4.7": Version("4.7", swizzles_groups=True, takes_grouped_orders=True),
+    "4.8": Version("4.8", swizzles_groups=True, takes_grouped_orders=True, clamps_clusters=True),
 }
-OLDEST, *_, NEWEST = VERSIONS
+OLDEST, USUAL = "4.2", "4.7"
 
 
 def cutlass_version(given: object) -> str:
@@ -32,7 +34,7 @@ def cutlass_version(given: object) -> str:
         return release[1]
     raise InputError(
         f"Unknown CUTLASS version {given!r:.40}. Choose {listed(VERSIONS, 'or')}; the grouped "
-        f"scheduler has swizzled since 4.4, so {NEWEST} is the nearer one from there on."
+        f"scheduler has swizzled since 4.4, so {USUAL} is the nearest to 4.4, 4.5 and 4.6."
     )
 
 

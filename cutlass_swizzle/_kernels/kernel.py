@@ -19,7 +19,7 @@ from .._emit.targets import require_target
 from .._families.config import Config
 from .._families.discovery import families, no_clusters, why_not_on
 from .._families.options import Options, check_options, options_of, scheduler_for
-from .._families.records import KernelFamily, Scheduler
+from .._families.records import KernelFamily, Scheduler, takes_no_order
 from .._functors.registry import get_functor, require_fit
 from .._functors.stock import RasterOrder
 from .._functors.tile_order import TileOrder
@@ -117,6 +117,8 @@ class Kernel(ABC):
 
     def check_functor(self, functor: Functor) -> None:
         require_fit(functor, self.family.name)
+        if isinstance(functor, TileOrder) and not self.scheduler.takes_orders:
+            raise InputError(takes_no_order(self.family, functor.name))
 
     def source(self, functor: Functor, inputs: dict[str, int]) -> KernelSource:
         """What users paste. `inputs` are those of `fixed_inputs`."""
@@ -152,7 +154,8 @@ class Kernel(ABC):
         if not self.family.largest_cluster:
             return int(self.device.sm_count * self.resources.occupancy)
         hint = self._launch_options.get("max_active_clusters", 0)
-        return resident_in_clusters(self.device.sm_count, self.config.cluster, hint)
+        per_gpc = self.scheduler.sms_per_gpc
+        return resident_in_clusters(self.device.sm_count, self.config.cluster, hint, per_gpc)
 
     # What follows from those.
 
@@ -235,11 +238,12 @@ class Kernel(ABC):
 
 def _check_operands(signature: Signature, device: Device) -> None:
     a, b, c = (operand.element for operand in signature.operands.values())
-    if not ((a == b and a.name in ("f16", "bf16")) or (a.is_fp8 and b.is_fp8)) or not c.cpp:
-        results = listed((name for name, each in ELEMENTS.items() if each.cpp), "or")
+    alike = ("e2m1",) if signature.micro_block else ("f16", "bf16")
+    if not ((a == b and a.name in alike) or (a.is_fp8 and b.is_fp8)) or not c.torch:
+        results = listed((name for name, each in ELEMENTS.items() if each.torch), "or")
         raise InputError(
-            f"Kernels are written for f16 and bf16 or for FP8 operands, and a result of {results}; "
-            f"not for {a.name} x {b.name} = {c.name}."
+            "Kernels are written for f16 and bf16 or for FP8 operands, or for FP4 with its scales, "
+            f"and a result of {results}; not for {a.name} x {b.name} = {c.name}."
         )
     if any(operand.layout == "interleaved" for operand in signature.operands.values()):
         raise InputError("Kernels are written for row- and column-major operands, not interleaved.")

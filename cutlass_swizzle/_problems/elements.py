@@ -42,11 +42,12 @@ _IN_KERNELS = (
     Element("e4m3", 8, "cutlass::float_e4m3_t", "float8_e4m3fn", "fp8e4nv"),
     Element("e5m2", 8, "cutlass::float_e5m2_t", "float8_e5m2", "fp8e5"),
     Element("f32", 32, "float", "float32", "fp32"),
+    Element("e2m1", 4, "cutlass::float_e2m1_t"),  # as an operand with scales, on Blackwell
 )
 _OTHERS = {
     1: "b1",
     2: "s2 u2",
-    4: "s4 u4 e2m1",
+    4: "s4 u4",
     6: "e2m3 e3m2",
     8: "s8 u8",
     16: "s16 u16",

@@ -9,6 +9,7 @@ from .elements import Element
 ACTIVATIONS = ("relu", "gelu", "gelu_tanh", "silu")
 GATES = {"swiglu": "silu", "geglu": "gelu_tanh"}  # and the activation that each puts on its gate
 SCALE_BLOCK = 128  # elements of K, and columns of B, that share one scale under "block" scaling
+MICRO_BLOCKS = {"mxfp8": 32, "mxfp4": 32, "nvfp4": 16}  # elements of K that share a one-byte scale
 
 
 class Operand(NamedTuple):
@@ -45,6 +46,10 @@ class Signature(NamedTuple):
     @property
     def is_fp8(self) -> bool:
         return self.a.element.is_fp8
+
+    @property
+    def micro_block(self) -> int | None:
+        return MICRO_BLOCKS.get(self.scaling or "")
 
     @property
     def accurate_fp8(self) -> bool:

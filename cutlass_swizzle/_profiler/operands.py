@@ -6,6 +6,7 @@ import functools
 import itertools
 from typing import Any
 
+from .._base.errors import InputError
 from .._base.integers import ceil_div
 from .._kernels.compiled import CompiledKernel, Geometry, LaunchError, Strides, Tensors
 from .._problems.kinds import Matmul
@@ -23,6 +24,8 @@ class Operands:
     def __init__(self, torch: Any, problem: Matmul, device: str = "cuda") -> None:
         self.torch, self.problem, self._device = torch, problem, device
         self._signature = signature = problem._signature
+        if signature.micro_block:
+            raise InputError(f"Kernels with {signature.scaling} scales are built, but not timed.")
         self._sizes = [size[:3] for size in problem._gemms]
         self._batch = 1 if problem._grouped else problem._groups
         self._seeded = torch.Generator(device).manual_seed(0)

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from .._base.errors import InputError
 
-_SMS_PER_GPC = 18
-
 
 def hinted_blocks(sms: int, cluster: tuple[int, int], max_active_clusters: int) -> int:
     """The blocks of that many clusters, or 0 where CUTLASS passes the hint over."""
@@ -14,7 +12,9 @@ def hinted_blocks(sms: int, cluster: tuple[int, int], max_active_clusters: int) 
     return blocks if size > 1 and blocks <= sms else 0
 
 
-def resident_in_clusters(sms: int, cluster: tuple[int, int], max_active_clusters: int = 0) -> int:
+def resident_in_clusters(
+    sms: int, cluster: tuple[int, int], max_active_clusters: int, per_gpc: int
+) -> int:
     """A cluster cannot span two GPCs, so large clusters leave SMs unused."""
     size = cluster[0] * cluster[1]
     if size == 1:
@@ -23,7 +23,7 @@ def resident_in_clusters(sms: int, cluster: tuple[int, int], max_active_clusters
         return blocks
     if sms < size:
         raise InputError(f"A cluster of {size} blocks does not fit on {sms} SMs.")
-    if sms < _SMS_PER_GPC:
-        return min(sms, _SMS_PER_GPC // size * size)
-    whole_gpcs, rest = divmod(sms, _SMS_PER_GPC)
-    return (whole_gpcs * (_SMS_PER_GPC // size) + rest // size) * size
+    if sms < per_gpc:
+        return min(sms, per_gpc // size * size)
+    whole_gpcs, rest = divmod(sms, per_gpc)
+    return (whole_gpcs * (per_gpc // size) + rest // size) * size

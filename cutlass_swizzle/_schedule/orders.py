@@ -34,7 +34,8 @@ def swizzle_width(wanted: int, tiles: Ints) -> Ints:
     """CUTLASS narrows a band of which over a quarter would be padding."""
     if isinstance(tiles, int):
         return next(width for width in (8, 4, 2, 1) if width <= wanted and _fills(tiles, width))
-    return np.minimum(wanted, np.select([_fills(tiles, w) for w in (8, 4, 2)], [8, 4, 2], 1))
+    most = 1 << wanted.bit_length() - 1
+    return np.minimum(most, np.select([_fills(tiles, w) for w in (8, 4, 2)], [8, 4, 2], 1))
 
 
 def _fills(tiles: Ints, width: int) -> Ints:

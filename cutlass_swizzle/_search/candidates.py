@@ -43,7 +43,7 @@ def family_for(
     own = families()[name] if name else own
     if not (reason := _why_not(own, signature, device, limits)):
         return own, []
-    lacks_the_type = own.fp8_only and not signature.is_fp8
+    lacks_the_type = own.fp8_only and signature.a.element.bits > 8
     other = next((it for it in others if not _why_not(it, signature, device, limits)), None)
     if other is None or (name and not lacks_the_type):
         raise InputError(reason)
@@ -119,7 +119,8 @@ def _orders(kernel: Kernel, limits: Limits) -> Orders:
     # A full model's C++ is its author's own, so it is ranked only where it is asked for.
     plugins = [order for order in known if isinstance(order, TileOrder) and order not in ready]
     if grouped:
-        plugins = [order for order in plugins if "groups" in order.also_takes]
+        takes_orders = kernel.scheduler.takes_orders
+        plugins = [order for order in plugins if takes_orders and "groups" in order.also_takes]
     if grouped and "host_shapes" in family.options and family.computes_padding:
         ready = [order for order in ready if not is_swizzled(order)]
         if not VERSIONS[cutlass or OLDEST].takes_grouped_orders:

@@ -61,7 +61,7 @@ def choose(
               2.x and then Triton, with a note
     among     `Config`s to rank, with no search; it is an error if none can run
     count     how many to give; by default a search gives 16 kernels, each in its best order
-    cutlass   "4.2" or "4.7"; left out, a search offers only what is right in both
+    cutlass   "4.2", "4.7" or "4.8"; left out, a search offers only what is right in all
     sm_count  the most SMs to use; a search then offers only persistent kernels
     """
     options: dict[str, Any] = {

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 from lint.sound_kernels import changed, faulty, sound
+from manual.pages import example
 from support import ROOT, TESTS
 
 OVERFLOWING, UNWRITTEN = faulty("gated_act"), faulty("head_scores")
@@ -146,3 +147,8 @@ def test_a_kernel_that_another_file_launches(cli):
     (result,) = json.loads(cli("check", "ops", "--json")[1])["results"]
     assert result["kernel"] == "ops/wrappers.py:_swiglu_kernel"
     assert [each["file"] for each in result["findings"]] == ["ops/kernels.py"]
+
+
+def test_the_manuals_settings(check):
+    write({"k.py": OVERFLOWING, "pyproject.toml": example("docs/checking.md", "max-elements")})
+    assert check("k.py", "--write-baseline") == (0, ["proved"])

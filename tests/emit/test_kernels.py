@@ -180,3 +180,48 @@ def test_a_hopper_kernel_compiles_as_pasted_on_the_newer_cutlass(
     flags.append("-diag-suppress=20012")  # 4.7's own sm100_static_tile_scheduler.hpp draws it
     built = run_nvcc(nvcc, file, *flags, "-o", str(tmp_path / "pasted.o"))
     assert (built.returncode, built.stderr) == (0, "")
+
+
+def scaled(dtype, **fields):
+    return cs.GemmProblem(m=fields.pop("m", 4096), n=7168, k=2048, dtype=dtype, **fields)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("device", "problem"),
+    [
+        ("B200", scaled("nvfp4", bias=True)),
+        ("B200", scaled("mxfp4", m=16)),
+        ("B300", scaled("mxfp8", m=300)),
+        ("B200", scaled("e4m3", scaling="block")),
+        ("GB200", scaled("e4m3", scaling="block", m=16)),
+        ("B200", cs.GroupedProblem(m=[512, 0, 96, 900], n=4096, k=2048, dtype="bf16")),
+        ("RTX 5090", scaled("nvfp4")),
+        ("RTX 5090", scaled("mxfp8")),
+        ("RTX PRO 6000 Server", scaled("e4m3", scaling="block")),
+    ],
+    ids=str,
+)
+def test_blackwells_first_picks_build(nvcc, tmp_path, device, problem):
+    pick = cs.choose(problem, device=device)[0]
+    assert pick.config.kernel in ("sm100", "sm120")
+    kernel = cs.compile(pick.config, problem, device=device, cache=tmp_path)
+    assert kernel.stages >= 2 and kernel.registers > 32
+    assert kernel.shared_bytes <= cs.get_device(device).block_shared_limit
+
+
+@pytest.mark.parametrize(
+    ("problem", "fields", "cause"),
+    [
+        (scaled("nvfp4"), {"kernel": "sm90"}, "written for nvfp4 scales"),
+        (scaled("e2m1"), {}, "FP4 with its scales"),
+        (scaled("nvfp4", layout_b="row"), {}, "along K"),
+        (scaled("mxfp8"), {"tile": (64, 128, 128)}, "128 rows on each SM"),
+        (scaled("e4m3", scaling="block"), {"tile": (128, 256, 128)}, "256 registers"),
+        (GROUPED, {"functor": "SnakeM4", "tile": (128, 128, 64)}, "no scheduler but its own"),
+    ],
+)
+def test_what_blackwell_cannot_build_is_refused(problem, fields, cause):
+    config = cs.Config(**{"kernel": "sm100", "tile": (128, 128, 256)} | fields)
+    with pytest.raises(cs.SwizzleError, match=cause):
+        cs.compile(config, problem, device="H100" if config.kernel == "sm90" else "B200")

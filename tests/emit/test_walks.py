@@ -1,5 +1,6 @@
 """Emitted 3.x schedulers, and the lines to paste, walked on the host against the model."""
 
+import itertools
 import random
 
 import pytest
@@ -43,6 +44,11 @@ def plans_of(functor, cluster, version, draw):
     if "sm100" in functor.kernels:
         yield plan(dense(draw), kernel="sm100")
         yield plan(dense(draw), kernel="sm100", two_sm=cluster[0] > 1)
+        for host_shapes, two_sm in itertools.product((True, False), {False, cluster[0] > 1}):
+            if functor not in ORDERS:
+                card = {"sm_count": draw.choice([38, 148]), "compute_capability": 100}
+                given = {"host_shapes": host_shapes, "two_sm": two_sm, "device": card}
+                yield plan(grouped(draw), kernel="sm100", **given)
         if cluster == (1, 1):
             yield plan(dense(draw), kernel="sm120")
 
@@ -50,6 +56,8 @@ def plans_of(functor, cluster, version, draw):
 def walker(plan):
     setup = plan.setup
     shapes = "Extents<{}, {}, {}>, Extents<{}, {}, 1>".format(*setup.tile, *setup.cluster)
+    if target(plan) == "cutlass3_grouped" and setup.kernel == "sm100":
+        return f"GroupedSm100<{shapes}, {1 + setup.options.two_sm}>"
     if target(plan) == "cutlass3_grouped":
         return f"Grouped<TileScheduler, {shapes}>"
     if target(plan) == "sm100":
@@ -68,7 +76,7 @@ def walked(build, plans):
 @pytest.mark.parametrize("version", [pytest.param("4.2", marks=pytest.mark.slow), "4.7"])
 def test_blocks_take_the_modelled_tiles(compiler, version):
     draw = random.Random(version)
-    stock = map(cs.get_functor, ["Sm90AlongM2", "Sm90Heuristic4", "Sm100AlongN3"])
+    stock = map(cs.get_functor, ["Sm90AlongM2", "Sm90Heuristic4", "Sm100AlongN3", "Sm100AlongM2"])
     clusters = [(1, 1), (2, 1), (2, 2), (4, 2)]
     plans = [
         plan

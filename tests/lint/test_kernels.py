@@ -74,3 +74,14 @@ def test_an_accumulator_that_is_kept_from_tile_to_tile():
 def test_what_is_not_followed_is_not_proved(old, new):
     result = verdict(changed(sound("gated_act"), old, new))
     assert result.status in ("partial", "unread") and result.not_read
+
+
+def test_a_choice_between_two_products_is_no_mask():
+    text = changed(sound("banded_gemm"), "tl.dot(", "two_ways(")
+    text += """
+@triton.jit
+def two_ways(a, b, total):
+    is_even = (tl.arange(0, b.shape[1]) % 2 == 0)[None, :]
+    return total + tl.where(is_even, tl.dot(a, b), -tl.dot(a, b))
+"""
+    assert verdict(text).status == "proved"

@@ -14,7 +14,7 @@ from ..._functors.stock import RasterOrder, is_swizzled
 from ..._hardware.devices import Device
 from ..._kernels.resources import require_multiple
 from ..._kernels.source import KernelSource
-from ..._problems.signature import Signature
+from ..._problems.signature import SCALE_BLOCK, Signature
 from ..._schedule.functor import Functor
 from .fusion import epilogue_tree
 from .kernel import CutlassKernel
@@ -34,6 +34,7 @@ class CollectiveKernel(CutlassKernel):
     features: ClassVar[tuple[str, ...]] = (
         "tensor scales",
         "row scales",
+        "block scales",
         "a bias",
         "an activation",
         "a residual",
@@ -56,6 +57,26 @@ class CollectiveKernel(CutlassKernel):
                     f"must be aligned to {operand.element.per_vector} elements. Pad "
                     f"{sides[operand.layout == 'row']}."
                 )
+        if (signature.scaling == "block" or signature.micro_block) and signature.c.element.is_fp8:
+            raise InputError(f"No block-scaled {family.name} kernel is written for an FP8 result.")
+
+    def _check_block_scales(self) -> None:
+        if self.signature.scaling == "block":
+            why = f"one of B's scales covers {SCALE_BLOCK}"
+            swapped = self.config.swap_ab
+            require_multiple("NM"[swapped], self.tile[not swapped], SCALE_BLOCK, why)
+            if self.tile[2] != SCALE_BLOCK:
+                raise InputError(
+                    f"The tile's K is {self.tile[2]}, and block scales need {SCALE_BLOCK}."
+                )
+
+    @property
+    def _scale_bytes(self) -> int:
+        """Of one stage. Microscales are held for whole groups of 128 rows."""
+        tile_m, tile_n, tile_k = self.tile
+        if block := self.signature.micro_block:
+            return (round_up(tile_m, 128) + round_up(tile_n, 128)) * tile_k // block
+        return 4 * (self.tile[self.config.swap_ab] + 4) if self.signature.scaling == "block" else 0
 
     @property
     def is_pingpong(self) -> bool:

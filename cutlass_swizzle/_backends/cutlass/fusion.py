@@ -28,6 +28,9 @@ def epilogue_tree(signature: Signature, swapped: bool) -> Tree | None:
             "{{}, {scale_a, scale_b}}",
         )
         steps.append(("Scaled", "cutlass::multiplies", [scales]))
+    if signature.scaling == "nvfp4":
+        scale = Node("fusion::Sm90ScalarBroadcast<float>", "{{1.0f}, {global_scale}}")
+        steps.append(("Scaled", "cutlass::multiplies", [scale]))
     if signature.scaling == "row":
         steps.append(
             ("ScaledByA", "cutlass::multiplies", [_vector("scale_a", "float", "m", swapped)])

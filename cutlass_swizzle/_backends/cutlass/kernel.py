@@ -33,9 +33,11 @@ class CutlassKernel(Kernel):
             raise InputError(
                 f"No grouped {family.name} kernel is written for {signature.features[0]}."
             )
-        if signature.is_fp8 and (signature.a.layout, signature.b.layout) != ("row", "column"):
+        is_along_k = (signature.a.layout, signature.b.layout) == ("row", "column")
+        if signature.a.element.bits <= 8 and not is_along_k:
             raise InputError(
-                "FP8 kernels read both operands along K. Make A row-major and B column-major."
+                "FP4 and FP8 kernels read both operands along K. Make A row-major and B "
+                "column-major."
             )
 
     def _check_pipeline(self) -> None:

@@ -11,6 +11,7 @@ from ..._functors.stock import RasterOrder
 
 class Sm100Order(RasterOrder):
     kernels = ("sm100", "sm120")
+    also_takes = ("groups",)
     _prefix, _architecture, _pads = "Sm100", "Blackwell", False
 
     def __init__(self, raster_order: str, max_swizzle_size: int) -> None:
@@ -31,11 +32,20 @@ STEALING = Scheduler(
     ("cluster", "max_active_clusters", "two_sm"),
     dispatch="stealing",
 )
+_GROUPED = Scheduler(
+    f"{__name__}.grouped",
+    "cutlass3_grouped",
+    (*STEALING.options, "host_shapes"),
+    grouped=True,
+    dispatch="persistent",
+    sms_per_gpc=20,
+    takes_orders=False,
+)
 SM100 = KernelFamily(
     "sm100",
     "CUTLASS 3.x kernels for data-centre Blackwell",
     f"{__name__}.kernel:Sm100Kernel",
-    (STEALING,),
+    (STEALING, _GROUPED),
     rank=50,
     device="B200",
     capabilities=range(100, 120),

@@ -7,14 +7,15 @@ from collections.abc import Iterator
 
 from ..._base.errors import InputError
 from ..._kernels.kernel import Fields
-from ..._kernels.resources import Resources, require_multiple
-from ..._problems.signature import Signature
+from ..._kernels.resources import Resources, require_multiple, require_registers
+from ..._problems.signature import MICRO_BLOCKS, Signature
 from ..cutlass.collective import CollectiveKernel, Schedules
 
 NEVER_RUN = (
     "No Blackwell card was at hand: these kernels were compiled, never run, and are ranked with "
     "Hopper's constants. Measure the first few."
 )
+MMA_KINDS = {"mxfp8": "Mxf8f6f4", "mxfp4": "Mxf4", "nvfp4": "Nvf4"}
 _CLUSTERS = (((1, 1), False), ((1, 2), False), ((2, 1), True), ((2, 2), True))
 _SWEEP: dict[int, list[Fields]] = {
     16: [
@@ -31,6 +32,7 @@ _SWEEP: dict[int, list[Fields]] = {
 
 class Sm100Kernel(CollectiveKernel):
     default_functor, caveat = "Sm100Heuristic1", NEVER_RUN
+    features = (*CollectiveKernel.features, *(f"{name} scales" for name in MICRO_BLOCKS))
     sweep, sweep_orders = _SWEEP, ("Sm100AlongM1", "Sm100AlongM4", "Sm100AlongN8", "Sm100AlongN1")
 
     @classmethod
@@ -46,7 +48,9 @@ class Sm100Kernel(CollectiveKernel):
         (tile_m, tile_n, tile_k), two_sm = self.tile, self.config.two_sm
         held_n = tile_n // 2 if two_sm else tile_n  # a pair of SMs holds B between them
         stage_bytes = max(1, (tile_m * self.bits[0] + held_n * self.bits[1]) * tile_k // 8)
-        stages, shared_bytes = self._stages(stage_bytes, 2 * self._epilogue_bytes(128))
+        stages, shared_bytes = self._stages(
+            stage_bytes + self._scale_bytes, 2 * self._epilogue_bytes(128)
+        )
         return Resources(
             stages=stages,
             warps=4,
@@ -64,9 +68,20 @@ class Sm100Kernel(CollectiveKernel):
             )
         unit = 32 if self.config.two_sm else tile_m // 8
         require_multiple("N", tile_n, unit, f"this MMA takes {unit} columns at a time")
+        self._check_block_scales()
+        if self.signature.scaling == "block":  # four warps scale each k-tile's sums, and keep them
+            require_registers(tile_m * tile_n // 128, 128)
+        if block := self.signature.micro_block:
+            require_multiple("M", tile_m, 128, "an MMA with microscales takes 128 rows on each SM")
+            require_multiple("N", tile_n, 64, "B's scales are shared out by 64 columns")
+            require_multiple("K", self.tile[2], 4 * block, "scales are stored four at a time")
+            if max(self.config.cluster) > 4:
+                raise InputError("Microscales are multicast to at most 4 CTAs along each side.")
         self._check_pipeline()
 
     @property
     def schedules(self) -> Schedules:
-        name = f"TmaWarpSpecialized{2 if self.config.two_sm else 1}Sm"
-        return Schedules("Sm100", f"Kernel{name}Sm100", name)
+        sms, scaling = f"{2 if self.config.two_sm else 1}Sm", self.signature.scaling or ""
+        mainloop = f"Blockwise{sms}" if scaling == "block" else sms + MMA_KINDS.get(scaling, "")
+        kind = "PtrArray" * self.signature.grouped + "TmaWarpSpecialized"
+        return Schedules("Sm100", f"Kernel{kind}{mainloop}Sm100", f"{kind}{sms}")

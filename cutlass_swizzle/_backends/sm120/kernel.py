@@ -12,7 +12,7 @@ from ..._kernels.kernel import Fields
 from ..._kernels.resources import Resources, require_multiple, require_registers
 from ..._problems.signature import Signature
 from ..cutlass.collective import CollectiveKernel, Schedules
-from ..sm100.kernel import NEVER_RUN, Sm100Kernel
+from ..sm100.kernel import MMA_KINDS, NEVER_RUN, Sm100Kernel
 
 _SWEEP: dict[int, list[Fields]] = {
     8: [
@@ -26,23 +26,31 @@ _SWEEP: dict[int, list[Fields]] = {
 
 class Sm120Kernel(CollectiveKernel):
     default_functor, caveat = Sm100Kernel.default_functor, NEVER_RUN
+    features = Sm100Kernel.features
     sweep, sweep_orders = _SWEEP, Sm100Kernel.sweep_orders
 
     @classmethod
     def check_signature(cls, family: KernelFamily, signature: Signature, device: Device) -> None:
         if signature.a.element.bits > 8:
-            raise InputError(f"CUTLASS's {family.name} kernels take no 16-bit operands, only FP8.")
+            raise InputError(
+                f"CUTLASS's {family.name} kernels take no 16-bit operands, only FP8 and FP4."
+            )
         super().check_signature(family, signature, device)
 
     @classmethod
     def candidates(cls, signature: Signature) -> Iterator[Fields]:
+        depths = (128, 256) if signature.micro_block else (64, 128)
         for (tile_m, mainloop), tile_n, tile_k, swap_ab in itertools.product(
-            ((64, "pingpong"), (128, "cooperative")), (32, 64, 128), (64, 128), (False, True)
+            ((64, "pingpong"), (128, "cooperative")), (32, 64, 128), depths, (False, True)
         ):
-            yield {"tile": (tile_m, tile_n, tile_k), "mainloop": mainloop, "swap_ab": swap_ab}
+            fields = {"tile": (tile_m, tile_n, tile_k), "mainloop": mainloop, "swap_ab": swap_ab}
+            # MXFP8's smallest tile leaves room for no more.
+            yield fields | {"stages": 2} if signature.scaling == "mxfp8" else fields
 
     def _resources(self) -> Resources:
-        stages, shared_bytes = self._stages(self.stage_bytes, self._epilogue_bytes(64))
+        stages, shared_bytes = self._stages(
+            self.stage_bytes + self._scale_bytes, self._epilogue_bytes(64)
+        )
         return Resources(
             stages=stages,
             warps=self.mma_rows // 16,
@@ -55,10 +63,20 @@ class Sm120Kernel(CollectiveKernel):
     def check_config(self) -> None:
         self._check_warp_groups()
         require_multiple("N", self.tile[1], 32, "its warps take 32 columns at a time")
+        self._check_block_scales()
+        if self.signature.micro_block:
+            for name, side in zip("MNK", self.tile, strict=True):
+                require_multiple(name, side, 128, "microscales are stored in tiles of 128")
         self._check_pipeline()
         require_registers(self.tile[0] * self.tile[1] // (2 * self.mma_rows), 128)
 
     @property
     def schedules(self) -> Schedules:
-        mainloop = f"KernelTmaWarpSpecialized{'Pingpong' if self.is_pingpong else 'Cooperative'}"
-        return Schedules("Sm120", mainloop, "collective::EpilogueScheduleAuto")
+        kind, scaling = "Pingpong" if self.is_pingpong else "Cooperative", self.signature.scaling
+        if scaling == "block":
+            kind = f"Blockwise{kind}Sm120"
+        elif scaling in MMA_KINDS:
+            kind = f"{kind.removeprefix('Cooperative')}{MMA_KINDS[scaling]}Sm120"
+        return Schedules(
+            "Sm120", f"KernelTmaWarpSpecialized{kind}", "collective::EpilogueScheduleAuto"
+        )

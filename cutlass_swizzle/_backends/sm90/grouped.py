@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from ..._base.errors import InputError
-from ..._base.integers import round_up
-from ..._families.versions import NEWEST
+from ..._base.integers import ceil_div, round_up
+from ..._families.versions import USUAL
 from ..._problems.tile_space import compact
 from ..._schedule.clusters import hinted_blocks
 from ..._schedule.dispatch import Strided, Walk
@@ -40,7 +40,7 @@ def with_order(setup: Setup, formula: Formula) -> Model:
     if not setup.options._version.takes_grouped_orders:
         raise InputError(
             f"CUTLASS {setup.options.cutlass}'s grouped kernel takes no scheduler but its own, so "
-            f"{formula.name} cannot run in it. That came in 4.6: use cutlass={NEWEST!r}, or one "
+            f"{formula.name} cannot run in it. That came in 4.6: use cutlass={USUAL!r}, or one "
             "of the Sm90 orders."
         )
     return Strided(Walk(Work(setup), over_clusters(setup, formula)), _grid(setup, along_n=True))
@@ -65,9 +65,9 @@ class _Stock(Strided):
         return {"tiles, padding included": self.walk.length}
 
 
-def _hosts_total(setup: Setup) -> int:
+def _hosts_total(setup: Setup, tiles_a_row: int = 1) -> int:
     """Tiles in whole clusters, but not in whole bands."""
-    rows, cols = setup.space.rows, setup.space.cols
+    rows, cols = ceil_div(setup.space.rows, tiles_a_row), setup.space.cols
     if setup.options._version.swizzles_groups:
         rows = np.maximum(rows, 1)
     tiles = round_up(rows, setup.cluster[0]) * round_up(cols, setup.cluster[1])
@@ -79,5 +79,6 @@ def _grid(setup: Setup, along_n: bool) -> tuple[int, int, int]:
     hinted = hinted_blocks(setup.device.sm_count, setup.cluster, setup.options.max_active_clusters)
     if setup.options.host_shapes is not False and not hinted:
         # The host takes its total for one column of tiles, and then widens that to a cluster.
-        blocks = min(blocks, _hosts_total(setup) * setup.cluster[1])
+        # Blackwell's counts the tile of a pair of SMs as one.
+        blocks = min(blocks, _hosts_total(setup, 1 + setup.options.two_sm) * setup.cluster[1])
     return grid_of(setup, blocks, along_n)

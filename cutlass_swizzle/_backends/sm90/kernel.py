@@ -8,11 +8,9 @@ from collections.abc import Iterator
 
 from ..._base.errors import InputError
 from ..._base.integers import ceil_div
-from ..._families.records import KernelFamily
-from ..._hardware.devices import Device
 from ..._kernels.kernel import Fields
 from ..._kernels.resources import Resources, require_multiple, require_registers
-from ..._problems.signature import SCALE_BLOCK, Signature
+from ..._problems.signature import Signature
 from ..cutlass.collective import CollectiveKernel, Schedules
 
 # The builder takes the widest that divides the tile. The others need a macro.
@@ -54,15 +52,8 @@ _SWEEP: dict[int, list[Fields]] = {
 class Sm90Kernel(CollectiveKernel):
     default_functor = "Sm90Heuristic1"
     fields = (*CollectiveKernel.fields, "extended_mma")
-    features = (*CollectiveKernel.features, "block scales")
     has_closed_form = splits_at_launch = True
     sweep, sweep_orders = _SWEEP, ("Sm90AlongM1", "Sm90AlongM4", "Sm90AlongN8", "Sm90AlongN1")
-
-    @classmethod
-    def check_signature(cls, family: KernelFamily, signature: Signature, device: Device) -> None:
-        super().check_signature(family, signature, device)
-        if signature.scaling == "block" and signature.c.element.is_fp8:
-            raise InputError("No block-scaled sm90 kernel is written for an FP8 result.")
 
     @classmethod
     def candidates(cls, signature: Signature) -> Iterator[Fields]:
@@ -98,9 +89,8 @@ class Sm90Kernel(CollectiveKernel):
         (tile_m, tile_n, _), rows = self.tile, self.mma_rows
         widths = range(256, 0, -8) if self.config.extended_mma else WGMMA_WIDTHS
         width = next((width for width in widths if tile_n % width == 0), 8)
-        tokens = self.tile[self.config.swap_ab]
-        scales = 4 * (tokens + 4) if self.signature.scaling == "block" else 0
-        stages, shared_bytes = self._stages(self.stage_bytes + scales, self._epilogue_bytes(rows))
+        stage_bytes = self.stage_bytes + self._scale_bytes
+        stages, shared_bytes = self._stages(stage_bytes, self._epilogue_bytes(rows))
         return Resources(
             stages=stages,
             warps=rows // 16,
@@ -112,7 +102,7 @@ class Sm90Kernel(CollectiveKernel):
         )
 
     def check_config(self) -> None:
-        (tile_m, tile_n, tile_k), config = self.tile, self.config
+        (tile_m, tile_n, _), config = self.tile, self.config
         if self.is_pingpong and config._decomposition:
             raise InputError(
                 "The Stream-K scheduler needs a cooperative kernel, and so a tile of 128 rows or "
@@ -123,13 +113,9 @@ class Sm90Kernel(CollectiveKernel):
         if config.extended_mma and tile_n > 8:
             why = "the epilogue cuts a wider wgmma's results into pieces of 16"
             require_multiple("N", tile_n, 16, why)
-        if self.signature.scaling == "block":
-            why = f"one of B's scales covers {SCALE_BLOCK}"
-            require_multiple("NM"[config.swap_ab], self.tile[not config.swap_ab], SCALE_BLOCK, why)
-            if tile_m not in (128, 256):
-                raise InputError(f"The tile's M is {tile_m}, and block scales need 128 or 256.")
-            if tile_k != SCALE_BLOCK:
-                raise InputError(f"The tile's K is {tile_k}, and block scales need {SCALE_BLOCK}.")
+        self._check_block_scales()
+        if self.signature.scaling == "block" and tile_m not in (128, 256):
+            raise InputError(f"The tile's M is {tile_m}, and block scales need 128 or 256.")
         self._check_pipeline()
         copies = 1 + self.signature.accurate_fp8  # the tensor core's short sums, and the f32 ones
         require_registers(copies * tile_m * tile_n // (2 * self.mma_rows), _ROOM_FOR_ACCUMULATORS)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from ..._base.arrays import Ints
+from ..._base.errors import InputError
 from ..._base.integers import round_up
 from ..._schedule.clusters import resident_in_clusters
 from ..._schedule.dispatch import Strided, Walk
@@ -64,6 +65,14 @@ def grid_of(setup: Setup, blocks: int, along_n: bool) -> tuple[int, int, int]:
 
 
 def resident_blocks(setup: Setup) -> int:
-    return resident_in_clusters(
-        setup.device.sm_count, setup.cluster, setup.options.max_active_clusters
+    sms, per_gpc, version = (
+        setup.device.sm_count,
+        setup._scheduler.sms_per_gpc,
+        setup.options._version,
     )
+    if version.clamps_clusters and sms < per_gpc and setup.cluster != (1, 1):
+        raise InputError(
+            f"CUTLASS {version.name}'s grid of clusters is not modelled on under {per_gpc} SMs. "
+            "Use a cluster of 1x1, or more SMs."
+        )
+    return resident_in_clusters(sms, setup.cluster, setup.options.max_active_clusters, per_gpc)

@@ -34,6 +34,7 @@ class Read(NamedTuple):
     place: Place
     is_summed: bool = False
     is_multiplied: bool = False  # by `tl.dot`
+    chosen: Cond = TRUE  # the part of `guard` that is of a later `where`, and not of its mask
     kept_by: object = None  # the loop in whose first iteration it was added to an accumulator
 
 
@@ -88,7 +89,8 @@ class Block:
                 x._replace(value=put(x.value), when=put(x.when)) for x in self.overflows
             ),
             reads=frozenset(
-                x._replace(offset=put(x.offset), guard=put(x.guard)) for x in self.reads
+                x._replace(offset=put(x.offset), guard=put(x.guard), chosen=put(x.chosen))
+                for x in self.reads
             ),
             regions=frozenset(x._replace(when=put(x.when)) for x in self.regions),
             leaks=frozenset(x._replace(when=put(x.when)) for x in self.leaks),
@@ -110,7 +112,10 @@ class Block:
         """As one side of a choice. What both sides come from does not depend on it."""
         reads, leaks = self.reads, self.leaks & other.leaks
         if not test.has("load", "unknown"):
-            own = {each._replace(guard=each.guard & test) for each in reads - other.reads}
+            own = {
+                each._replace(guard=each.guard & test, chosen=each.chosen & test)
+                for each in reads - other.reads
+            }
             reads = (reads & other.reads) | own
         leaks |= {each._replace(when=each.when & test) for each in self.leaks - other.leaks}
         overflows = frozenset(each._replace(when=each.when & test) for each in self.overflows)

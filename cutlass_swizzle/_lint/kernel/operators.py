@@ -11,7 +11,7 @@ from ..._read.source import quoted
 from ..host.inputs import lower_bounds_in_doubt
 from ..host.launch import Launch
 from ..reading.expressions import COMPARISONS, Expressions, on_terms
-from ..reading.values import DType, External, Opaque, Unreadable, Value
+from ..reading.values import DType, External, Opaque, Place, Unreadable, Value
 from ..symbolic import arithmetic as sym
 from ..symbolic.prover import Prover
 from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, all_of, atom
@@ -223,7 +223,7 @@ class Operators(Expressions):
             for each, other in ((a, b), (b, a))
         )
         # A comparison or a quotient of values that fit cannot overflow.
-        place = None if is_exact else self.place
+        place = None if is_exact else _place_for_cast(a, b, bits) or self.place
         return replace(
             unfollowed(a, b),
             **dict(value=value, bits=bits or 32, is_narrow=is_narrow, place=place),  # type: ignore[arg-type]
@@ -292,6 +292,15 @@ class Operators(Expressions):
         if owner.shape is None:
             return Block(None, sources=owner.leaves)
         return owner.moved(lambda each, axis: lane(kept[axis], each.extent or ONE), shape)
+
+
+def _place_for_cast(a: Block, b: Block, bits: int) -> Place | None:
+    """Of an earlier operation that may overflow already, since a cast here would be too late."""
+    for each in (a, b):
+        is_narrow = each.place and each.bits == bits and each.is_narrow is not FALSE
+        if is_narrow and isinstance(each.value, Term) and fits(each.value, bits) is not TRUE:
+            return each.place
+    return None
 
 
 def _is_lane_data(test: Cond) -> bool:

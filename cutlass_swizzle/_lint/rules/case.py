@@ -15,7 +15,7 @@ from ..symbolic.budget import Budget
 from ..symbolic.evaluation import NoValue
 from ..symbolic.terms import TRUE, Atom, Cond, Node, all_of, inputs_of
 from .contract import prover_for
-from .layout import Axis, indices
+from .layout import Axis, indices, is_stride
 from .samples import LAYOUTS, Samples, Sizes
 from .witnesses import Point, failing_point
 
@@ -68,7 +68,8 @@ class Case:
         tied = [size for each in others if not each.storage.is_new for size in each.shape]
         index = indices(access.offset, tensor.strides) or ()
         known = inputs_of([*tied, *index, access.guard, *access.variables])
-        return not (tensor.storage.is_new or inputs_of(tensor.shape) <= known)
+        has_no_shape = access.base in self.launch.inferred and not tensor.shape
+        return has_no_shape or not (tensor.storage.is_new or inputs_of(tensor.shape) <= known)
 
     @property
     def has_programs(self) -> Cond:
@@ -81,7 +82,7 @@ class Case:
         if not self.samples.may_choose(fault):
             return None
         fault &= self.has_programs if in_a_program else TRUE
-        has_strides = any(".stride(" in each.name for each in fault.inputs)
+        has_strides = any(map(is_stride, fault.inputs))
         for samples in map(self._samples_in, LAYOUTS if has_strides else LAYOUTS[:1]):
             for is_large in (False, True)[: 1 + at_any_size]:
                 self.prover.budget.spend(_UNITS_A_SEARCH)

@@ -19,7 +19,7 @@ from ..symbolic.budget import Budget
 from ..symbolic.prover import Prover
 from ..symbolic.terms import FALSE, ONE, ZERO, Atom, Cond, Term, atom
 from .facts import simplified
-from .layout import indices, is_data, natural_size, strides_in
+from .layout import indices, is_data, is_stride, natural_size, strides_in
 from .words import spelled
 
 _MOST_ROUNDS = 12
@@ -115,14 +115,10 @@ def _shared_strides(
         for own, theirs in zip(tensor.strides, other.strides, strict=True):
             if not theirs.atom or theirs.atom not in used or own == theirs:
                 continue
-            if own.atom and _is_stride(own.atom):
+            if own.atom and is_stride(own.atom):
                 yield from () if own.atom in used else [(own.atom, theirs)]
-            elif _is_stride(theirs.atom):
+            elif is_stride(theirs.atom):
                 yield theirs.atom, own
-
-
-def _is_stride(each: Atom) -> bool:
-    return ".stride(" in each.name
 
 
 def _dense_where_unused(tensor: Tensor, used: frozenset[Atom]) -> dict[Atom, Term]:
@@ -131,7 +127,7 @@ def _dense_where_unused(tensor: Tensor, used: frozenset[Atom]) -> dict[Atom, Ter
         zip(tensor.shape[::-1], tensor.strides[::-1], strict=True), key=lambda axis: axis[1] != ONE
     )
     for size, stride in axes:
-        if (own := stride.atom) and _is_stride(own) and own not in used:
+        if (own := stride.atom) and is_stride(own) and own not in used:
             values[own] = stride = inner
         inner = stride * size
     return values

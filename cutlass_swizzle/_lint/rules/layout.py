@@ -138,3 +138,7 @@ def _is_rounded(size: Term) -> bool:
 def is_setting(test: Cond) -> bool:
     """Whether it is the same throughout a launch, and no tensor's size decides it."""
     return test.is_uniform and not any(".shape[" in each.name for each in test.inputs)
+
+
+def is_stride(each: Atom) -> bool:
+    return ".stride(" in each.name

@@ -71,7 +71,7 @@ def check_overflows(case: Case) -> None:
         outcome = case.decide(fits(value, bits), when)
         if isinstance(outcome, tuple):
             samples, (sizes, evaluate) = outcome
-            message = f"This is {evaluate(value):,}, which overflows int{bits}"
+            message = f"Arithmetic from here reaches {evaluate(value):,}, which overflows int{bits}"
             message += f", {_largest(samples, sizes)}."
             case.report("overflow", place, message, samples, sizes, _CAST)
         elif not outcome:

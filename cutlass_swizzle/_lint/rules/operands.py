@@ -26,7 +26,7 @@ def check_operands(case: Case) -> None:
             if not case.has_fault_at(store.place):
                 case.leave_open(store.place, f"it is not known which part of {store.base} this is")
             continue
-        operands = _operands(case, store)
+        operands, unplaced = _operands(case, store)
         sums: dict[tuple[Atom, Term, Term], list[Pass]] = {}
         for read, where in operands.items():
             if "wrong-operand-tile" in case.kinds:
@@ -36,7 +36,9 @@ def check_operands(case: Case) -> None:
                 is_inner = index.variables - store.element_variables
                 if is_inner and (read.is_summed or index.has("counter")) and not read.kept_by:
                     sums.setdefault((read.base, *axis), []).append(pass_of(read, index, store))
-        for (_, size, _), passes in sums.items():
+        for (base, size, _), passes in sums.items():
+            if base in unplaced:  # so some of its passes are not known
+                continue
             result = _result_axes(passes[0], store, out, operands)
             key = size, tuple((x.index, x.guard) for x in passes), result and tuple(result)
             if key not in done:
@@ -46,7 +48,9 @@ def check_operands(case: Case) -> None:
             _check_padding(case, store)
 
 
-def _operands(case: Case, store: Access) -> dict[Read, Placed]:
+def _operands(case: Case, store: Access) -> tuple[dict[Read, Placed], set[Atom]]:
+    """Each load as indices; and the tensors that have a load for which that failed."""
+    unplaced = set()
     found, reads = {}, store.written.reads if store.written else ()
     for read in sorted(reads, key=lambda x: (x.place.line, x.base, str(x.offset))):
         guard = read.guard & store.guard
@@ -54,9 +58,11 @@ def _operands(case: Case, store: Access) -> dict[Read, Placed]:
         is_followed = not read.offset.has("unknown")
         if is_followed and (where := placed(case, case.axes(read.base), [(read.offset, guard)], 2)):
             found[read] = where
-        elif not case.has_fault_at(read.place):
+            continue
+        unplaced.add(read.base)
+        if not case.has_fault_at(read.place):
             case.leave_open(read.place, f"it is not known which part of {read.base} this loads")
-    return found
+    return found, unplaced
 
 
 def _result_axes(
@@ -171,7 +177,7 @@ def _check_mask(case: Case, read: Read, store: Access) -> None:
     """No row of an operand is masked off where its results are stored."""
     tests = (x for x in read.guard.conjuncts if _lanes(x) and not is_data(x))
     rows = all_of(each for each in tests if each.variables <= store.element_variables)
-    outcome = case.decide(rows, store.guard)
+    outcome = case.decide(rows, store.guard & read.chosen)
     if isinstance(outcome, tuple):
         samples, (sizes, _) = outcome
         message = f"This load's mask is false in a row or column that is stored to {store.base}."

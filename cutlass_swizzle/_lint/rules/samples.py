@@ -16,6 +16,7 @@ from ..kernel.trace import Trace
 from ..symbolic.arithmetic import at_most
 from ..symbolic.evaluation import Evaluation, NoValue, Others
 from ..symbolic.terms import ONE, TRUE, Atom, Node, Term, atom
+from .layout import is_stride
 
 _REPAIRS = 24
 _GROWTH = (256,) * 8 + (16,) * 8 + (2,) * 8
@@ -76,7 +77,10 @@ class Samples:
         inputs = {x for each in nodes for x in each.inputs}
         inputs |= {x for each in inputs & self._strides.keys() for x in self._strides[each].inputs}
         return all(
-            each.op == "size" and each not in self._doubtful and root_of(each) not in doubts
+            each.op == "size"
+            and (each in self._strides or not is_stride(each))
+            and each not in self._doubtful
+            and root_of(each) not in doubts
             for each in inputs
         )
 

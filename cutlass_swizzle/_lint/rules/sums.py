@@ -158,7 +158,7 @@ class Sum:
                 totals = np.array([*self._totals(instance)], ndmin=2)
                 is_right = totals.all() and not (may_count and totals.max(initial=0) > 1)
                 is_ever_right |= bool(is_right) and totals.shape[1] > 1
-                if totals.shape[1] < 2:
+                if totals.shape[1] < 2 or not totals.any():
                     continue
                 if not totals.all():
                     fault = fault or ("incomplete-reduction", instance, totals.min(0).argmin())

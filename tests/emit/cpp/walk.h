@@ -103,6 +103,28 @@ struct Grouped : Walker<cute::conditional_t<cute::is_void_v<Tag>, cutlass::gemm:
   }
 };
 
+template <class Tile, class Cluster, int SmsPerMma>
+struct GroupedSm100 : Walker<cutlass::gemm::GroupScheduler, cutlass::arch::Sm100, Tile, Cluster, Groups> {
+  void run() {
+    using Scheduler = typename GroupedSm100::Scheduler;
+    using Mma = Extents<cute::size<0>(Tile{}) * SmsPerMma, cute::size<1>(Tile{}), cute::size<2>(Tile{})>;
+    using Sms = Extents<SmsPerMma, 1, 1>;
+    auto const &[groups, hardware, chosen] = this->arguments;
+    auto const params = Scheduler::to_underlying_arguments(groups, Mma{}, Sms{}, Cluster{}, hardware, chosen);
+    dim3 const grid = Scheduler::get_grid_shape(params, groups, Mma{}, Sms{}, Cluster{}, hardware);
+    this->each_block(grid, [&](unsigned block) {
+      typename Scheduler::CLCResponse handed_on;
+      Scheduler producer{&handed_on, params}, consumer{&handed_on, params};
+      OpenPipeline pipeline;
+      for (auto at = consumer.initial_work_tile_info(Cluster{}); at.is_valid();) {
+        this->report(block, at, this->request.shapes[at.L_idx]);
+        producer.advance_to_next_work(pipeline, OpenPipeline::State{});
+        at = cute::get<0>(consumer.fetch_next_work(at, pipeline, OpenPipeline::State{}));
+      }
+    });
+  }
+};
+
 // Each block's tile is asked for twice: as its first, and as stolen by the grid's first cluster.
 template <class Tag, class Arch, class Tile, class Cluster, int SmsPerMma>
 struct Stealing : Walker<Tag, Arch, Tile, Cluster> {
