@@ -150,7 +150,8 @@ def _target_of(operation: Any, functor: Functor) -> str:
             "CUTLASS's ping-pong kernel does not take the Stream-K scheduler. Use a cooperative "
             "kernel_schedule, or TileSchedulerType.Default."
         )
-    targets = {(s.grouped, "decomposition" in s.options): s.target for s in family.schedulers}
+    open_ones = (each for each in family.schedulers if each.takes_orders)
+    targets = {(s.grouped, "decomposition" in s.options): s.target for s in open_ones}
     target = targets.get((is_grouped, is_stream_k))
     if target is None:
         raise InputError(

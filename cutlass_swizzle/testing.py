@@ -20,6 +20,7 @@ from ._families.records import KernelFamily
 from ._functors import registry
 from ._functors.registry import FunctorLike, Registry, get_functor
 from ._functors.scheduling import schedule
+from ._functors.stock import is_stock
 from ._functors.tile_order import with_variants
 from ._schedule.functor import Functor
 
@@ -95,6 +96,8 @@ def _check_case(
 
 def _cases(functor: Functor, family: KernelFamily) -> Iterator[_Case]:
     variations = list(_variations(functor, family))
+    grouped = (each for each in family.schedulers if each.grouped)
+    runs_in_groups = any(each.takes_orders or is_stock(functor) for each in grouped)
     for index, (rows, cols) in enumerate(_GRIDS):
         m, n = rows * _TILE[0] - 8, cols * _TILE[1] - 8
         if family.problem != "gemm":
@@ -105,7 +108,7 @@ def _cases(functor: Functor, family: KernelFamily) -> Iterator[_Case]:
             yield problem, {}
         fields, options = variations[index % len(variations)]
         yield problem | fields, options
-        if "groups" in functor.also_takes and family.runs(grouped=True):
+        if "groups" in functor.also_takes and runs_in_groups:
             yield problem | {"m": [m, 0, 8, m // 2 + 200]}, {}
 
 

@@ -44,7 +44,7 @@ MAY_NAME_A_FAMILY = {
             "_cli.check_orders",
             "_cli.emit",
             "_lint.reading.modules",
-            "_lint.host.wrapper",
+            "_lint.host.imports",
         ),
         "Triton, as a language",
     ),

@@ -43,7 +43,7 @@ def require_target(functor: Functor, target: str) -> None:
         family.name: scheduler
         for family in families().values()
         for scheduler in family.schedulers
-        if scheduler.target == target
+        if scheduler.target == target and scheduler.takes_orders
     }
     if targets()[target] in _FOR_ANY_KERNEL:
         if not isinstance(functor, TileOrder):

@@ -52,11 +52,11 @@ def test_cards_as_the_driver_names_them(card, preset, sms, gigabytes_per_second)
         ("NVIDIA A10G", "A10"),
         ("NVIDIA A10-24Q", "A10"),
         ("NVIDIA H800 PCIe", "H800"),
-        ("NVIDIA H20-3e", "H20"),
+        ("NVIDIA RTX PRO 6000 Blackwell Max-Q Workstation Edition", "RTX PRO 6000"),
         ("NVIDIA GH200 144G HBM3e", "GH200"),
         ("NVIDIA H100 80GB HBM3 MIG 1g.10gb", "H100 PCIe"),
         ("NVIDIA GeForce RTX 4090 Laptop GPU", "RTX 4090"),
-        ("NVIDIA GB200", "device file"),
+        ("NVIDIA VR200", "device file"),
     ],
 )
 def test_a_different_card_is_not_taken_for_its_relative(card, advice):
@@ -149,3 +149,16 @@ def test_the_manual_lists_every_preset_with_its_figures():
             device.f16_flops / 1e12,
         )
         assert f"| `{name}` | " + " | ".join(f"{figure:g}" for figure in figures) in page
+
+
+@pytest.mark.parametrize(
+    ("card", "preset"),
+    [
+        ("NVIDIA GB200", "GB200"),
+        ("NVIDIA GB300", "GB300"),
+        ("NVIDIA H20-3e", "H20-3e"),
+        ("NVIDIA RTX PRO 6000 Blackwell Server Edition", "RTX PRO 6000 Server"),
+    ],
+)
+def test_a_variant_with_figures_of_its_own_has_its_own_preset(card, preset):
+    assert cs.get_device(card).name == preset

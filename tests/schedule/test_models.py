@@ -75,6 +75,7 @@ def test_column_major_c_keeps_the_problems_axes():
 GEMM = {"m": 256, "n": 256, "k": 256}
 CONV = {"n": 1, "h": 8, "w": 8, "c": 8, "k": 8, "r": 3, "s": 3}
 MOE = {"m": [512, 0, 96], "n": 256, "k": 256}
+FEW_SMS_IN_48 = {"cutlass": "4.8", "cluster": (2, 1), "device": {"sm_count": 7}}
 PINGPONG_STREAM_K = {"decomposition": "stream_k", "mainloop": "pingpong"}
 STRIDED = CONV | {"operator": "dgrad", "stride": 2}
 
@@ -115,14 +116,16 @@ STRIDED = CONV | {"operator": "dgrad", "stride": 2}
         ("Sm90AlongM1", MOE | {"n": [256, 256]}, {}, "m has 3, n has 2.*one number for all"),
         ("Sm90AlongM1", MOE | {"m": [5, -1]}, {}, "Group 1 has m = -1.*empty group m = 0"),
         ("Sm90AlongM1", MOE | {"m": [1] * 65_537}, {}, "limit is 65,536.*several launches"),
-        ("Sm90AlongM1", MOE, {"cutlass": "3.9"}, "version '3.9'. Choose 4.2 or 4.7"),
+        ("Sm90AlongM1", MOE, {"cutlass": "3.9"}, "version '3.9'. Choose 4.2, 4.7 or 4.8"),
         ("Sm90AlongM1", MOE, {"decomposition": "stream_k"}, "give a GemmProblem"),
         ("Sm90AlongM1", GEMM, {"host_shapes": True}, "give a GroupedProblem"),
         ("Sm90AlongM1", GEMM, {"decomposition": "streamk"}, "Did you mean stream_k"),
         ("Sm90AlongM1", GEMM, PINGPONG_STREAM_K, "Use mainloop='cooperative'"),
         ("Sm90AlongM1", GEMM, {"decomposition": "stream_k", "split_k": 2}, "='split_k'"),
         ("Sm90AlongM1", GEMM, {"kernel": "sm100"}, "Hopper's.*Use Sm100Heuristic1"),
-        ("Sm100AlongM1", MOE, {"kernel": "sm100"}, "not modelled for a GroupedProblem. Use"),
+        ("Sm100AlongM1", MOE, {"kernel": "sm120"}, "not modelled for a GroupedProblem. Use"),
+        ("SnakeM4", MOE, {"kernel": "sm100"}, "no scheduler but its own"),
+        ("Sm90AlongM1", GEMM, FEW_SMS_IN_48, "not modelled on under 18 SMs"),
         ("Sm100AlongM1", GEMM, {"two_sm": True}, r"Use cluster=\(2, 1\)"),
         ("Sm100AlongM0", GEMM, {}, "Did you mean Sm100AlongM"),
         ("Identity1", MOE, {}, "ignore a 2.x functor"),

@@ -209,7 +209,7 @@ def test_many_groups_stand_for_each_other():
         ({"dtype": "e4m3", "layout_b": "row"}, {"kernel": "sm90"}, "along K"),
         ({}, {"kernel": "sm90", "device": "A100"}, "A100 is sm_80"),
         ({}, {"kernel": "conv"}, "not for conv"),
-        ({"m": [1, 2]}, {"kernel": "sm100"}, "GroupedProblem"),
+        ({"m": [1, 2], "dtype": "e4m3"}, {"kernel": "sm120"}, "GroupedProblem"),
         ({}, {"among": []}, "among is empty"),
         ({}, {"among": cs.Config(tile=(64, 64, 64))}, "list of Configs"),
         ({}, {"among": ["Sm90AlongN1"]}, "Expected a Config"),

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ..reading.values import Place, Unreadable, Value
+from ..reading.values import External, Method, Place, Unreadable, Value
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, atom
 from . import padding
@@ -173,6 +173,8 @@ def as_block(value: Value) -> Block:
             return Block(value=value)
         case float():
             return Block(fill=value)
+        case External() | Method():  # such as a type's largest value
+            return Block(sources=frozenset({atom("unknown", name="constant")}))
     raise Unreadable(value.why if isinstance(value, Lost) else "a value is no number or tensor")
 
 

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from ..host.launch import Launch
-from ..host.tensors import Tensor
+from ..host.tensors import Tensor, row_major
 from ..kernel.interpreter import traced
 from ..kernel.trace import Access, Gap, Trace
 from ..symbolic import arithmetic as sym
@@ -88,7 +88,9 @@ def _with_strides(launch: Launch, trace: Trace) -> Launch | None:
         is_circular = any(not both.keys().isdisjoint(each.operands) for each in both.values())
         if len(both) > len(values) and not is_circular:
             values = both
-            sentences.append(f"{base} has the strides {spelled(dense.strides)}")
+            strides = f"has the strides {spelled(dense.strides)}"
+            is_dense = dense.strides == row_major(dense.shape)
+            sentences.append(f"{base} {'is contiguous' if is_dense else strides}")
             is_all_open = all(each.atom in both for each in tensor.strides)
             unchecked += [base] * (is_all_open and _is_given_matrix(tensor, launch))
     if values:

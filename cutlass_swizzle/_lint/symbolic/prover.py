@@ -60,8 +60,26 @@ class Prover:
             encoder.bound_quotients()
             encoder.multiply_facts()
             encoder.facts.assume(-goal)
-            self._known[key] = _is_impossible(encoder.facts, effort, self.budget)
+            is_proved = _is_impossible(encoder.facts, effort, self.budget)
+            if not is_proved and effort and (lemma := self._row_bound(rest, given, effort)):
+                is_proved = self.proves(rest, given & lemma, effort)
+            self._known[key] = is_proved
         return self._known[key]
+
+    def _row_bound(self, claim: Cond, given: Cond, effort: int) -> Cond | None:
+        """`tile // cols < rows`, where it takes a proof of its own that `tile < rows * cols`."""
+        parts = (x for each in claim.atoms | given.atoms for x in (*each.args, each.extent))
+        terms = (each for each in parts if isinstance(each, Term) and each.is_uniform)
+        counts = sorted({x for each in terms for x in each.parts if len(x) == 2})
+        for row in filter(_is_varying_quotient, claim.args[0].args if claim.op == ">=" else ()):
+            tile, cols = row.args
+            for count in (Term({each: 1}) for each in counts):
+                rows, rest = count.divided(cols)
+                lemma = below(row.term, rows)
+                is_new = rest == ZERO and cols.low >= 1 and lemma not in given.conjuncts
+                if is_new and lemma is not TRUE and self.proves(below(tile, count), given, effort):
+                    return lemma
+        return None
 
     def _proves_for_any(self, named: Atom, claim: Cond, given: Cond, effort: int) -> bool:
         """With nothing known of a value but a count that it is below."""
