@@ -4,7 +4,7 @@ import pytest
 from lint.sound_kernels import FAULTS, changed, faulty, sound, verdict
 
 # Sound kernels that are not proved, and faulty ones that are not refuted.
-UNPROVED = {"moe_up", "octet_gemm", "ragged_plan", "stream_gemm", "worker_gemm"}
+UNPROVED = {"moe_up", "ragged_plan", "stream_gemm", "worker_gemm"}
 UNREFUTED = {"lora_segments", "ragged_plan", "stream_gemm"}
 QUICK = {
     "dense_relu": "SWZ102",

@@ -94,7 +94,8 @@ class Statements(Calls):
 
     def _pass_over(self, statement: ast.stmt) -> None:
         nodes = [*ast.walk(statement)]
-        used = [self.scope.get(each.id) for each in nodes if isinstance(each, ast.Name)]
+        names = dict.fromkeys(each.id for each in nodes if isinstance(each, ast.Name))
+        used = [*map(self.scope.get, names)]
         if any(isinstance(each, ast.Assert | ast.Raise) for each in nodes):
             self.inputs.doubts |= self.sources_of(used)
         for each in used:
@@ -106,8 +107,9 @@ class Statements(Calls):
         self._forget(bound_names(statement), used)
 
     def _forget(self, names: Iterable[str], used: Value) -> None:
+        origin = Opaque("", sources=self.sources_of(used))  # worked out once for all names
         for self.target in names:
-            self.scope[self.target] = self.result(used)
+            self.scope[self.target] = self.result(origin)
 
     def _statement(self, node: ast.stmt) -> None:
         match node:
