@@ -11,7 +11,6 @@ from cutlass_swizzle._profiler.gpu import Gpu
 from cutlass_swizzle._profiler.health import check_card
 from cutlass_swizzle._profiler.measure import measure_problem
 from cutlass_swizzle._profiler.timer import Method
-from cutlass_swizzle._runtime.selection import Layer, configs_for, device_of
 from cutlass_swizzle._search.candidates import Limits
 from cutlass_swizzle._search.choose import Chooser
 
@@ -24,6 +23,8 @@ ORDERS = [f"GroupedM{width}" for width in (1, 2, 4, 8, 16, 32)]
 
 def swept(layer, m, count):
     """`matmul`'s own kernel, that kernel in other orders, and the `count` next predicted."""
+    from cutlass_swizzle._runtime.selection import configs_for, device_of
+
     (own,) = configs_for(layer, [m])
     limits = Limits(with_plugins=False)
     chooser = Chooser(device=device_of(0), kernel="native", count=10_000, limits=limits)
@@ -36,6 +37,8 @@ def swept(layer, m, count):
 
 def run(output: Path, seconds: float, *, count: int = 150):
     """Sweeps as many of the case `matmul`'s forward shapes as fit in `seconds`."""
+    from cutlass_swizzle._runtime.selection import Layer, device_of  # the report needs no torch
+
     deadline, gpu = time.monotonic() + seconds, Gpu()
     card = check_card(gpu)
     for m, n, k in shapes("forward"):
