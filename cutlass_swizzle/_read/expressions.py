@@ -17,7 +17,7 @@ from .terms import Constant, Term, apply, both, negation, number, truth, unknown
 
 MOST_STEPS = 100_000
 MOST_NESTING = 100
-_BINARY = {
+BINARY_SYMBOLS: dict[type[ast.AST], str] = {
     ast.Add: "+",
     ast.Sub: "-",
     ast.Mult: "*",
@@ -130,7 +130,7 @@ class Expressions(ABC):
         return self.refusal(node)
 
     def binary(self, node: ast.BinOp | ast.AugAssign, a: Term, b: Term) -> Term:
-        op = _BINARY.get(type(node.op))
+        op = BINARY_SYMBOLS.get(type(node.op))
         if op is None or (op == "**" and not (a.static and b.static)):
             return self.refusal(node)
         self.notes.arithmetic.append(apply(op, a, b, place=self.source.place(node)))

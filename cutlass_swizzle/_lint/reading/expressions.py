@@ -9,6 +9,7 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from ..._read.expressions import BINARY_SYMBOLS
 from ..._read.source import Source, parameters, quoted
 from ..symbolic import arithmetic as sym
 from ..symbolic.budget import Budget
@@ -32,18 +33,8 @@ MOST_ITEMS = 4096
 _UNITS = 30  # of the budget, for one expression
 UNKNOWN_KEYWORDS = "**"  # the key of a `**options` whose keys are not known
 _SYMBOLS = {
-    ast.Add: "+",
-    ast.Sub: "-",
-    ast.Mult: "*",
+    **BINARY_SYMBOLS,
     ast.Div: "/",
-    ast.FloorDiv: "//",
-    ast.Mod: "%",
-    ast.Pow: "**",
-    ast.LShift: "<<",
-    ast.RShift: ">>",
-    ast.BitAnd: "&",
-    ast.BitOr: "|",
-    ast.BitXor: "^",
     ast.MatMult: "@",
     ast.Lt: "<",
     ast.LtE: "<=",
