@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import math
+import statistics
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -103,18 +104,21 @@ class EventTimer:
         self._cuda.synchronize()
         self._cuda.empty_cache()  # a capture cannot free cached memory when it runs short
         stream, pool = self._cuda.Stream(), self._cuda.graph_pool_handle()
-        samplers = {}
+        once, samplers = {}, {}
         with self._cuda.stream(stream):
             for key, kernel in kernels.items():
                 # A capture cannot compile, load a module or make this stream's cuBLAS workspace.
                 for operands in operand_sets:
                     kernel(*operands)
-                once = self.time_cold(functools.partial(kernel, *operand_sets[0]))
-                turns = math.ceil(_REPLAY_SECONDS / (max(once, 1e-6) * len(operand_sets)))
-                launches = list(operand_sets) * max(1, min(turns, most_turns))
+                once[key] = self.time_cold(functools.partial(kernel, *operand_sets[0]))
+            # Rivals' graphs are equally long, or the cost of starting one would weigh differently.
+            typical = max(statistics.median_low(once.values()), 1e-6)
+            turns = math.ceil(_REPLAY_SECONDS / (typical * len(operand_sets)))
+            launches = list(operand_sets) * max(1, min(turns, most_turns))
+            for key, kernel in kernels.items():
                 graph = self._capture(key, kernel, launches, pool)
                 take = functools.partial(self._time_graph, graph, launches, needs_flush)
-                samplers[key] = Sampler(take, 2 * once * len(launches))
+                samplers[key] = Sampler(take, 2 * once[key] * len(launches))
         self._cuda.synchronize()
         return samplers
 
