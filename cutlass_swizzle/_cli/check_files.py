@@ -15,9 +15,9 @@ from .._lint.files import TRITON, languages_of
 from .._lint.findings import Result
 from .._lint.linter import WRITES, examined
 from .._lint.reading.modules import (
-    Module,
     imported_kernels,
     launched_kernels,
+    names_in,
     triton_functions,
     wrappers,
 )
@@ -144,7 +144,7 @@ def _line(node: ast.FunctionDef) -> int:
 
 
 def _uncalled(source: Source, kernels: list[ast.FunctionDef]) -> list[ast.FunctionDef]:
-    mentioned = set[str]().union(*Module.of(source).mentions.values())
+    mentioned = set[str]().union(*map(names_in, source.definitions))
     return [
         each
         for each in triton_functions(source)

@@ -25,6 +25,7 @@ from .rules.operands import check_operands
 from .rules.writes import check_writes
 from .settings import kinds_named
 from .symbolic.budget import Budget, OutOfBudget
+from .symbolic.terms import forget_terms
 
 _UNITS = 10_000_000
 _MOST_PATHS = 400
@@ -109,6 +110,7 @@ def examined(
     seconds: float,
 ) -> Verdict:
     """`source` launches the kernel, and `kinds` are those of the findings that are looked for."""
+    forget_terms()
     verdict, budget = Verdict(kinds), Budget(_UNITS, seconds)
     whole = Place(source, kernel if kernel in source.parents else source.launches[kernel.name][0])
     try:

@@ -34,16 +34,10 @@ class Source:
         except (RecursionError, MemoryError):
             raise LimitError(f"{path or 'The source'} is nested too deeply to parse.") from None
         self.lines = re.split(r"\r\n?|\n", text)
-        nodes = list(ast.walk(self.tree))
-        self.parents = {child: node for node in nodes for child in ast.iter_child_nodes(node)}
+        nodes = statements_in(self.tree)
         defined = [node for node in nodes if isinstance(node, ast.FunctionDef)]
         self.definitions = sorted(defined, key=lambda node: node.lineno)
         self.functions = {node.name: node for node in self.definitions}
-        self.calls = [node for node in nodes if isinstance(node, ast.Call)]
-        self.launches: dict[str, list[ast.Call]] = {}  # each `kernel[grid](...)`, by its kernel
-        for call in self.calls:
-            if isinstance(call.func, ast.Subscript):
-                self.launches.setdefault(last_name(call.func.value), []).append(call)
         self.imported = dict(pair for node in nodes for pair in _imported(node))
         self._imports = _USUAL_IMPORTS | self.imported
         self.starred = [
@@ -61,6 +55,29 @@ class Source:
             return cls(importlib.util.decode_source(content), path)
         except (SyntaxError, UnicodeError, LookupError) as error:
             raise InputError(f"Python cannot decode {path}: {error}. Save it as UTF-8.") from None
+
+    # Most files are read only for a name that another imports, so these wait until they are used.
+    @functools.cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        found, nodes = {}, list[ast.AST]([self.tree])
+        for node in nodes:
+            for child in ast.iter_child_nodes(node):
+                found[child] = node
+                nodes.append(child)
+        return found
+
+    @functools.cached_property
+    def calls(self) -> list[ast.Call]:
+        return [node for node in self.parents if isinstance(node, ast.Call)]
+
+    @functools.cached_property
+    def launches(self) -> dict[str, list[ast.Call]]:
+        """Each `kernel[grid](...)`, by its kernel."""
+        found: dict[str, list[ast.Call]] = {}
+        for call in self.calls:
+            if isinstance(call.func, ast.Subscript):
+                found.setdefault(last_name(call.func.value), []).append(call)
+        return found
 
     def line(self, number: int) -> str:
         return f"{self.path}, line {number}" if self.path else f"line {number}"
@@ -156,6 +173,15 @@ class Source:
                     waiting += {caller} - asking
                     asking.add(caller)
         return [node for node in self.definitions if node in asking and node not in helpers]
+
+
+def statements_in(node: ast.AST) -> list[ast.AST]:
+    """As `ast.walk`, which is slow, without the expressions."""
+    found = [node]
+    for each in found:
+        for field in ("body", "handlers", "orelse", "finalbody", "cases"):
+            found += getattr(each, field, ())
+    return found
 
 
 def is_jit(node: ast.AST) -> bool:

@@ -58,7 +58,7 @@ class Globals(Statements):
 
     def _worked_out(self, source: Source, name: str) -> Value:
         module = Module.of(source)
-        if name in module.volatile:
+        if module.is_volatile(name):
             return Opaque(name)
         if name not in module.setters:
             for other in filter(None, (neighbour(source, each) for each in source.starred)):

@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable
 
 from ..._read.source import last_name, quoted
 from ..reading.expressions import is_key, symbol_of
-from ..reading.modules import bound_names
+from ..reading.modules import bound_names, names_in
 from ..reading.values import (
     Class,
     Function,
@@ -77,7 +77,7 @@ class Statements(Calls):
             self.source, self.scope, self.node, self.inputs.may_fork, self.target = outer
 
     def leads_on(self, node: ast.AST) -> bool:
-        return not _names_in(node).isdisjoint(self.leads)
+        return not names_in(node).isdisjoint(self.leads)
 
     def run(self, body: Iterable[ast.stmt]) -> None:
         for statement in body:
@@ -300,11 +300,6 @@ def _only_tunes(statement: ast.If) -> bool:
 
 def _is_import(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.Import | ast.ImportFrom)
-
-
-@functools.lru_cache(maxsize=4096)
-def _names_in(node: ast.AST) -> frozenset[str]:
-    return frozenset(map(last_name, ast.walk(node)))
 
 
 @functools.lru_cache(maxsize=4096)

@@ -6,58 +6,80 @@ import ast
 import functools
 import os
 import re
+import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 from ..._base.errors import SwizzleError
-from ..._read.source import Source, is_jit, last_name, parameters
+from ..._read.source import Source, is_jit, last_name, parameters, statements_in
 
 _CHANGING = {"append", "extend", "insert", "pop", "update", "setdefault", "clear", "remove", "add"}
 _LIBRARIES = {"torch", "triton", "math", "numpy", "functools", "itertools", "operator", "typing"}
 _OTHER_COMPILERS = {"cute", "tilelang", "cuda", "numba", "jax", "flyc", "flydsl"}
 _TRIAL = re.compile(r"_*(test|bench|main|demo|example|warm_?up)|.*_(test|benchmark)$")
-_modules = WeakKeyDictionary[Source, "Module"]()
+_modules = weakref.WeakKeyDictionary[Source, "Module"]()
 
 
 class Module:
     def __init__(self, source: Source) -> None:
+        self._source: Source = weakref.proxy(source)  # or `_modules` would keep it for ever
         self.setters: dict[str, list[ast.stmt]] = {}  # the statements that set or change a global
         for statement in source.tree.body:
             if not _is_script(statement):
                 for name in {*bound_names(statement), *_changed(statement)}:
                     self.setters.setdefault(name, []).append(statement)
-        self.iterated = {
-            last_name(each.iter)
-            for each in source.parents
-            if isinstance(each, ast.comprehension | ast.For)
-        } | {
-            last_name(x)
-            for call in source.calls
-            if last_name(call.func) == "sum"
-            for x in call.args
-        }
         self.neighbours: dict[str, Source | None] = {}
-        self.volatile: set[str] = set()  # globals that some function changes
-        self.mentions: dict[ast.FunctionDef, set[str]] = {}
-        self.stored_attributes: dict[str, set[ast.AST]] = {}  # with the functions that assign each
-        for node in source.parents:
+        self.is_volatile = functools.cache(self._is_volatile)
+
+    def _is_volatile(self, name: str) -> bool:
+        """Whether some function changes this global."""
+        if name in self._declared_global:
+            return True
+        if name in _LIBRARIES or name == "tl":  # `torch.add(...)` is no `set.add`
+            return False
+        changing, lines = re.compile(rf"\b{name}\s*[.\[]"), self._source.lines
+        return any(
+            name in {x for node in ast.walk(each) for x in _changed_by(node)} - _locals_of(each)
+            for each in self._source.definitions
+            if any(map(changing.search, lines[each.lineno - 1 : each.end_lineno]))
+        )
+
+    @functools.cached_property
+    def _declared_global(self) -> set[str]:
+        nodes = statements_in(self._source.tree)
+        return {x for node in nodes if isinstance(node, ast.Global) for x in node.names}
+
+    @functools.cached_property
+    def iterated(self) -> set[str]:
+        """The names that a loop goes over, or that are summed."""
+        loops = (x for x in self._source.parents if isinstance(x, ast.comprehension | ast.For))
+        sums = (each for each in self._source.calls if last_name(each.func) == "sum")
+        return {last_name(x.iter) for x in loops} | {last_name(y) for x in sums for y in x.args}
+
+    @functools.cached_property
+    def stored_attributes(self) -> dict[str, set[ast.AST]]:
+        """With the functions that assign each."""
+        found: dict[str, set[ast.AST]] = {}
+        for node in self._source.parents:
             if isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load):
-                self.stored_attributes.setdefault(node.attr, set()).add(source.scope_of(node))
-        for function in source.definitions:
-            nodes = list(ast.walk(function))
-            own = {*parameters(function), *(x for each in function.body for x in bound_names(each))}
-            self.volatile |= {
-                x for node in nodes if isinstance(node, ast.Global) for x in node.names
-            }
-            self.volatile |= {x for each in nodes for x in _changed_by(each)} - own
-            self.mentions[function] = {last_name(node) for node in nodes} - {""}
+                found.setdefault(node.attr, set()).add(self._source.scope_of(node))
+        return found
 
     @staticmethod
     def of(source: Source) -> Module:
         if source not in _modules:
             _modules[source] = Module(source)
         return _modules[source]
+
+
+@functools.lru_cache(maxsize=4096)
+def names_in(node: ast.AST) -> frozenset[str]:
+    """Of variables and of attributes."""
+    return frozenset(map(last_name, ast.walk(node))) - {""}
+
+
+def _locals_of(function: ast.FunctionDef) -> set[str]:
+    return {*parameters(function), *(x for each in function.body for x in bound_names(each))}
 
 
 def _is_script(statement: ast.stmt) -> bool:
@@ -165,7 +187,7 @@ def wrappers(source: Source, kernel: ast.FunctionDef) -> tuple[list[ast.Function
         if any(last_name(node) == kernel.name for each in values for node in ast.walk(each)):
             names.add(name)
     hosts = [x for x in source.definitions if not is_jit(x) and source.scope_of(x) is source.tree]
-    found, entries = [each for each in hosts if names & module.mentions[each]], []
+    found, entries = [each for each in hosts if names & names_in(each)], []
     found = [each for each in found if not _is_trial(each)] or found
     for function in found:
         callers = [
@@ -181,7 +203,7 @@ def wrappers(source: Source, kernel: ast.FunctionDef) -> tuple[list[ast.Function
 def _calls(source: Source, caller: ast.FunctionDef, function: ast.FunctionDef) -> bool:
     owner = source.parents[function]
     is_visible = not isinstance(owner, ast.ClassDef) or source.parents[caller] is owner
-    return is_visible and function.name in Module.of(source).mentions[caller]
+    return is_visible and function.name in names_in(caller)
 
 
 def _is_trial(function: ast.FunctionDef) -> bool:

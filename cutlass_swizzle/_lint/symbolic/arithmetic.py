@@ -7,7 +7,7 @@ import operator
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-from .terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, all_of, atom, cond, product
+from .terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, all_of, atom, cond, product, remembered
 
 Int = Term | int
 _Node = TypeVar("_Node", Term, Cond)
@@ -18,6 +18,7 @@ BITWISE: dict[str, Callable[[Any, Any], Any]] = {
 }
 
 
+@remembered
 def at_most(a: Int, b: Int) -> Cond:
     slack = Term.of(b) - a
     if slack.low >= 0 or slack.high < 0:
@@ -30,6 +31,7 @@ def below(a: Int, b: Int) -> Cond:
     return at_most(a + 1, b)
 
 
+@remembered
 def equal(a: Int, b: Int) -> Cond:
     gap = Term.of(a) - b
     if gap.low > 0 or gap.high < 0 or gap.low == gap.high:
@@ -41,6 +43,7 @@ def within(index: Int, size: Int) -> Cond:
     return at_most(0, index) & below(index, size)
 
 
+@remembered
 def is_plainly_within(index: Term, size: Term) -> bool:
     """By putting each atom at the top of its extent."""
     if index.low < 0:
@@ -54,6 +57,7 @@ def is_plainly_within(index: Term, size: Term) -> bool:
     return (size - top).low >= 1
 
 
+@remembered
 def where(test: Cond, a: Int, b: Int) -> Term:
     a, b = Term.of(a), Term.of(b)
     if test is TRUE or test is FALSE or a == b:
@@ -68,6 +72,7 @@ def let(value: Term) -> Term:
     return value if len(value.args) < 2 else atom("let", value, low=value.low, high=value.high).term
 
 
+@remembered
 def minimum(a: Int, b: Int) -> Term:
     a, b = sorted((Term.of(a), Term.of(b)), key=lambda each: sorted(each.parts.items()))
     if (a - b).high <= 0 or (b - a).high <= 0:
@@ -75,6 +80,7 @@ def minimum(a: Int, b: Int) -> Term:
     return atom("min", a, b, low=min(a.low, b.low), high=min(a.high, b.high)).term
 
 
+@remembered
 def maximum(a: Int, b: Int) -> Term:
     a, b = sorted((Term.of(a), Term.of(b)), key=lambda each: sorted(each.parts.items()))
     if (a - b).high <= 0 or (b - a).high <= 0:
@@ -93,6 +99,7 @@ def _split(a: Term, b: Term) -> tuple[Term, Term]:
     return whole, rest
 
 
+@remembered
 def div(a: Int, b: Int) -> Term:
     """For a positive b. The atom is 0 for any other."""
     a, b = Term.of(a), Term.of(b)
@@ -109,6 +116,7 @@ def div(a: Int, b: Int) -> Term:
     return whole + (low if low == max(ends) else atom("div", rest, b, low=low, high=max(ends)).term)
 
 
+@remembered
 def mod(a: Int, b: Int) -> Term:
     a, b = Term.of(a), Term.of(b)
     if b.high < 1:
@@ -140,6 +148,7 @@ def cdiv(a: Int, b: Int) -> Term:
     return div(Term.of(a) + b - 1, b)
 
 
+@remembered
 def recombined(total: Term) -> Term:
     """With `a // b * b + a % b` as a, and `a - a // b * b` as `a % b`."""
     for each in total.args:

@@ -17,12 +17,18 @@ class Budget(Deadline):
     def __init__(self, units: int, seconds: float) -> None:
         super().__init__(seconds)
         self._left, self.seeks_proof = units, True
+        self._paid: set[object] = set()
 
     def spend(self, units: int) -> None:
         self.check()
         self._left -= units
         if self._left < 0:
             raise OutOfBudget
+
+    def spend_once(self, work: object, units: int) -> None:
+        """For work whose result is remembered."""
+        self.spend(0 if work in self._paid else units)
+        self._paid.add(work)
 
     def give_up_proof(self) -> None:
         """The kernel has a fault or a gap, so what is left goes into finding faults."""

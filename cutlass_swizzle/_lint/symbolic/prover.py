@@ -10,14 +10,27 @@ from __future__ import annotations
 import hashlib
 import itertools
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..._base.errors import optional_module
 from ..._expr.constraints import Constraints, Literal
 from ..._expr.polynomials import Polynomial
 from .arithmetic import Substitution, at_most, below, div, is_plainly_within, within
 from .budget import Budget
-from .terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Monomial, Term, all_of, atom
+from .terms import (
+    FALSE,
+    ONE,
+    TRUE,
+    ZERO,
+    Atom,
+    Cond,
+    Monomial,
+    Term,
+    all_of,
+    atom,
+    remembered,
+    times,
+)
 
 _MOST_PRODUCTS = 150
 _STEPS = 150_000  # of z3, at an effort of 1
@@ -51,16 +64,8 @@ class Prover:
                 opened(rest), opened(given), effort
             )
         if key not in self._known:
-            encoder = Encoder()
-            goal = encoder.literal(rest)
-            for fact in self._relevant(rest, given):
-                encoder.assume(fact)
-            encoder.suppose(~rest)
-            encoder.compare_quotients()
-            encoder.bound_quotients()
-            encoder.multiply_facts()
-            encoder.facts.assume(-goal)
-            is_proved = _is_impossible(encoder.facts, effort, self.budget)
+            facts = _denial(rest, tuple(self._relevant(rest, given)))
+            is_proved = _is_impossible(facts, effort, self.budget)
             if not is_proved and effort and (lemma := self._row_bound(rest, given, effort)):
                 is_proved = self.proves(rest, given & lemma, effort)
             self._known[key] = is_proved
@@ -119,6 +124,7 @@ def _by_size(count: Term) -> tuple[int, int, str]:
     return -count.high, len(count.parts), str(count)
 
 
+@remembered
 def _is_plain(claim: Cond, given: Cond) -> bool:
     if claim in given.conjuncts:
         return True
@@ -131,14 +137,36 @@ def _is_plain(claim: Cond, given: Cond) -> bool:
     return is_plainly_within(index, slack + index + 1)
 
 
-def _is_impossible(facts: Constraints, effort: int, budget: Budget) -> bool:
-    budget.spend(_UNITS_A_FACT * len(facts.lines))
-    linear = "(define-sort Number () Int)" + "\n".join(facts.lines)
+class _Denial(NamedTuple):
+    """In SMT-LIB: that the facts hold and the claim does not; and what the products are."""
+
+    linear: str
+    products: str
+
+
+@remembered
+def _denial(claim: Cond, facts: tuple[Cond, ...]) -> _Denial:
+    encoder = Encoder()
+    goal = encoder.literal(claim)
+    for fact in facts:
+        encoder.assume(fact)
+    encoder.suppose(~claim)
+    encoder.compare_quotients()
+    encoder.bound_quotients()
+    encoder.multiply_facts()
+    encoder.facts.assume(-goal)
+    names = encoder.facts.monomials
     products = "".join(
-        f"(assert (= {name} (* {' '.join(facts.monomials[x,] for x in monomial)})))"
-        for monomial, name in facts.monomials.items()
+        f"(assert (= {name} (* {' '.join(names[x,] for x in monomial)})))"
+        for monomial, name in names.items()
         if len(monomial) > 1
     )
+    return _Denial("(define-sort Number () Int)" + "\n".join(encoder.facts.lines), products)
+
+
+def _is_impossible(denial: _Denial, effort: int, budget: Budget) -> bool:
+    linear, products = denial
+    budget.spend_once(linear, _UNITS_A_FACT * linear.count("\n"))
     answer = _solved(linear, _STEPS * 2, 0, budget)
     # z3 finds a proof about products soon or never, so it is started afresh several times.
     for attempt in range(effort if products and answer != "unsat" else 0):
@@ -157,7 +185,7 @@ def _solved(text: str, steps: int, seed: int, budget: Budget) -> str:
         answer = str(solver.check())
         budget.check()
         _answers[key] = answer
-    budget.spend(steps // 2 if _answers[key] == "unknown" else len(text) // 3)
+    budget.spend_once(key, steps // 2 if _answers[key] == "unknown" else len(text) // 3)
     return _answers[key]
 
 
@@ -190,7 +218,7 @@ class Encoder:
             facts = self.facts
             match test.op:
                 case ">=":
-                    found = facts.at_most(0, self.polynomial(test.args[0]))
+                    found = self._sign(test.args[0])
                 case "==":
                     found = facts.equal(self.polynomial(test.args[0]), 0)
                 case "not":
@@ -201,8 +229,8 @@ class Encoder:
         return self._literals[test]
 
     def polynomial(self, term: Term) -> Polynomial:
-        parts = [(self._monomial(monomial), c) for monomial, c in term.parts.items()]
-        return Polynomial((x, a * c) for each, c in parts for x, a in each.terms)
+        parts = term.parts.items()
+        return Polynomial([(x, a * c) for each, c in parts for x, a in self._monomial(each).terms])
 
     def _monomial(self, monomial: Monomial) -> Polynomial:
         if monomial not in self._monomials:
@@ -299,20 +327,22 @@ class Encoder:
                 for part, rest in _halves(monomial):
                     if all(each.op != "lane" for each in rest):
                         cofactors.setdefault(part, {})[rest] = None
-            pairs = [
-                (fact, rest)
+            pairs = {
+                (fact, rest): None
                 for fact in self._not_negative
                 for monomial in fact.parts
                 for rest in cofactors.get(monomial, ())
-            ]
-            pairs.sort(key=lambda pair: self._new_products(*pair))
-            for fact, rest in dict.fromkeys(pairs):
-                if (fact, rest) not in done and len(done) < _MOST_PRODUCTS:
-                    done.add((fact, rest))
-                    self._multiply(fact, Term({rest: 1}))
+                if (fact, rest) not in done
+            }
+            simplest = sorted(pairs, key=lambda pair: self._new_products(*pair))
+            for fact, rest in simplest[: _MOST_PRODUCTS - len(done)]:
+                done.add((fact, rest))
+                self._multiply(fact, Term({rest: 1}))
+            if len(done) == _MOST_PRODUCTS:
+                return
 
     def _new_products(self, fact: Term, rest: Monomial) -> int:
-        return sum(tuple(sorted(x + rest)) not in self._monomials for x in fact.parts)
+        return sum(times(x, rest) not in self._monomials for x in fact.parts)
 
     def _multiply(self, fact: Term, factor: Term) -> None:
         excess = factor - max(factor.low, 0)

@@ -1,7 +1,7 @@
 """`Term`: an integer, as a polynomial over atoms. `Cond`: a statement about terms.
 
-Equal atoms and conditions are one object, and a term is always multiplied out, so that the same
-arithmetic looks the same however it was written.
+Equal atoms, terms and conditions are one object, and a term is always multiplied out, so that the
+same arithmetic looks the same however it was written.
 """
 
 from __future__ import annotations
@@ -10,14 +10,33 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Iterable
-from typing import Any
-from weakref import WeakValueDictionary
+from typing import Any, TypeVar, cast
 
 HUGE = 2**200  # stands for no bound
 PROGRAM_OPS = frozenset({"pid", "lane", "counter", "element"})  # they vary within one launch
 _LONGEST_TEXT = 400
 _serials = itertools.count()
-_interned: WeakValueDictionary[object, Any] = WeakValueDictionary()
+_interned: dict[object, Any] = {}
+_constants: dict[int, Term] = {}  # which modules hold on to, so they are never forgotten
+_caches: list[Any] = []
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def remembered(function: _Function) -> _Function:
+    """A cache that lasts until `forget_terms`."""
+    _caches.append(cached := functools.cache(function))
+    return cast("_Function", cached)
+
+
+def forget_terms() -> None:
+    """Atoms are ordered by age, so one kernel's would otherwise steer the next one's proof.
+
+    No term made so far, other than a constant, may be used again.
+    """
+    _interned.clear()
+    _interned.update({(each.op, each.args): each for each in (TRUE, FALSE)})
+    for each in _caches:
+        each.cache_clear()
 
 
 class Node:
@@ -121,6 +140,11 @@ def atom(
 Monomial = tuple[Atom, ...]
 
 
+@remembered
+def times(a: Monomial, b: Monomial) -> Monomial:
+    return tuple(sorted(a + b))
+
+
 class Term(Node):
     """
     >>> m, n = (atom("size", name=name, low=1, high=9).term for name in "MN")
@@ -128,13 +152,21 @@ class Term(Node):
     (M*N, 90)
     """
 
-    def __init__(self, parts: dict[Monomial, int]) -> None:
-        self.parts = {monomial: c for monomial, c in parts.items() if c}
-        self._hash = hash(frozenset(self.parts.items()))
+    parts: dict[Monomial, int]
+
+    def __new__(cls, parts: dict[Monomial, int]) -> Term:
+        if 0 in parts.values():
+            parts = {monomial: c for monomial, c in parts.items() if c}
+        table: dict[Any, Term] = _interned if any(parts) else _constants
+        key = frozenset(parts.items()) if table is _interned else parts.get((), 0)
+        if (found := table.get(key)) is None:
+            found = table[key] = super().__new__(cls)
+            found.parts = parts
+        return found
 
     @staticmethod
     def of(value: Term | int) -> Term:
-        return value if isinstance(value, Term) else Term({(): int(value)})
+        return value if isinstance(value, Term) else _constants.get(value) or Term({(): int(value)})
 
     @functools.cached_property
     def args(self) -> tuple[Atom, ...]:  # type: ignore[override]
@@ -179,6 +211,7 @@ class Term(Node):
         """What `factor` is multiplied by."""
         return self.divided(factor.term)[0]
 
+    @remembered
     def divided(self, divisor: Term) -> tuple[Term, Term]:
         """The whole multiples of `divisor`, and the rest."""
         if not divisor.parts:
@@ -196,17 +229,19 @@ class Term(Node):
             else (ZERO, self)
         )
 
+    @remembered
     def __add__(self, other: Term | int) -> Term:
         parts = dict(self.parts)
         for monomial, c in Term.of(other).parts.items():
             parts[monomial] = parts.get(monomial, 0) + c
         return Term(parts)
 
+    @remembered
     def __mul__(self, other: Term | int) -> Term:
         parts: dict[Monomial, int] = {}
         for y, b in Term.of(other).parts.items():
             for x, a in self.parts.items():
-                monomial = tuple(sorted(x + y)) if x and y else x or y
+                monomial = times(x, y)
                 parts[monomial] = parts.get(monomial, 0) + a * b
         return Term(parts)
 
@@ -215,17 +250,12 @@ class Term(Node):
     def __neg__(self) -> Term:
         return self * -1
 
+    @remembered
     def __sub__(self, other: Term | int) -> Term:
         return self + -other
 
     def __rsub__(self, other: int) -> Term:
         return -self + other
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Term) and self._hash == other._hash and self.parts == other.parts
-
-    def __hash__(self) -> int:
-        return self._hash
 
     def __repr__(self) -> str:
         words = (
@@ -261,19 +291,22 @@ class Cond(Node):
     op: str
     serial: int
 
+    @remembered
     def __and__(self, other: Cond) -> Cond:
         return all_of([self, other])
 
+    @remembered
     def __or__(self, other: Cond) -> Cond:
         return any_of([self, other])
 
+    @remembered
     def __invert__(self) -> Cond:
         if self.op == ">=":
             return cond(">=", -self.args[0] - 1)
         inner: Cond = self.args[0] if self.op == "not" else cond("not", self)
         return inner
 
-    @property
+    @functools.cached_property
     def conjuncts(self) -> tuple[Cond, ...]:
         return self.args if self.op == "and" else (self,)
 
