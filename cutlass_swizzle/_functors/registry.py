@@ -32,6 +32,7 @@ class Registry:
         self._this_thread = threading.local()
         self._installed: list[Plugin] | None = None
         self._registered: dict[str, Plugin] = {}
+        self._marked: list[Plugin] | None = None  # both kinds, until another is registered
 
     def register(self, functor: Functor, replace: bool) -> None:
         name = admit(functor).name
@@ -45,13 +46,16 @@ class Registry:
                     "Choose another, or pass replace=True."
                 )
             self._registered[name.lower()] = Plugin(name, "register()", target, functor)
+            self._marked = None
 
     def plugins(self) -> list[Plugin]:
         """Every plugin. Those that share a name come back with an error and no functor."""
         installed = self._discovered()
         with self._lock:
-            plugins = [*installed, *self._registered.values()]
-        return _mark_clashes(plugins)
+            marked = self._marked or _mark_clashes([*installed, *self._registered.values()])
+            if installed is self._installed:  # and not while they are being imported
+                self._marked = marked
+        return list(marked)
 
     def _discovered(self) -> list[Plugin]:
         if self._installed is not None or getattr(self._this_thread, "is_discovering", False):

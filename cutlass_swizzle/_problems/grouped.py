@@ -57,7 +57,7 @@ class GroupedProblem(MatmulOperands):
         for name in fields.keys() & set("mnk"):
             given = fields[name]
             if name in lists:
-                spread[name] = tuple(map(plain, given))
+                spread[name] = tuple(each if type(each) is int else plain(each) for each in given)
             elif isinstance(given, Real) or (isinstance(given, str) and given.strip().isdigit()):
                 spread[name] = (given,) * groups
             else:

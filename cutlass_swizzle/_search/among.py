@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -43,8 +44,16 @@ def configs_among(among: Iterable[ConfigLike], kernel: str | None) -> list[Confi
 
 def _sound(config: Config) -> Config:
     """`model_copy` changes fields without validating them."""
-    checked = Config(**vars(config))
+    try:
+        checked = _validated_again(config)
+    except TypeError:  # such a field may be a list, which cannot key the cache
+        return Config(**vars(config))
     return config if checked == config else checked
+
+
+@functools.lru_cache(maxsize=4096)
+def _validated_again(config: Config) -> Config:
+    return Config(**vars(config))
 
 
 class Among:
@@ -55,30 +64,22 @@ class Among:
     ) -> None:
         self._configs, self._signature = configs, signature
         self._model, self._cutlass = model, cutlass
-        self._kernels: dict[tuple[object, ...], Kernel] = {}
         self._resolved: list[tuple[Kernel, Functor] | SwizzleError] = []
+        named = functools.cache(_named)
         for config in configs:
             try:
-                kernel = self._kernel(config)
-                self._resolved.append((kernel, _functor_in(kernel, config.functor)))
+                kernel = _kernel(in_order(config, None), signature, model, cutlass)
+                functor = named(config.functor or kernel.default_functor)
+                _check_functor(kernel, functor)
+                self._resolved.append((kernel, functor))
             except SwizzleError as error:
                 self._resolved.append(error)
-
-    def _kernel(self, config: Config) -> Kernel:
-        """Configurations that differ only in their order share one."""
-        key = tuple(value for name, value in vars(config).items() if name != "functor")
-        if key not in self._kernels:
-            kernel = kernel_for(config, self._signature, self._model.device, cutlass=self._cutlass)
-            kernel.can_implement()
-            if "host_shapes" in kernel.scheduler.options and kernel.family.computes_padding:
-                kernel = kernel.with_options(host_shapes=False)  # as it is pasted with a swizzle
-            self._kernels[key] = kernel
-        return self._kernels[key]
 
     def ranked(self, problems: Sequence[Matmul]) -> Iterator[Ranked]:
         runnable = [each for each in self._resolved if isinstance(each, tuple)]
         cases = [Case(problem, *each) for problem in problems for each in runnable]
-        outcomes = evaluate(cases, self._model)
+        ready = {functor for kernel, functor in runnable if functor.name in kernel.extra_orders}
+        outcomes = evaluate(cases, self._model, ready)
         if self._signature.grouped and self._cutlass is None and any(map(_is_swizzled, cases)):
             in_oldest = evaluate(list(map(_in_oldest, cases)), self._model)
             outcomes = list(map(_slower, outcomes, in_oldest))
@@ -100,17 +101,33 @@ class Among:
             yield Ranked(configs, found, refused)
 
 
-def _functor_in(kernel: Kernel, name: str | None) -> Functor:
+@functools.lru_cache(maxsize=4096)
+def in_order(config: Config, functor: str | None) -> Config:
+    return config.model_copy(update={"functor": functor})
+
+
+@functools.lru_cache(maxsize=4096)
+def _kernel(config: Config, signature: Signature, model: CostModel, cutlass: str | None) -> Kernel:
+    kernel = kernel_for(config, signature, model.device, cutlass=cutlass)
+    kernel.can_implement()
+    if "host_shapes" in kernel.scheduler.options and kernel.family.computes_padding:
+        return kernel.with_options(host_shapes=False)  # as it is pasted with a swizzle
+    return kernel
+
+
+def _named(name: str) -> Functor:
     try:
-        functor = get_functor(name or kernel.default_functor)
+        return get_functor(name)
     except InputError as error:
         raise InputError(f"{error} An order of your own needs cs.register first.") from None
+
+
+def _check_functor(kernel: Kernel, functor: Functor) -> None:
     kernel.check_functor(functor)
     if not is_at_least(kernel.options._version.name, functor.oldest_cutlass):
         raise InputError(f"{functor.name} needs CUTLASS {functor.oldest_cutlass}.")
     if extra := functor._lacks(kernel.scheduler):
         raise InputError(f"{functor.name} is not written for {extra}.")
-    return functor
 
 
 def _is_swizzled(case: Case) -> bool:

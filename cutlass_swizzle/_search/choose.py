@@ -11,7 +11,6 @@ from pydantic import BeforeValidator, ConfigDict, Field
 
 from .._base.errors import InputError, LimitError, listed, suggesting_keywords
 from .._base.validated import Extent, Validated, Whole
-from .._families.config import Config
 from .._families.discovery import families, kernel_family
 from .._families.versions import cutlass_version
 from .._functors import registry
@@ -22,7 +21,7 @@ from .._perf.estimate import rounded
 from .._perf.model import model_of
 from .._problems.kinds import Matmul, ProblemLike, as_matmul
 from .._problems.signature import Signature
-from .among import Among, ConfigLike, Ranked, configs_among
+from .among import Among, ConfigLike, Ranked, configs_among, in_order
 from .candidates import Limits, family_for, search_for
 from .notes import notes_on
 from .picks import Pick, Picks
@@ -166,14 +165,7 @@ def _searched(search: Search, problem: Matmul, count: int) -> Ranked:
 
 
 def _ranked(found: list[Found]) -> Ranked:
-    return Ranked(
-        [_in_order(case.kernel.config, case.functor.name) for case, _ in found], found, {}
-    )
-
-
-@functools.lru_cache(maxsize=4096)
-def _in_order(config: Config, functor: str) -> Config:
-    return config.model_copy(update={"functor": functor})
+    return Ranked([in_order(case.kernel.config, case.functor.name) for case, _ in found], found, {})
 
 
 def _within_limit(problem: Matmul) -> Matmul:
