@@ -128,7 +128,7 @@ def write_presets(timed, counted, kinds, predicted):
     timings = sum(len(each.values) for each in timed.values())
     for card, constants in constants_by_card(timed, counted).items():
         before = cs.get_device(card).calibration
-        pipelines = {"native": before.pipelines["native"]}  # `native_fit` writes that one
+        pipelines = dict(before.pipelines)  # `native_fit` and `moe_fit` write their own
         for name, each in timed.items():
             own = on_card(each, card)
             median, large = errors(each.some(own), predicted[name][own]).round(3).tolist()
@@ -139,7 +139,9 @@ def write_presets(timed, counted, kinds, predicted):
             traffic=constants.traffic,
             pipelines=pipelines,
             measured=sorted(
-                {it for it in before.measured if "native" in it}.union(*kinds.values())
+                {it for it in before.measured if "native" in it or "_moe" in it}.union(
+                    *kinds.values()
+                )
             ),
         )
         file = PRESETS / f"{card.lower()}.json"

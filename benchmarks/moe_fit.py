@@ -1,120 +1,138 @@
-"""Fits the constants of cutlass-swizzle-moe to the timings of moe_record.py. It needs no GPU.
+"""Fits the cost model's pipeline `fused_moe` to the timings of moe_record.py. It needs no GPU.
 
-python moe_fit.py           # how well it picks on layers that a fit did not see
-python moe_fit.py --write   # fit to all, and write the constants
+python moe_fit.py           # how well cutlass-swizzle-moe picks on layers that a fit did not see
+python moe_fit.py --write   # also fit to all, and write the constants into the Hopper presets
 """
 
+import functools
 import gzip
 import json
-import re
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from cutlass_swizzle_moe import _constants
-from cutlass_swizzle_moe._constants import Constants
-from cutlass_swizzle_moe._duration import microseconds
 from cutlass_swizzle_moe._kernel import Kernel
-from cutlass_swizzle_moe._launches import Launches, card_of, launches_of
 from cutlass_swizzle_moe._shortlist import ranked
 from cutlass_swizzle_moe._space import kernels_for
 from moe_layers import LAYERS, TYPES, experts_of
-from scipy.optimize import least_squares
 from scipy.stats import gmean
 
 import cutlass_swizzle as cs
 from cutlass_swizzle._base.tables import table
+from cutlass_swizzle._hardware import constants as nominal
+from cutlass_swizzle._perf.fit import Constants, fitted, seconds_of
+from cutlass_swizzle._profiler.fit_data import FitData
+from cutlass_swizzle._profiler.records import Card, Record, Result
 
 RECORDS = Path(__file__).parents[1] / "tests/data/moe_fitted.jsonl.gz"
+PRESETS = Path(nominal.__file__).parent / "presets"
 DEVICE = cs.get_device("H200")
-CARD = card_of(DEVICE)
-FOLDS = 3
-MOST = {"held": 1.8, "warp_mma_held": 0.8, "evenness": 1, "mma_softness": 20, "step_softness": 3}
+FIGURES = DEVICE.model_dump(include={"sm_count", "l2_bytes", "compute_capability"})
+CARD = Card(name="NVIDIA H200", driver="", check_flops=8e14, **FIGURES)
+PIPELINE, FOLDS, ANCHOR, CONTENDERS = "fused_moe", 3, 0.05, 1.4
+# The kernel masks its loads past the edge.
+START = Constants(
+    DEVICE.calibration.traffic, {PIPELINE: nominal.PipelineConstants(out_of_bounds_rate=1e12)}
+)
+config_of = functools.cache(Kernel.config)
 
 
-class Heat(NamedTuple):
-    """One layer at one number of tokens. The axes are GEMMs and kernels."""
+class Case(NamedTuple):
+    """One layer at one number of tokens."""
 
     kind: str
     layer: tuple
     tokens: int
-    rows: np.ndarray
-    kernels: list
-    launches: np.ndarray  # with the fields of Launches first
-    us: np.ndarray
+    rows: np.ndarray  # of each expert
+    us: dict  # for each kernel, of both GEMMs
+
+    @property
+    def experts(self):
+        return experts_of(self.kind, *self.layer)
+
+    def records(self):
+        configs = [config_of(kernel, self.experts.family) for kernel in self.us]
+        for gemm, problem in enumerate(self.experts.problems(self.rows)):
+            results = [
+                Result(functor=config.functor, build="", config=config, seconds=(us[gemm] * 1e-6,))
+                for config, us in zip(configs, self.us.values(), strict=True)
+            ]
+            yield Record(mode="burst", card=CARD, problem=problem, results=results)
 
 
-def heats():
+def cases():
     with gzip.open(RECORDS, "rt") as file:
-        for record in map(json.loads, file):
-            kind, layer, tokens = record["type"], tuple(record["layer"]), record["tokens"]
-            kernels = [Kernel(*map(int, name.split(":"))) for name in record["us"]]
-            rows = np.array([record["rows"]])
-            both = launches_of(kernels, experts_of(kind, *layer), DEVICE, tokens, rows)
-            launches = np.concatenate([np.broadcast_arrays(*each) for each in both], axis=1)
-            us = np.array(list(record["us"].values())).T
-            yield Heat(kind, layer, tokens, rows, kernels, launches, us)
+        for line in map(json.loads, file):
+            us = {Kernel(*map(int, name.split(":"))): both for name, both in line["us"].items()}
+            yield Case(
+                line["type"], tuple(line["layer"]), line["tokens"], np.array(line["rows"]), us
+            )
+
+
+def gathered(some):
+    data = FitData()
+    data.add((record for case in some for record in case.records()), DEVICE)
+    assert not data.left_out, data.left_out
+    return data
 
 
 def fit(some):
-    """To the rivals that matter, and more to their differences than to their level."""
-    parts = [(heat.launches[:, gemm], heat.us[gemm]) for heat in some for gemm in (0, 1)]
-    parts = [(x[:, us < 1.6 * us.min()], us[us < 1.6 * us.min()]) for x, us in parts]
-    launches = Launches(*np.concatenate([x for x, _ in parts], axis=1))
-    measured = np.log(np.concatenate([us for _, us in parts]))
-    weights = np.concatenate([(us.min() / us) ** 3 for _, us in parts])
-    part = np.repeat(np.arange(len(parts)), [len(us) for _, us in parts])
-    origin = np.log(Constants())
-
-    def residuals(logs):
-        errors = np.log(microseconds(launches, CARD, Constants(*np.exp(logs)))) - measured
-        level = np.bincount(part, weights * errors) / np.bincount(part, weights)
-        return np.concatenate([weights * (errors - 0.7 * level[part]), 0.02 * (logs - origin)])
-
-    bounds = -np.inf, np.log([MOST.get(name, np.inf) for name in Constants._fields])
-    found = least_squares(
-        residuals, origin, bounds=bounds, loss="soft_l1", f_scale=0.03, max_nfev=30
-    )
-    return Constants(*np.exp(found.x))
+    """From the nominal constants, since the presets' have seen every layer."""
+    return fitted(gathered(some).timed(), None, START, ANCHOR)
 
 
-def losses(heat, constants):
+def device_with(constants):
+    pipelines = {PIPELINE: nominal.Pipeline(constants=constants.pipelines[PIPELINE])}
+    calibration = nominal.Calibration(traffic=constants.traffic, pipelines=pipelines)
+    return DEVICE.model_copy(update={"calibration": calibration})
+
+
+def losses(case, device):
     """Of the first pick and the best of six, over the fastest that was timed."""
-    experts = experts_of(heat.kind, *heat.layer)
-    measured = dict(zip(heat.kernels, heat.us.sum(axis=0), strict=True))
+    measured = {kernel: sum(both) for kernel, both in case.us.items()}
     # Not every band was timed. A pick that lacks its own is given the time without bands.
-    offered = [k for k in kernels_for(experts, heat.tokens) if k._replace(group=1) in measured]
-    picks = ranked(offered, experts, DEVICE, heat.tokens, heat.rows, constants)[:6]
+    offered = [k for k in kernels_for(case.experts, case.tokens) if k._replace(group=1) in measured]
+    picks = ranked(offered, case.experts, device, case.rows[None])[:6]
     times = [measured.get(pick, measured[pick._replace(group=1)]) for pick in picks]
     return np.array([times[0], min(times)]) / min(measured.values())
 
 
 def cross_validate(every):
-    found = {kind: [] for kind in TYPES}
+    """Prints the picks' losses, and gives the median and the ninth decile of the times' errors."""
+    found, errors = {kind: [] for kind in TYPES}, []
     for fold in range(FOLDS):
-        apart = LAYERS[fold::FOLDS]
-        constants = fit([heat for heat in every if heat.layer not in apart])
-        for heat in every:
-            if heat.layer in apart:
-                found[heat.kind].append(losses(heat, constants))
+        apart = [case for case in every if case.layer in LAYERS[fold::FOLDS]]
+        constants = fit([case for case in every if case.layer not in LAYERS[fold::FOLDS]])
+        for case in apart:
+            found[case.kind].append(losses(case, device_with(constants)))
+        timed = gathered(apart).timed()[PIPELINE]
+        ratios = seconds_of(timed, constants, PIPELINE) / timed.values
+        errors.extend(np.abs(ratios - 1)[timed.behind <= CONTENDERS])
     rows = [
         [kind, len(own), *(f"{gmean(each):.3f} ({each.max():.2f})" for each in np.transpose(own))]
         for kind, own in found.items()
     ]
     print(table(["type", "cases", "first pick", "best of six"], rows))
+    median, large = np.quantile(errors, (0.5, 0.9)).round(3).tolist()
+    print(f"A time errs by {median:.1%} in the median, and nine in ten by under {large:.1%}.")
+    return {"median_error": median, "large_error": large}
 
 
-def write(constants):
-    path = Path(_constants.__file__)
-    text = path.read_text(encoding="utf-8")
-    for name, value in constants._asdict().items():
-        text = re.sub(rf"(?m)^(    {name}: float = )\S+", rf"\g<1>{value:.3g}", text)
-    path.write_text(text, encoding="utf-8")
+def write(every, errors):
+    """The H100 gets the constants too, since other cards borrow its; but no error band."""
+    constants, kinds = fit(every).pipelines[PIPELINE], gathered(every).kinds
+    for card, band, seen in (("h200", errors, kinds), ("h100", {}, ())):
+        file = PRESETS / f"{card}.json"
+        device = json.loads(file.read_text())
+        calibration = device["calibration"]
+        pipeline = nominal.Pipeline(constants=constants, **band)
+        calibration["pipelines"][PIPELINE] = pipeline.model_dump()
+        calibration["measured"] = sorted({*calibration["measured"], *seen})
+        file.write_text(json.dumps(device, indent=2) + "\n")
 
 
 if __name__ == "__main__":
+    errors = cross_validate(every := list(cases()))
     if sys.argv[1:] == ["--write"]:
-        write(fit(list(heats())))
-    else:
-        cross_validate(list(heats()))
+        write(every, errors)

@@ -60,7 +60,6 @@ class TileOrder(Functor):
         self._name_it(name)
         self.api_version, self.with_width = api_version, with_width
         self.description = " ".join((inspect.getdoc(function) or "").split("\n\n")[0].split())
-        self.kernels = tuple(name for name, it in families().items() if not it.refuses_orders)
         self._function = function
         self._given: Mapping[str, int] = {}
         try:
@@ -76,6 +75,7 @@ class TileOrder(Functor):
         except Exception as error:
             cause = error if isinstance(error, PluginError) else repr(error)
             raise PluginError(f"Cannot trace {name}(i, rows, cols): {cause}") from error
+        self.kernels = tuple(name for name, it in families().items() if not self._refused_by(it))
 
     def _name_it(self, name: str) -> None:
         check_name(name)
@@ -144,6 +144,8 @@ class TileOrder(Functor):
         return self.__dict__ | {"_function": stand_in, "with_width": None}
 
     def _refused_by(self, family: KernelFamily) -> str | None:
+        if self._padding and all(each.grouped for each in family.schedulers):
+            return family.refuses_orders or "it pads its grid, and groups are counted without that"
         return family.refuses_orders
 
     @property

@@ -52,6 +52,7 @@ class Kernel(ABC):
     features: ClassVar[tuple[str, ...]] = ()  # of a Signature
     extra_orders: ClassVar[tuple[str, ...]] = ()  # searched beside the stock ones; they win a tie
     has_closed_form: ClassVar[bool] = False  # the cost model's gives what its schedules would
+    has_grouped_closed_form: ClassVar[bool] = False  # for any bands, as if each group had its own
     swaps_at_any_size: ClassVar[bool] = False  # otherwise swap_ab is searched only for a small M
     shortlist: ClassVar[int] = 48  # the kernels that pass from pruning to the whole cost model
     splits_at_launch: ClassVar[bool] = False  # so that one binary serves every split_k

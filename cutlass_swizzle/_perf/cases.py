@@ -163,13 +163,20 @@ def _in_closed_form(
     cases: Sequence[Case], ctas: Mapping[Kernel, Cta], trusted: Collection[Functor]
 ) -> Iterator[tuple[list[int], Launches]]:
     """The dense problems together, and each grouped one by itself."""
-    rasters = {number: raster for number, case in enumerate(cases) if (raster := _raster(case))}
+    # By identity, since a problem of many groups is slow to hash.
+    distinct = {id(case.problem): case.problem for case in cases}
+    plain = {key for key, problem in distinct.items() if _is_plain(problem)}
+    rasters = {
+        number: raster
+        for number, case in enumerate(cases)
+        if id(case.problem) in plain and (raster := _raster(case))
+    }
     astray = strays([cases[number] for number in rasters], trusted)
-    batches: dict[Problem | None, list[int]] = defaultdict(list)
+    batches: dict[int | None, list[int]] = defaultdict(list)
     for number in rasters:
         problem, _, functor = cases[number]
         if functor not in astray:
-            batches[problem if problem._grouped else None].append(number)
+            batches[id(problem) if problem._grouped else None].append(number)
     for members in batches.values():
         problems = [cases[number].problem for number in members]
         is_one = all(problem is problems[0] for problem in problems)
@@ -184,14 +191,16 @@ def _in_closed_form(
         yield members, launches
 
 
+def _is_plain(problem: Problem) -> bool:
+    return type(problem) in (GemmProblem, GroupedProblem) and is_ordinary(problem)
+
+
 def _raster(case: Case) -> Raster | None:
-    """The order's bands, if the closed form is exact for this case."""
+    """The order's bands, if the closed form serves this kernel."""
     problem, kernel, functor = case
-    if not kernel.has_closed_form or type(problem) not in (GemmProblem, GroupedProblem):
+    if not (kernel.has_closed_form and (raster := raster_of(functor))):
         return None
-    if not (is_ordinary(problem) and (raster := raster_of(functor))):
-        return None
-    if not problem._grouped:
+    if not problem._grouped or kernel.has_grouped_closed_form:
         return raster
     if not raster.pads:
         return None

@@ -72,6 +72,13 @@ def test_they_agree_on_groups(rows, cluster, functor, swap_ab):
     assert pick.seconds == pytest.approx(estimate.seconds, rel=0.03)
 
 
+@given(st.lists(st.integers(0, 3000), max_size=9), st.sampled_from([1, 4, 16]))
+def test_they_nearly_agree_in_the_moe_kernel_whose_bands_run_across_experts(rows, width):
+    config = {"kernel": "vllm_moe", "tile": (64, 128, 64), "functor": f"GroupedM{width}"}
+    pick, estimate = both_ways({"m": [*rows, 700], "n": 2048, "k": 1024}, config)
+    assert pick.seconds == pytest.approx(estimate.seconds, rel=0.06)
+
+
 @given(st.integers(1, 40), st.integers(1, 40), st.booleans(), st.integers(1, 9), st.booleans())
 def test_bands_are_recognised_from_their_tiles(rows, cols, along_n, width, snakes):
     place = np.arange(rows * cols)

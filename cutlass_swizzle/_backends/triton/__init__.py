@@ -1,4 +1,4 @@
-"""Triton: a plain matmul, a persistent one, and vLLM's fused-MoE launch."""
+"""Triton: a plain matmul, a persistent one, and the servers' fused-MoE kernels."""
 
 from __future__ import annotations
 
@@ -25,6 +25,10 @@ _MOE = EmitTarget(
     takes_inputs="call",
     block_k="BLOCK_SIZE_K",
 )
+_MOE_LAUNCH = Scheduler(
+    f"{__name__}.moe_scheduler", _MOE.name, ("occupancy", "per_expert"), grouped=True
+)
+_NO_FUNCTORS, _NO_MODELS = "it is a C++ type", "only a traced order can be written out as Triton"
 
 FAMILIES = (
     KernelFamily(
@@ -40,14 +44,25 @@ FAMILIES = (
                 switch="persistent",
                 dispatch="persistent",
             ),
-            Scheduler(
-                f"{__name__}.moe_scheduler", _MOE.name, ("occupancy", "per_expert"), grouped=True
-            ),
+            _MOE_LAUNCH,
         ),
         rank=40,
         runs_tensors=True,
-        refuses_2x_functors="it is a C++ type",
-        refuses_full_models="only a traced order can be written out as Triton",
+        refuses_2x_functors=_NO_FUNCTORS,
+        refuses_full_models=_NO_MODELS,
+    ),
+    *(
+        KernelFamily(
+            f"{server.lower()}_moe",
+            f"{server}'s fused-MoE kernel",
+            f"{__name__}.moe_kernel:{server.capitalize()}Kernel",
+            (_MOE_LAUNCH,),
+            rank=110,
+            is_default=False,
+            refuses_2x_functors=_NO_FUNCTORS,
+            refuses_full_models=_NO_MODELS,
+        )
+        for server in ("vLLM", "SGLang")
     ),
 )
 TARGETS = (_MATMUL, _MOE)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 from ..._base.errors import InputError
 from ..._base.files import FilePath
@@ -51,7 +51,7 @@ _SWEEP: dict[int, list[Fields]] = {
 class TritonKernel(Kernel):
     pipeline, default_functor = "triton", "GroupedM8"
     fields = ("stages", "warps")
-    features = (
+    features: ClassVar[tuple[str, ...]] = (
         *("tensor scales", "row scales", "block scales"),
         *("a bias", "an activation", "a gated activation", "a residual"),
     )
@@ -81,9 +81,14 @@ class TritonKernel(Kernel):
         return self.config.warps or (8 if self.tile[0] * self.tile[1] > 128 * 128 else 4)
 
     @property
+    def _mma_tile(self) -> tuple[int, int]:
+        """The M and N that `tl.dot` is given."""
+        return self.tile[:2]
+
+    @property
     def _wgmma(self) -> tuple[int, int] | None:
         """Warp groups across the tile, and one instruction's width; None for warp-level MMA."""
-        (tile_m, tile_n, _), warps = self.tile, self._warps
+        (tile_m, tile_n), warps = self._mma_tile, self._warps
         if not 90 <= (self.device.compute_capability or 90) < 120 or tile_m < 64 or warps % 4:
             return None
         across = max(1, 16 * warps // tile_m)
@@ -95,11 +100,15 @@ class TritonKernel(Kernel):
         is_exact = 100 <= (self.device.compute_capability or 90) < 120
         return self.signature.scaling == "block" or (self.signature.accurate_fp8 and not is_exact)
 
+    def _registers(self, accumulators: float) -> float:
+        """Of one thread, but for the fragments of warp-level MMA."""
+        loads = self.stage_bytes / (16 * 32 * self._warps)
+        return _LOOSE_REGISTERS + _REGISTERS_PER_LOAD * loads + accumulators * (1 + self._promotes)
+
     def _resources(self) -> Resources:
-        (tile_m, tile_n, _), warps, persistent = self.tile, self._warps, self.config.persistent
+        (tile_m, tile_n), warps, persistent = self._mma_tile, self._warps, self.config.persistent
         stages, accumulators = self.config.stages or _USUAL_STAGES, tile_m * tile_n / (32 * warps)
-        registers = _LOOSE_REGISTERS + _REGISTERS_PER_LOAD * self.stage_bytes / (16 * 32 * warps)
-        registers += accumulators * (1 + self._promotes)
+        registers = self._registers(accumulators)
         spill = max(0.0, registers / register_limit(warps) - 1)
         if wgmma := self._wgmma:
             across, width = wgmma

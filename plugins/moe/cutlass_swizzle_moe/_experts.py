@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import numpy.typing as npt
 
+import cutlass_swizzle as cs
+
 Rows = npt.NDArray[np.int64]  # the axes are routings and experts
 BlockShape = tuple[int, int]  # the N and K of the weights that share a scale
-_ROUTINGS = 32
+_ROUTINGS, _TYPICAL_ROUTINGS = 32, 4
 _MOST_SHUFFLED = 16_384  # tokens x experts; past it, the experts are as good as independent
 
 
@@ -30,7 +32,7 @@ class Experts(NamedTuple):
     scaling: str | None = None  # "tensor", "row" or "block", as in a GemmProblem
     ep_size: int = 1  # the ranks among which whole experts are divided
     fused_shared: bool = False  # the shared expert runs as one more routed expert
-    allows_tma: bool = True  # vLLM loads weights with it, if they are scaled by block
+    family: str = "vllm_moe"  # the server's kernel, as `choose` names it
 
     @property
     def local(self) -> int:
@@ -40,10 +42,6 @@ class Experts(NamedTuple):
     @property
     def is_fp8(self) -> bool:
         return self.dtype == "e4m3"
-
-    @property
-    def element_bytes(self) -> int:
-        return 1 if self.is_fp8 else 2
 
     def with_blocks(self, up: BlockShape, down: BlockShape) -> Experts:
         return self._replace(
@@ -64,3 +62,19 @@ class Experts(NamedTuple):
         else:
             rows = draw.binomial(tokens, self.top_k / self.routed, (_ROUTINGS, local))
         return np.pad(rows, ((0, 0), (0, int(self.fused_shared))), constant_values=tokens)
+
+    def typical_rows(self, tokens: int) -> Rows:
+        """A few of those routings, which span how many experts are busy, and how unevenly."""
+        rows = self.rows(tokens)
+        rows = rows[rows.any(axis=1)]  # a rank may get no token, and then no kernel is faster
+        if not len(rows):
+            return np.eye(1, self.local, dtype=np.int64)
+        rows = rows[np.lexsort((rows.max(axis=1), np.count_nonzero(rows, axis=1)))]
+        middles = (np.arange(_TYPICAL_ROUTINGS) + 0.5) / _TYPICAL_ROUTINGS
+        return rows.take((middles * len(rows)).astype(int), axis=0)
+
+    def problems(self, rows: Rows) -> list[cs.GroupedProblem]:
+        """Both GEMMs, under one routing."""
+        shared = {"m": rows, "dtype": self.dtype, "scaling": self.scaling, "fast_accum": True}
+        both = (shared | {"n": n, "k": k} for n, k, _ in (self.up, self.down))
+        return list(map(cs.GroupedProblem.model_validate, both))

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import cutlass_swizzle as cs
+
 _KEYS = ("BLOCK_SIZE_M", "BLOCK_SIZE_N", "BLOCK_SIZE_K", "GROUP_SIZE_M", "num_warps", "num_stages")
 _TRITONS_DEFAULTS = {"num_warps": 4, "num_stages": 3}
 
@@ -24,6 +26,15 @@ class Kernel(NamedTuple):
     @property
     def entry(self) -> dict[str, int]:
         return dict(zip(_KEYS, self, strict=True))
+
+    def config(self, family: str) -> cs.Config:
+        return cs.Config(
+            kernel=family,
+            tile=(self.m, self.n, self.k),
+            functor=f"GroupedM{self.group}",
+            warps=self.warps,
+            stages=self.stages,
+        )
 
 
 def nearest_entry(table: Mapping[str, Any], tokens: int) -> Kernel:

@@ -2,15 +2,11 @@
 
 import numpy as np
 import pytest
-from cutlass_swizzle_moe import _constants
-from cutlass_swizzle_moe._blocks import block_of
 from cutlass_swizzle_moe._cards import DRIVER_NAMES
-from cutlass_swizzle_moe._duration import microseconds
 from cutlass_swizzle_moe._experts import Experts, Projection
-from cutlass_swizzle_moe._launches import card_of, launches_of
 from cutlass_swizzle_moe._shortlist import shortlists
 from cutlass_swizzle_moe._space import kernels_for
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import cutlass_swizzle as cs
@@ -38,15 +34,16 @@ def layers(draw):
 @settings(derandomize=True, max_examples=40, deadline=None)
 @given(layers(), st.sampled_from(list(DRIVER_NAMES)), st.integers(1, 8192))
 def test_no_time_is_below_that_of_the_arithmetic_or_the_weights(experts, name, tokens):
-    device, rows = cs.get_device(name), experts.rows(tokens)
-    card, (n, k, _) = card_of(device), experts.up
-    kernels = [it for it in kernels_for(experts, tokens) if block_of(it, experts, device).resident]
-    up, _ = launches_of(kernels, experts, device, tokens, rows)
-    arithmetic = 2 * n * k * rows.sum(axis=1) / (card.sms * card.fp8_peak)
-    weights = n * k * experts.element_bytes * (rows > 0).sum(axis=1) / card.bandwidth
-    times = microseconds(up, card, _constants.Constants())
-    assert np.isfinite(times).all()
-    assert (times.min(axis=1) > np.maximum(arithmetic, weights)).all()
+    device, (n, k, _) = cs.get_device(name), experts.up
+    assume(device.fp8_peak or not experts.is_fp8)
+    configs = [kernel.config(experts.family) for kernel in kernels_for(experts, tokens)]
+    peak, size = (device.fp8_peak, 1) if experts.is_fp8 else (device.f16_flops, 2)
+    for rows in experts.typical_rows(tokens):
+        picks = cs.choose(experts.problems(rows)[0], device=device, among=configs)
+        arithmetic = 2 * n * k * rows.sum() / peak
+        weights = n * k * size * (rows > 0).sum() / device.dram_bytes_per_second
+        assert np.isfinite([pick.seconds for pick in picks]).all()
+        assert picks[0].seconds > max(arithmetic, weights)
 
 
 @pytest.mark.parametrize("tokens", [1, 16, 512, 8192])
@@ -54,6 +51,24 @@ def test_routing_is_uneven_and_loses_few_tokens(tokens):
     rows = DEEPSEEK.rows(tokens)
     assert rows.sum(axis=1).mean() == pytest.approx(8 * tokens, rel=0.01)
     assert rows.min() < 8 * tokens / 256 < rows.max() <= tokens
+
+
+def test_typical_routings_keep_the_mean_number_of_busy_experts():
+    every, typical = (
+        np.count_nonzero(it(16), axis=1) for it in (DEEPSEEK.rows, DEEPSEEK.typical_rows)
+    )
+    assert typical.mean() == pytest.approx(every.mean(), rel=0.01)
+    assert typical.min() < every.mean() < typical.max()
+
+
+def test_a_rank_that_seldom_gets_a_token_has_a_table():
+    assert all(shortlists(DEEPSEEK._replace(top_k=1, ep_size=256), H100, 1).values())
+
+
+@pytest.mark.filterwarnings("ignore:.*fits no real GPU")
+def test_a_card_that_fits_no_kernel_is_refused():
+    with pytest.raises(cs.InputError, match="shared memory"):
+        shortlists(MIXTRAL, cs.Device(sm_count=8, shared_bytes_per_block=4096), 1)
 
 
 def test_a_rank_gets_its_share_of_routes_and_a_shared_expert_gets_all_tokens():
@@ -77,7 +92,7 @@ def test_a_short_list_spends_no_place_on_another_band():
 
 def test_every_kernel_on_offer_was_timed(script):
     fitting = script("moe_fit")
-    timed = {(heat.kind, kernel) for heat in fitting.heats() for kernel in heat.kernels}
+    timed = {(case.kind, kernel) for case in fitting.cases() for kernel in case.us}
     for kind in fitting.TYPES:
         for kernel in kernels_for(fitting.experts_of(kind, 8, 256, 256), tokens=1):
             assert (kind, kernel) in timed
@@ -86,9 +101,9 @@ def test_every_kernel_on_offer_was_timed(script):
 def test_a_fit_picks_well_on_layers_that_it_did_not_see(script):
     fitting = script("moe_fit")
     seen = fitting.LAYERS[::2]
-    heats = list(fitting.heats())
-    constants = fitting.fit([heat for heat in heats if heat.layer in seen])
-    losses = [fitting.losses(heat, constants) for heat in heats if heat.layer not in seen]
+    cases = list(fitting.cases())
+    device = fitting.device_with(fitting.fit([case for case in cases if case.layer in seen]))
+    losses = [fitting.losses(case, device) for case in cases if case.layer not in seen]
     first, of_six = fitting.gmean(losses)
     assert first < 1.025 and of_six < 1.01
 

@@ -10,7 +10,6 @@ from unittest.mock import Mock
 import pytest
 import torch
 import triton
-from cutlass_swizzle_moe._blocks import block_of
 from cutlass_swizzle_moe._command import main
 from cutlass_swizzle_moe._experts import Experts, Projection
 from cutlass_swizzle_moe._gpu import launchers, race
@@ -106,7 +105,7 @@ def test_the_check_passes_a_right_product_and_no_other(experts):
     [
         ("vllm", BY_TENSOR, Kernel(128, 128, 128, 16, 8, 3)),
         ("vllm", BY_CHANNEL, Kernel(128, 128, 128, 16, 8, 3)),
-        ("sglang", BY_BLOCK._replace(allows_tma=False), Kernel(64, 128, 128, 16, 4, 3)),
+        ("sglang", BY_BLOCK._replace(family="sglang_moe"), Kernel(64, 128, 128, 16, 4, 3)),
     ],
 )
 def test_the_servers_kernel_fills_an_sm_as_modelled(
@@ -127,7 +126,9 @@ def test_the_servers_kernel_fills_an_sm_as_modelled(
     usage = subprocess.check_output([triton.knobs.nvidia.cuobjdump.path, "-res-usage", cubin])
     registers = int(re.search(rb"REG:(\d+)", usage)[1]) * 32 * kernel.warps
     shared = listener.call_args.kwargs["metadata"]["shared"] + 1024
-    resident = block_of(kernel, experts, cs.get_device("H100")).resident
+    problem, _ = experts.problems(experts.rows(64)[0])
+    (pick,) = cs.choose(problem, device="H100", among=[kernel.config(experts.family)])
+    resident = pick._case.kernel.resources.occupancy
     assert resident == min(65_536 // registers, 228 * 1024 // shared)
 
 

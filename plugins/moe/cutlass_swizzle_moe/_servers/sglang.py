@@ -26,7 +26,7 @@ class SGLang(Server):
         self._folder = f"triton_{version.replace('.', '_')}"
 
     def layers(self, model: Model) -> list[Experts]:
-        experts = model.experts._replace(allows_tma=False)
+        experts = model.experts._replace(family="sglang_moe")
         if experts.scaling == "block":  # it refines only the side that the ranks divide
             block = refined_block(model, self.title)
             experts = experts.with_blocks((block, SCALE_BLOCK), (SCALE_BLOCK, block))
