@@ -24,6 +24,7 @@ KINDS = [
     dict(dtype="bf16", m=[1] * 7),
     dict(dtype="e4m3", scaling="row", m=[1] * 7, residual=True),
     dict(dtype="e4m3", scaling="block", m=[1] * 7, activation="swiglu"),
+    dict(dtype="e4m3", scaling="block", m=[1] * 7, bias=True, residual=True),
 ]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -44,7 +44,7 @@ def compile(
 
 
 def in_parallel(
-    build: Callable[[_Job], _Result], jobs: Sequence[_Job], progress: bool
+    build: Callable[[_Job], _Result], jobs: Iterable[_Job], progress: bool
 ) -> list[_Result]:
     """Threads are enough: each compiler is another process, or lets go of the GIL."""
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
@@ -52,8 +52,7 @@ def in_parallel(
         max(1, min(len(os.sched_getaffinity(0)), memory // _BYTES_A_COMPILER))
     )
     try:
-        return list(
-            progress_bar(pool.map(build, jobs), "compiling", total=len(jobs), shown=progress)
-        )
+        builds = [pool.submit(build, job) for job in jobs]
+        return [it.result() for it in progress_bar(builds, "compiling", shown=progress)]
     finally:
         pool.shutdown(cancel_futures=True)

@@ -48,7 +48,7 @@ def matmul(
     batch_invariant   a row's result has the same bits at every M, and at every position
     sm_count          the most SMs to use, which leaves the others free
     """
-    from . import calls
+    import cutlass_swizzle._runtime.calls as calls  # a relative import takes twice as long
 
     tensors = a, b, out, bias, residual, scale_a, scale_b, None
     options = activation, fast_accum, out_dtype, functor, config, batch_invariant, sm_count
@@ -80,7 +80,7 @@ def grouped_matmul(
     offsets  int32, on the GPU: where each group's rows end. One that falls leaves its group empty,
              and one past M is cut. Rows after the last group are not written
     """
-    from . import calls
+    import cutlass_swizzle._runtime.calls as calls
 
     tensors = a, b, out, bias, residual, scale_a, scale_b, offsets
     options = activation, fast_accum, out_dtype, functor, config, batch_invariant, sm_count

@@ -14,6 +14,8 @@ from .reference import reference
 from .selection import Layer, compiled_for, family_for
 from .strides import KERNEL_TYPES, as_operand, described, layout_of, overlaps_itself, refuse_overlap
 
+# What Inductor's code allocates with. It passes the dispatcher by, and takes half the time.
+_empty_on_current_gpu = torch._C._dynamo.guards._empty_strided_cuda
 _MOST_PLANS = 8192
 _OPERAND_TYPES = (torch.bfloat16, torch.float16, *FP8)
 _ADDEND_TYPES = (torch.bfloat16, torch.float16, torch.float32)
@@ -28,7 +30,7 @@ class _Plan(NamedTuple):
     shape: tuple[int, ...]
     strides: tuple[int, ...]
     dtype: Any
-    device: Any
+    gpu: int | None
 
 
 _plans: dict[tuple[Any, ...], _Plan] = {}
@@ -53,11 +55,12 @@ def run(given: tuple[Any, ...], options: tuple[Any, ...]) -> Any:
     out, key = given[2], tuple(parts)
     if (plan := _plans.get(key)) is None:
         return _first_run(Tensors(*given), Options(*options), key)
-    if out is None:
-        # Of the ways to allocate, this one has the quickest arguments to parse.
-        out = torch.empty_strided(plan.shape, plan.strides, dtype=plan.dtype, device=plan.device)
-    else:
+    if out is not None:
         _claim(Tensors(*given))
+    elif plan.gpu is not None and plan.gpu == torch._C._cuda_getDevice():
+        out = _empty_on_current_gpu(plan.shape, plan.strides, plan.dtype)
+    else:
+        out = given[0].new_empty(plan.shape, dtype=plan.dtype)
     plan.launch(tuple.__new__(Tensors, (given[0], given[1], out, *given[3:])))
     return out
 
@@ -122,7 +125,7 @@ def _first_run(given: Tensors, options: Options, key: tuple[Any, ...]) -> Any:
             ):
                 if len(_plans) >= _MOST_PLANS:
                     _plans.clear()
-                _plans[key] = _Plan(launch, call.shape, out.stride(), call.dtype, a.device)
+                _plans[key] = _Plan(launch, call.shape, out.stride(), call.dtype, a.device.index)
             return out
     return out.copy_(reference(call.tensors, options.activation, call.dtype).view(call.shape))
 

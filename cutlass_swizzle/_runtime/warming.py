@@ -23,20 +23,34 @@ def warm(
     problems = list(_problems(shapes))
     if not torch.cuda.is_available():
         raise MissingToolError("PyTorch sees no GPU, and warm_up compiles for the current one.")
-    gpu, jobs, ms = torch.cuda.current_device(), {}, all_buckets()
+    gpu = torch.cuda.current_device()
     layers = {
         _layer(problem, gpu, bool(batch_invariant), sm_count): name for name, problem in problems
     }
-    for layer, name in layers.items():
-        if isinstance(refusal := family_for(layer.signature, gpu), InputError):
-            warn(f"Left out: {name}. {refusal}")
-            continue
-        for m, config in zip(ms, configs_for(layer, ms), strict=True):
-            jobs[config, layer.signature] = layer, m
-    kernels = in_parallel(lambda job: compiled_for(*job, None, functor), [*jobs.values()], progress)
+    kernels = in_parallel(lambda job: compiled_for(*job, None, functor), _jobs(layers), progress)
     for kernel in kernels:
         kernel._load(gpu)
     return len({kernel._build for kernel in kernels})
+
+
+def _jobs(layers: dict[Layer, str]) -> Iterator[tuple[Layer, int]]:
+    """A layer and an M for each kernel. One layer's are compiled while the next one's are chosen.
+
+    Kernels that differ only in their order may share a binary. The repeats come last, or they would
+    hold up a thread while they wait for it.
+    """
+    ms, firsts, repeats = all_buckets(), set(), {}
+    for layer, name in layers.items():
+        if isinstance(refusal := family_for(layer.signature, layer.gpu), InputError):
+            warn(f"Left out: {name}. {refusal}")
+            continue
+        for m, config in zip(ms, configs_for(layer, ms), strict=True):
+            if (key := (config.model_copy(update={"functor": None}), layer.signature)) in firsts:
+                repeats[config, layer.signature] = layer, m
+            else:
+                firsts.add(key)
+                yield layer, m
+    yield from repeats.values()
 
 
 def _layer(problem: Matmul, gpu: int, batch_invariant: bool, sm_count: int | None) -> Layer:

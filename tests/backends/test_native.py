@@ -35,6 +35,18 @@ def test_a_sample_of_the_space_does_too(first, tmp_path):
         compiles_cleanly(first + turn * len(KINDS), tmp_path)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("groups", [{}, {"m": [1] * 32}], ids=["dense", "grouped"])
+@pytest.mark.parametrize(
+    ("tile", "swap_ab"),
+    [((128, 192), False), ((128, 256), False), ((256, 128), False), ((256, 128), True)],
+)
+def test_the_largest_block_scaled_tiles_do_not_spill(tile, swap_ab, groups, tmp_path):
+    problem = dict(m=4096, n=4096, k=4096, dtype="e4m3", scaling="block") | groups
+    config = cs.Config(kernel="native", tile=(*tile, 128), persistent=True, swap_ab=swap_ab)
+    assert cs.compile(config, problem, cache=tmp_path).local_bytes == 0
+
+
 @pytest.mark.parametrize("order", ["SnakeN4", TELLING, PADDED], ids=str)
 def test_any_order_is_compiled_in(order, tmp_path, monkeypatch):
     monkeypatch.setattr(

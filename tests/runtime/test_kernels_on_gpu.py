@@ -226,15 +226,16 @@ def test_each_launch_of_a_chain_waits_for_the_one_before(in_graph):
         assert torch.equal(found, expected)
 
 
-@pytest.mark.parametrize("k", [256, 250])  # the second takes Triton
+@pytest.mark.parametrize(("k", "swap_ab"), [(256, False), (256, True), (250, None)])  # None: Triton
 @pytest.mark.parametrize(
     "ends", [[40, 10, 90, 80], [-5, 0, 10**9, 50], [0, 0, 0, 100], [3, 3, 9, 20]]
 )
-def test_any_offsets_stay_inside_the_result(ends, k):
+def test_any_offsets_stay_inside_the_result(ends, k, swap_ab):
     a, b = normal(100, k), normal(4, 192, k).mT
     out, buffer = strided(0, 100, 192, "row", 0, torch.bfloat16)
     offsets, before = torch.tensor(ends, dtype=torch.int32, device="cuda"), buffer.clone()
-    cs.grouped_matmul(a, b, offsets, out=out)
+    fields = dict(kernel="native", tile=(128, 64, 64), swap_ab=swap_ab)
+    cs.grouped_matmul(a, b, offsets, out=out, config=None if swap_ab is None else fields)
     sound = offsets.clamp(0, 100).cummax(0).values
     assert_close(out[: sound[-1]], exact(a, b, sound))
     out[: sound[-1]] = before[4096:-4096].view(100, 192)[: sound[-1]]

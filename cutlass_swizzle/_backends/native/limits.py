@@ -59,8 +59,8 @@ def _why_not_form(spec: Spec) -> str | None:
         )
     if spec.pingpong and (spec.split_k > 1 or not spec.persistent):
         return "Ping-pong needs persistent=True, and split_k = 1."
-    if (operation.gated or operation.groups) and not spec.swap_ab:
-        return "Gated and grouped kernels need swap_ab=True."
+    if operation.gated and not spec.swap_ab:
+        return "A gated kernel needs swap_ab=True."
     if operation.scaling == "block" and spec.consumers == 3:
         return "Three warp groups leave the warp that loads scales too few registers."
     if operation.groups and (spec.split_k > 1 or not spec.persistent):
@@ -69,9 +69,9 @@ def _why_not_form(spec: Spec) -> str | None:
 
 
 def _why_not_resources(spec: Spec) -> str | None:
-    if spec.needed_registers > spec.register_limit:
+    if spec.least_registers > spec.register_limit:
         return (
-            f"A tile of {spec.tile[0]} x {spec.tile[1]} needs {spec.needed_registers} registers in "
+            f"A tile of {spec.tile[0]} x {spec.tile[1]} needs {spec.least_registers} registers in "
             f"each thread, and there are {spec.register_limit}. Use a smaller tile."
         )
     if spec.shared_bytes > (limit := SHARED_BYTES_PER_SM - RESERVED_SHARED_BYTES):

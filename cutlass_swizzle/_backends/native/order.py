@@ -79,30 +79,25 @@ def order_arguments(
     tile, bits = (spec.a_rows, *spec.tile[1:]), 8 * spec.operation.operand_bytes
     inputs = unit_inputs(tile, spec.cluster, (bits, bits), k, wave, l2_bytes)
     inputs = {name: inputs[name] for name in order._inputs} | order._values
-    grid = checked_grid(order, rows, cols, tuple(inputs.items()), spec.operation.groups > 0)
+    if spec.operation.groups:  # a group may have any number of the tokens' bands
+        if order._padding is not None:
+            raise InputError(cannot_pad_groups(order.name))
+        most, units = spec.turned(rows, cols)
+        for bands in range(1, most):
+            checked_grid(order, *spec.turned(bands, units), tuple(inputs.items()))
+    grid = checked_grid(order, rows, cols, tuple(inputs.items()))
     return grid, [inputs[name] for name in input_names(as_compiled(order))]
 
 
 @functools.lru_cache(maxsize=4096)
 def checked_grid(
-    order: TileOrder,
-    rows: int,
-    cols: int,
-    inputs: tuple[tuple[str, int], ...],
-    any_cols: bool = False,
+    order: TileOrder, rows: int, cols: int, inputs: tuple[tuple[str, int], ...]
 ) -> tuple[int, int]:
-    """The grid with the order's padding. An order that would miss a tile of it is refused.
-
-    With `any_cols` it must also be right on every narrower grid, which a group may have.
-    """
+    """The grid with the order's padding. An order that would miss a tile of it is refused."""
     reach = rows, cols
     if order._padding is not None:
-        if any_cols:
-            raise InputError(cannot_pad_groups(order.name))
         padded = evaluate(order.name, order._padding, rows=rows, cols=cols, **order._values)
         reach = int(padded[0]), int(padded[1])
-    for narrower in range(1, cols) if any_cols else ():
-        checked_grid(order, rows, narrower, inputs)
     places = np.arange(reach[0] * reach[1])
     tiles = evaluate(
         order.name, order._graph, i=places, rows=reach[0], cols=reach[1], **dict(inputs)

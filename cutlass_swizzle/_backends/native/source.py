@@ -99,24 +99,14 @@ def _wgmma(spec: Spec) -> str:
     instruction = f"{name}.{'.'.join(types)} {{{', '.join(f'%{i}' for i in range(count))}}}"
     # Only 16-bit operands can be transposed on their way from shared memory.
     transposes = [f", {int(not k_major)}" for k_major in spec.k_major if spec.block_k == 64]
-    text = f"{instruction}, %{count}, %{count + 1}, {{}}, 1, 1{''.join(transposes)};"
-    before, _, after = text.partition("{}")
-
-    def sums(constraint: str) -> str:
-        return ", ".join(f'"{constraint}"(d[{i}])' for i in range(count))
-
+    text = f"{instruction}, %{count}, %{count + 1}, accumulate, 1, 1{''.join(transposes)};"
+    sums = ", ".join(f'"+f"(d[{i}])' for i in range(count))
     return f"""\
 // d = a b, plus d if `accumulate`. a and b describe operands in shared memory.
 DEVICE void wgmma(float *d, u64 a, u64 b, bool accumulate) {{
   asm volatile("{{.reg .pred accumulate; setp.ne.b32 accumulate, %{count + 2}, 0;\\n"
-      "{before}accumulate{after}}}"
-      : {sums("+f")}
+      "{text}}}"
+      : {sums}
       : "l"(a), "l"(b), "r"(int(accumulate)));
-}}
-
-DEVICE void wgmma_from_zero(float *d, u64 a, u64 b) {{
-  asm volatile("{before}0{after}"
-      : {sums("=f")}
-      : "l"(a), "l"(b));
 }}
 """

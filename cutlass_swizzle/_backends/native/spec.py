@@ -120,11 +120,14 @@ class Spec:
         most = 192 if self.operation.promotes or self.consumers == 3 else 256
         return width // 2 if width > most else width
 
+    @property
+    def _sums(self) -> int:
+        return self.a_rows * self.tile[1] // (128 * self.tile_warpgroups)
+
     @cached_property
     def needed_registers(self) -> int:
         """Of a consumer thread, with a margin for addresses that the tests hold to."""
         operation = self.operation
-        sums = self.a_rows * self.tile[1] // (128 * self.tile_warpgroups)
         in_loop = self.wgmma_n // 2 * operation.promotes
         if operation.scaling == "block":
             in_loop += self.wgmma_n // (4 if self.swap_ab else 32)
@@ -132,7 +135,17 @@ class Spec:
         extras = (operation.groups > 0) + operation.gated + (operation.scaling is not None)
         if operation.scaling == "block":
             extras += self.pingpong + 5 * operation.gated
-        return sums + max(in_loop, 32 * fuses) + 32 + 4 * extras + 12 * bool(operation.residual)
+        margin = 32 + 4 * extras + 12 * bool(operation.residual)
+        return self._sums + max(in_loop, 32 * fuses) + margin
+
+    @property
+    def least_registers(self) -> int:
+        """Short of registers, ptxas works out addresses again in the loop, and does not spill."""
+        operation = self.operation
+        if operation.scaling != "block" or self.pingpong or operation.gated or operation.residual:
+            return self.needed_registers
+        scales = self.wgmma_n // 4 * self.swap_ab
+        return self._sums + self.wgmma_n // 2 + max(scales, 32) + 8
 
     @cached_property
     def blocks_per_sm(self) -> int:

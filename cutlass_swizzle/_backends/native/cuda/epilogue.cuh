@@ -9,7 +9,7 @@ struct DirectEpilogue {
     i64 const stride_n = D_M_MAJOR ? p.d.stride_n : 1;
 #pragma unroll
     for (int i = 0; i < 2 * WGMMAS_M; ++i) {
-      int const m = tile.m + sums.row(i / 2, 2 * i), columns = m < p.m ? tile.n_end - n : 0;
+      int const m = tile.m + sums.row(i / 2, 2 * i), columns = m < tile.m_end ? tile.n_end - n : 0;
       ElementD *const first = p.d.at(m, n, tile.batch);
 #pragma unroll
       for (int column = 0; column < TILE_N; column += 8)
@@ -32,7 +32,7 @@ class TmaEpilogue {
   static constexpr int SLABS_N = ceil_div(TILE_N, SLAB_N), SLABS = WGMMAS_M * SLABS_N;
   static constexpr int FIRST_HELD = SLABS - HELD_SLABS;
   static constexpr int SLAB_BYTES = 64 * SLAB_N * 2;
-  static constexpr int LINE_BYTES = 2 * (D_M_MAJOR ? 64 : SLAB_N);
+  static constexpr int LINE_BYTES = 2 * (D_M_MAJOR ? 64 : SLAB_N), CHUNKS = LINE_BYTES / 16;
   using Slab = u32[SLAB_N / 4];
 
  public:
@@ -40,7 +40,7 @@ class TmaEpilogue {
 
   DEVICE void start(Accumulators &sums, Tile tile, bool is_last) {
     store_held();
-    origin = {tile.m + warpgroup_row(), tile.n, GROUPS ? 0 : tile.batch, tile.n_end};
+    origin = {tile.m + warpgroup_row(), tile.n, GROUPS ? 0 : tile.batch, tile.m_end, tile.n_end};
     // After the block's last tile the stages are free, and have room for all slabs at once.
     in_stages = !PERSISTENT || (is_last && !PINGPONG && TILE_FITS_STAGES);
     if (in_stages && CONSUMERS > 1) named_barrier_sync(ALL_CONSUMERS, 128 * CONSUMERS);
@@ -91,15 +91,17 @@ class TmaEpilogue {
   }
 
   // Lines run along D's contiguous axis. The XOR is TMA's swizzle, which spreads them over the banks.
+  DEVICE static u32 offset_of(int line, int chunk) {
+    return line * LINE_BYTES + 16 * (chunk ^ line * LINE_BYTES / 128 % CHUNKS);
+  }
+
   DEVICE static void write(Slab const &rounded, u32 to) {
     int const lane = threadIdx.x % 32, warp = threadIdx.x / 32 % 4;
 #pragma unroll
     for (int i = 0; i < SLAB_N / 8; ++i) {
       int const line = D_M_MAJOR ? 8 * i + lane % 8 : 16 * warp + lane % 16;
       int const chunk = D_M_MAJOR ? 2 * warp + lane / 8 % 2 : i;
-      int const swizzle = line * LINE_BYTES / 128 % (LINE_BYTES / 16);
-      store_matrices<D_M_MAJOR>(to + line * LINE_BYTES + 16 * (chunk ^ swizzle), rounded[2 * i],
-                                rounded[2 * i + 1]);
+      store_matrices<D_M_MAJOR>(to + offset_of(line, chunk), rounded[2 * i], rounded[2 * i + 1]);
     }
   }
 
@@ -109,7 +111,7 @@ class TmaEpilogue {
     if (!in_stages && is_leader()) tma_store_wait();
     named_barrier_sync(ONE_WARPGROUP + group, 128);
     int const m = origin.m + 64 * (slab / SLABS_N), n = origin.n + first_column(slab);
-    if (GROUPS > 0 && n + SLAB_N > origin.n_end)
+    if (GROUPS > 0 && (SWAP_AB ? n + SLAB_N > origin.n_end : m + 64 > origin.m_end))
       copy_lines(m, n, buffer_for(slab));
     else if (is_leader())
       tma_store(p.d_map, D_M_MAJOR ? Coord{m, n, origin.batch} : Coord{n, m, origin.batch},
@@ -119,11 +121,13 @@ class TmaEpilogue {
 
   // TMA would write on into the next group's rows, so at a group's end the threads copy.
   DEVICE void copy_lines(int m, int n, u32 from) const {
-    int const chunk = threadIdx.x % 8, lines = m + 8 * chunk < p.m ? origin.n_end - n : 0;
+    int const chunk = threadIdx.x % CHUNKS;
+    (SWAP_AB ? m : n) += 8 * chunk;
+    int const lines = m >= origin.m_end || n >= origin.n_end ? 0 : SWAP_AB ? origin.n_end - n : origin.m_end - m;
 #pragma unroll 1
-    for (int line = threadIdx.x % 128 / 8; line < lines; line += 16)
-      *reinterpret_cast<uint4 *>(p.d.at(m + 8 * chunk, n + line, 0)) =
-          *shared_pointer<uint4>(from + line * LINE_BYTES + 16 * (chunk ^ line % 8));
+    for (int line = threadIdx.x % 128 / CHUNKS; line < lines; line += 128 / CHUNKS)
+      *reinterpret_cast<uint4 *>(p.d.at(m + !SWAP_AB * line, n + SWAP_AB * line, 0)) =
+          *shared_pointer<uint4>(from + offset_of(line, chunk));
   }
 
   DEVICE void store_held() {
@@ -133,7 +137,7 @@ class TmaEpilogue {
 
   Params const &p;
   int const group;
-  struct { int m, n, batch, n_end; } origin;
+  struct { int m, n, batch, m_end, n_end; } origin;
   Slab held[HELD_SLABS > 0 ? HELD_SLABS : 1];
   int next_held = SLABS, buffer = 0;
   bool in_stages = false;

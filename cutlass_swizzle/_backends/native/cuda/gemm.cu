@@ -42,7 +42,8 @@ DEVICE void consume(Params const &p) {
       if (PERSISTENT) next = scheduler.next();
       if (PINGPONG && next) named_barrier_arrive(MMA_TURN + (group ^ 1), 256);
     };
-    multiply_tile(sums, stage, tile.k_tiles, meanwhile, at_last);
+    if constexpr (PROMOTES) multiply_and_promote_tile(sums, stage, tile.k_tiles, meanwhile, at_last);
+    else multiply_tile(sums, stage, tile.k_tiles, meanwhile, at_last);
 
     if constexpr (SPLIT_K > 1) {
       if (!HAS_WHOLE_TILES || tile.is_split) {

@@ -1,8 +1,13 @@
-// A grouped GEMM: each group has its own A, and its own range of B's rows and D's columns.
+// A grouped GEMM: each group has its own weights, and its own range of the tokens.
 //
 // The ranges are known only on the GPU, so each block starts by making a table of them.
 
-struct Group { int first_n, first_col; };  // a col is a unit wide; all groups' are numbered in a row
+// A *band* is a row of units, or with SWAP_AB a column. All groups' bands are numbered in turn.
+constexpr int BAND_TOKENS = SWAP_AB ? TILE_N * CLUSTER_N : TILE_M * CLUSTER_M;
+struct Group { int first_token, first_band; };
+
+DEVICE int last_token(Params const &p) { return (SWAP_AB ? p.n : p.m) - 1; }
+DEVICE int units_in_band(Params const &p) { return SWAP_AB ? p.rows : p.cols; }
 
 // GROUPS + 1 entries.
 DEVICE Group *groups() { return shared_pointer<Group>(shared_memory() + GROUPS_OFFSET); }
@@ -21,28 +26,28 @@ DEVICE int warp_scan(int value, Combine combine) {
 // An offset that falls leaves its group empty, and one past the end is cut: no tile leaves D.
 DEVICE void make_group_table(Params const &p) {
   for (int group = threadIdx.x; group < GROUPS; group += THREADS)
-    groups()[group + 1].first_n = min(p.offsets[group], p.n);
+    groups()[group + 1].first_token = min(p.offsets[group], last_token(p) + 1);
   __syncthreads();
   if (int const lane = threadIdx.x; lane < 32) {
     Group before{0, 0};
     if (lane == 0) groups()[0] = before;
     for (int group = lane; group - lane < GROUPS; group += 32) {
-      int const given = max(group < GROUPS ? groups()[group + 1].first_n : 0, before.first_n);
+      int const given = max(group < GROUPS ? groups()[group + 1].first_token : 0, before.first_token);
       int const end = warp_scan(given, [](int a, int b) { return max(a, b); });
-      int const below = __shfl_up_sync(~0u, end, 1), begin = lane == 0 ? before.first_n : below;
-      int const own = ceil_div(end - begin, TILE_N * CLUSTER_N);
-      int const cols = before.first_col + warp_scan(own, [](int a, int b) { return a + b; });
-      if (group < GROUPS) groups()[group + 1] = {end, cols};
-      before = {__shfl_sync(~0u, end, 31), __shfl_sync(~0u, cols, 31)};
+      int const below = __shfl_up_sync(~0u, end, 1), begin = lane == 0 ? before.first_token : below;
+      int const own = ceil_div(end - begin, BAND_TOKENS);
+      int const bands = before.first_band + warp_scan(own, [](int a, int b) { return a + b; });
+      if (group < GROUPS) groups()[group + 1] = {end, bands};
+      before = {__shfl_sync(~0u, end, 31), __shfl_sync(~0u, bands, 31)};
     }
   }
   __syncthreads();
 }
 
-DEVICE int group_with_col(int col) {
+DEVICE int group_with_band(int band) {
   int low = 0;
 #pragma unroll
   for (int count = GROUPS; count > 1; count -= count / 2)
-    if (groups()[low + count / 2].first_col <= col) low += count / 2;
+    if (groups()[low + count / 2].first_band <= band) low += count / 2;
   return low;
 }

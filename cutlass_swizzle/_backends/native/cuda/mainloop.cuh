@@ -60,60 +60,77 @@ DEVICE void multiply_stage(Accumulators &sums, Stage stage, int first_row, bool 
   wgmma_commit();
 }
 
-// With FP8 operands the tensor cores keep only some 14 bits of a sum. So each k-block is summed
-// from zero, and then *promoted*: scaled and added in f32, while another warpgroup multiplies.
-DEVICE void multiply_and_promote(Accumulators &sums, Stage stage, int first_row) {
-  Descriptor<true> const a(stage.data() + first_row * 128), b(stage.data() + A_BYTES);
-  constexpr int WGMMAS = A_PARTS * WGMMAS_M * WGMMAS_N;
-#pragma unroll
-  for (int piece = 0; piece < K_BLOCKS * WGMMAS; ++piece) {
-    int const block = piece / WGMMAS, i = piece % WGMMAS / WGMMAS_N, column = piece % WGMMAS_N * WGMMA_N;
-    float short_sums[WGMMA_N / 2];
-    wgmma_fence();
-    wgmma_from_zero(short_sums, a.at(block, sums.row_of_a(i), 0), b.at(block, column, 0));
-#pragma unroll
-    for (int step = 1; step < 4; ++step)
-      wgmma(short_sums, a.at(block, sums.row_of_a(i), step), b.at(block, column, step), true);
-    wgmma_commit();
-    Scales const scales(stage, block, first_row + sums.row_of_a(i), column);
-    wgmma_wait<0>();
-    pin(short_sums);
-    if (piece == K_BLOCKS * WGMMAS - 1) stage.release();
-#pragma unroll
-    for (int j = 0; j < WGMMA_N / 2; ++j) {
-      float &sum = sums.values[i][column / 2 + j];
-      sum = fmaf(short_sums[j], scales[j], sum);
-      pin(sum);  // done before the next wgmma, which can then have the same registers
-    }
-  }
-}
-
-// The tensor cores run on their own, so the warpgroup has time to spare. It calls
-// `meanwhile()` during each k-tile, and `at_last()` when the last is under way.
+// The tensor cores run on their own, so the warpgroup has time to spare. Both loops call
+// `meanwhile()` during each k-tile, and `at_last()` once the last has been issued.
 template <class Meanwhile, class AtLast>
 DEVICE void multiply_tile(Accumulators &sums, Stage &stage, int k_tiles, Meanwhile meanwhile,
                           AtLast at_last) {
   int const first_row = warpgroup_row();
   Stage previous;
-  if constexpr (PROMOTES) sums = {};
 #pragma unroll 1
   for (int k_tile = 0; k_tile < k_tiles; ++k_tile, stage.advance()) {
     stage.wait_until_full();
-    if constexpr (PROMOTES) {
-      multiply_and_promote(sums, stage, first_row);
-    } else {
-      multiply_stage(sums, stage, first_row, k_tile == 0);
-      // Waiting only for the k-tile before keeps the tensor cores' queue from running dry.
-      wgmma_wait<1>();
-      if (k_tile > 0) previous.release();
-      previous = stage;
-    }
+    multiply_stage(sums, stage, first_row, k_tile == 0);
+    // Waiting only for the k-tile before keeps the tensor cores' queue from running dry.
+    wgmma_wait<1>();
+    if (k_tile > 0) previous.release();
+    previous = stage;
     meanwhile();
   }
   at_last();
-  if constexpr (!PROMOTES) {
-    wgmma_wait<0>();
-    previous.release();
-    pin(sums.values);
+  wgmma_wait<0>();
+  previous.release();
+  pin(sums.values);
+}
+
+// With FP8 operands the tensor cores keep only some 14 bits of a sum. So each k-block is summed
+// from zero, and then *promoted*: scaled and added in f32, while another warpgroup multiplies.
+//
+//     warpgroup 0   | wgmma   | promote | wgmma   | promote |
+//     warpgroup 1             | wgmma   | promote | wgmma   |
+//
+// All between a wgmma's end and the next one's start must fit in the other's turn. So whatever
+// can be is done while the wgmma runs, even the wait for the next stage.
+template <class Meanwhile, class AtLast>
+DEVICE void multiply_and_promote_tile(Accumulators &sums, Stage &stage, int k_tiles,
+                                      Meanwhile meanwhile, AtLast at_last) {
+  constexpr int WGMMAS = A_PARTS * WGMMAS_M * WGMMAS_N, PIECES = K_BLOCKS * WGMMAS;
+  int const first_row = warpgroup_row();
+  float short_sums[WGMMA_N / 2];  // declared once, or ptxas gives each piece registers of its own
+  Scales scales;
+  sums = {};
+  stage.wait_until_full();
+#pragma unroll 1
+  for (int left = k_tiles - 1; left >= 0; --left) {
+    Stage const current = stage;
+    Descriptor<true> const a(current.data() + first_row * 128), b(current.data() + A_BYTES);
+#pragma unroll
+    for (int piece = 0; piece < PIECES; ++piece) {
+      int const block = piece / WGMMAS, i = piece % WGMMAS / WGMMAS_N, column = piece % WGMMAS_N * WGMMA_N;
+      // Before the wgmma, since a load that falls between its steps holds them up. Swapped, a
+      // warpgroup's 128 rows of weights have the same scales.
+      if (!SWAP_AB || WGMMAS_N > 1 || i % WGMMAS_M == 0)
+        scales.load(current, block, first_row + sums.row_of_a(i), column);
+      wgmma_fence();
+#pragma unroll
+      for (int step = 0; step < 4; ++step)
+        wgmma(short_sums, a.at(block, sums.row_of_a(i), step), b.at(block, column, step), step > 0);
+      wgmma_commit();
+      if (piece == PIECES - 1) {
+        stage.advance();
+        meanwhile();
+        if (left > 0) stage.wait_until_full();
+      }
+      wgmma_wait<0>();
+      pin(short_sums);
+      if (piece == PIECES - 1) current.release();
+#pragma unroll
+      for (int j = 0; j < WGMMA_N / 2; ++j) {
+        float &sum = sums.values[i][column / 2 + j];
+        sum = fmaf(short_sums[j], scales[j], sum);
+        pin(sum);  // done before the next wgmma overwrites `short_sums`
+      }
+    }
   }
+  at_last();
 }

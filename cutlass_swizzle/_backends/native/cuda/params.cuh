@@ -17,7 +17,7 @@ struct Params {
   Matrix<ElementResidual const> residual;
   Matrix<ElementBias const> bias;
   Matrix<float const> a_scales, b_scales;  // (row, k-block); of weights, (block of rows, k-block)
-  int const *offsets;          // where each group's rows of B end
+  int const *offsets;          // where each group's tokens end
   int *trace;                  // for tests: the tile of each block and turn
   int m, n, k;                 // of D; a gated A has 2 m rows
   int a_batched, b_batched;    // 0 if every batch reads the same matrix, else 1

@@ -20,8 +20,7 @@ DEVICE void produce_scales(Params const &p) {
   wait_for_previous_kernel();
   while (Tile const tile = scheduler.next()) {
     // Past an edge any finite scale will do, so indices are clamped.
-    int const last_token = (SWAP_AB ? p.n : p.m) - 1;
-    int const first_token = min((SWAP_AB ? tile.n : tile.m) + lane, last_token);
+    int const first_token = min((SWAP_AB ? tile.n : tile.m) + lane, last_token(p));
     int const row = 32 * (lane % PART_SCALES), part = lane / PART_SCALES;
     int const weight_row = SWAP_AB ? part * p.m + min(tile.m + row, p.m - 1) : min(tile.n + row, p.n - 1);
     // The consumers keep the multipliers busy, so the loop finds its addresses by adding alone.
@@ -38,7 +37,7 @@ DEVICE void produce_scales(Params const &p) {
 #pragma unroll
         for (int i = 0; i < TILE_TOKENS; i += 32) {
           if (i + 32 <= TILE_TOKENS || i + lane < TILE_TOKENS) copy_async(to + 4 * i, from);
-          if (i + 32 <= last_token - first_token) from += 32 * tokens.stride_m;
+          if (i + 32 <= last_token(p) - first_token) from += 32 * tokens.stride_m;
         }
         if (part < A_PARTS) copy_async(to + 4 * TILE_TOKENS, weight);
         if (k++ < last_block) token += tokens.stride_n, weight += weights.stride_n;
@@ -56,7 +55,7 @@ struct Scales {
   static constexpr int SPAN = WGMMA_N % 128 == 0 ? 128 : WGMMA_N % 64 == 0 ? 64 : 32;
   float products[SWAP_AB ? WGMMA_N / 4 : 2 * ceil_div(WGMMA_N, SPAN)];
 
-  DEVICE Scales(Stage stage, int block, int row, int column) {
+  DEVICE void load(Stage stage, int block, int row, int column) {
     if constexpr (BLOCK_SCALED) {
       float const *tokens = shared_pointer<float>(scales_of(stage, block)), *weights = tokens + TILE_TOKENS;
       int const lane = threadIdx.x % 32, warp = threadIdx.x / 32 % 4;

@@ -12,9 +12,9 @@
 // So a ragged last wave takes a fraction of a wave's time. Plain split-K has no whole places.
 
 struct Tile {
-  int m, n, batch;  // its first element; a group counts as a batch
-  int n_end;        // where D ends, or the tile's group
-  int k, k_tiles;   // where its part of K starts, and how long it is; no tile has 0
+  int m, n, batch;   // its first element; a group counts as a batch
+  int m_end, n_end;  // where D ends, or the tile's group
+  int k, k_tiles;    // where its part of K starts, and how long it is; no tile has 0
   bool is_split;
 
   DEVICE explicit operator bool() const { return k_tiles > 0; }
@@ -27,7 +27,7 @@ class Scheduler {
 
   DEVICE Tile next() {
     if constexpr (HAS_WHOLE_TILES) {
-      while (place < (GROUPS ? p.rows * groups()[GROUPS].first_col : p.whole_places)) {
+      while (place < (GROUPS ? units_in_band(p) * groups()[GROUPS].first_band : p.whole_places)) {
         Tile const tile = at(place, 0, p.k, false);
         place += gridDim.x / TEAM_SIZE;
         if (!ORDER_PADS || tile) return tile;
@@ -46,20 +46,23 @@ class Scheduler {
 
  private:
   DEVICE Tile at(u32 place, int k, u32 length, bool is_split) const {
-    int batch = 0, cols = p.order_cols, n_begin = 0, n_end = p.n;
+    int batch = 0, rows = p.order_rows, cols = p.order_cols;
+    int m = 0, n = 0, m_end = p.m, n_end = p.n;
     if constexpr (GROUPS > 0) {
-      batch = group_with_col(place / p.rows);
+      batch = group_with_band(place / units_in_band(p));
       Group const own = groups()[batch], after = groups()[batch + 1];
-      place -= own.first_col * p.rows;
-      cols = after.first_col - own.first_col, n_begin = own.first_n, n_end = after.first_n;
-    } else if (u32 const per_batch = p.order_rows * cols; place >= per_batch) {
+      place -= own.first_band * units_in_band(p);
+      (SWAP_AB ? cols : rows) = after.first_band - own.first_band;
+      (SWAP_AB ? n : m) = own.first_token;
+      (SWAP_AB ? n_end : m_end) = after.first_token;
+    } else if (u32 const per_batch = rows * cols; place >= per_batch) {
       batch = place / per_batch, place %= per_batch;
     }
     int row, col;
-    tile_order(place, p.order_rows, cols, p.order_inputs, row, col);
+    tile_order(place, rows, cols, p.order_inputs, row, col);
     if (ORDER_PADS && (row >= p.rows || col >= p.cols)) return {};
-    int const m = (row * CLUSTER_M + rank_m()) * TILE_M, n = (col * CLUSTER_N + rank_n()) * TILE_N;
-    return {m, n_begin + n, batch, n_end, k, int((length + TILE_K - 1) / TILE_K), is_split};
+    m += (row * CLUSTER_M + rank_m()) * TILE_M, n += (col * CLUSTER_N + rank_n()) * TILE_N;
+    return {m, n, batch, m_end, n_end, k, int((length + TILE_K - 1) / TILE_K), is_split};
   }
 
   Params const &p;
