@@ -72,7 +72,12 @@ USUAL = {
         ((256, 128, 64), (1, 2), None),
         ((128, 192, 64), (2, 1), "pingpong"),
     ],
-    "block": [((128, 256, 128), (2, 1), None), ((256, 128, 128), (1, 2), None)],
+    "block": [
+        ((128, 256, 128), (2, 1), None),
+        ((128, 192, 128), (2, 1), None),
+        ((128, 128, 128), (2, 1), None),
+        ((256, 128, 128), (1, 2), None),
+    ],
 }
 PRESETS = ROOT / "cutlass_swizzle/_hardware/presets"
 
@@ -153,10 +158,15 @@ def prepared(device, seeds, count=27):
         some = contenders(
             picks, random.Random(seed), count if picks[0].seconds < 1e-4 else count // 2
         )
-        if problem.flops > 2e10 and not (problem._grouped or problem.activation):
+        if problem.flops > 2e10 and not problem.activation:
             fields = dict(kernel="native", persistent=True, functor="GroupedM8")
             usual = [
-                cs.Config(tile=tile, cluster=cluster, mainloop=loop, **fields)
+                cs.Config(
+                    tile=tile,
+                    cluster=(1, 1) if problem._grouped else cluster,
+                    mainloop=loop,
+                    **fields,
+                )
                 for tile, cluster, loop in USUAL.get(problem.scaling, ())
             ]
             some = list(dict.fromkeys(some + usual))
@@ -235,7 +245,8 @@ def fit():
             constants=constants.model_dump(), median_error=median, large_error=large
         )
         seen = {kind for kind in gathered(own).kinds if "native" in kind}
-        calibration["measured"] = sorted(seen.union(calibration["measured"]))
+        others = (kind for kind in calibration["measured"] if "native" not in kind)
+        calibration["measured"] = sorted(seen.union(others))
         file.write_text(json.dumps(preset, indent=2) + "\n")
 
 

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -37,13 +38,17 @@ def first_calls():
     print(f"A first call: {_seconds(lambda: cs.matmul(x, w.T)):.2f} s")
     print(f"Another order: {_seconds(cs.matmul, x, w.T, functor='SnakeM4'):.2f} s")
     b, linear = w.T, torch.nn.functional.linear
-    for name, call in {
+    calls = {
         "matmul(x, b)": lambda: cs.matmul(x, b),
         "matmul(x, w.T)": lambda: cs.matmul(x, w.T),
         "F.linear": lambda: linear(x, w),
-    }.items():
-        seconds = min(timeit.repeat(call, torch.cuda.synchronize, number=500)) / 500
-        print(f"{name} again: {seconds * 1e6:.1f} us")
+    }
+    rounds = [  # in turn, since the host's speed drifts
+        [timeit.timeit(call, torch.cuda.synchronize, number=400) / 400 for call in calls.values()]
+        for _ in range(25)
+    ]
+    for name, times in zip(calls, zip(*rounds, strict=True), strict=True):
+        print(f"{name} again: {statistics.median(times) * 1e6:.1f} us")
 
 
 def warming():

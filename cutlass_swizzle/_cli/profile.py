@@ -39,6 +39,7 @@ _KERNEL = ("kernel", "tile", "cluster", "split_k", "pingpong", "persistent")
 _DETAILS = ("decomposition", "stages", "warps", "swap_ab", "two_sm", "extended_mma")
 _TIMING = ("burst", "sustained", "seconds", "no_dram", "output")
 _BUILDING = ("cache", "build_only", "arch", "sweep")
+_NOT_MATMUL = ("among", "configs", *_KERNEL, *_DETAILS, "build_only", "arch", "sweep", "read")
 
 
 def add_commands(commands: Any) -> None:
@@ -51,6 +52,9 @@ def add_commands(commands: Any) -> None:
         type=names,
         metavar="A,B,...",
         help="functors, and cuBLAS if wanted (default: all functors that fit)",
+    )
+    what.add_argument(
+        "--matmul", **FLAG, help="cs.matmul's kernels beside PyTorch (the default for a model)"
     )
     what.add_argument("--configs", type=Path, metavar="FILE", help="whole kernels, as JSON")
     what.add_argument("--sweep", **FLAG, help="the built-in shapes and kernels, for calibrate")
@@ -86,6 +90,9 @@ def add_commands(commands: Any) -> None:
         help=f"append to this file, and resume from it (default: {_RESULTS})",
     )
     results.add_argument("--csv", type=Path, metavar="FILE", help="also write the table as CSV")
+    results.add_argument(
+        "--picture", type=Path, metavar="FILE", help=f"of --matmul (default: {_RESULTS}.png)"
+    )
     results.add_argument("--read", type=Path, metavar="FILE", help="only report an earlier run")
 
     parser = command(commands, "calibrate", _calibrate, "fit the model to what profile measured")
@@ -110,6 +117,12 @@ def add_commands(commands: Any) -> None:
 
 
 def _profile(args: Args) -> int:
+    if args.matmul or _is_bare_model(args):
+        from .profile_layers import profile_layers
+
+        refuse_unused(args, *_NOT_MATMUL, because="with --matmul")
+        return profile_layers(args, args.output or _RESULTS)
+    refuse_unused(args, "picture", because="without --matmul")
     is_building = args.build_only and not args.read
     results = None if args.read or args.build_only else args.output or _RESULTS
     table_file = None if is_building else args.csv
@@ -131,6 +144,12 @@ def _profile(args: Args) -> int:
     else:
         say(f"{args.read} holds no timing.")
     return int(any(row["failure"] for row in rows))
+
+
+def _is_bare_model(args: Args) -> bool:
+    from .._workloads.shape_file import holds_model
+
+    return bool(args.shapes) and not given(args, *_NOT_MATMUL) and holds_model(args.shapes)
 
 
 def _read(args: Args) -> list[Record]:

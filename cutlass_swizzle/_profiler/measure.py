@@ -95,7 +95,7 @@ def _checked_launcher(operands: Operands, built: BuiltCandidate) -> Launcher:
         operands.check(launch)
     except InputError as error:
         raise LaunchError(str(error)) from None
-    except RuntimeError as error:  # PyTorch's and Triton's
+    except (RuntimeError, ValueError) as error:  # PyTorch's and Triton's
         if "illegal" in str(error) or "launch failure" in str(error) or "misaligned" in str(error):
             raise GpuLostError(built, operands.problem, error) from None
         raise LaunchError(str(error).splitlines()[0]) from None

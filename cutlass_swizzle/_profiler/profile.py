@@ -23,7 +23,7 @@ from .candidates import BASELINE, Candidate, ProfileCase, candidate
 from .records import Record, SharedKernel
 from .runner import Runner, check, only_build
 from .sweep import sweep_cases
-from .timer import Method, TimingMode
+from .timer import Method, mode_of
 
 _SECONDS = 0.2
 _USUAL_FAMILY = next(iter(families()))
@@ -79,9 +79,7 @@ def profile(
     progress               show progress bars
     sweep                  measure the built-in problems and kernels that `calibrate` needs
     """
-    if burst and sustained:
-        raise InputError("burst and sustained are two ways to time. Give one of them, or neither.")
-    mode: TimingMode = "burst" if burst else "sustained" if sustained else "graph"
+    mode = mode_of(burst, sustained)
     method = Method(mode=mode, seconds=seconds)
     options = {
         "kernel": kernel,

@@ -26,6 +26,12 @@ _SUSTAINED_ROUNDS = 4
 _WARM_UP_SECONDS = 0.15
 
 
+def mode_of(burst: bool, sustained: bool) -> TimingMode:
+    if burst and sustained:
+        raise InputError("burst and sustained are two ways to time. Give one of them, or neither.")
+    return "burst" if burst else "sustained" if sustained else "graph"
+
+
 class Method(Validated):
     mode: TimingMode = "graph"
     seconds: Annotated[float, Field(gt=0, le=3600)] | None = None  # a kernel's; None: a few rounds

@@ -39,6 +39,14 @@ class Layer(NamedTuple):
     batch_invariant: bool
     sm_count: int | None
 
+    @staticmethod
+    def of(problem: Matmul, gpu: int, batch_invariant: bool, sm_count: int | None) -> Layer:
+        signature, (_, n, k) = problem._signature, problem.gemm_size
+        if signature.scaling == "tensor":  # which runs as rows with one scale for all
+            signature = signature._replace(scaling="row")
+        batch = 1 if signature.grouped else problem._groups
+        return Layer(signature, n, k, batch, gpu, batch_invariant, sm_count)
+
     def problem(self, m: int) -> Matmul:
         """Groups' rows are known only on the GPU, so they are taken to fall off exponentially."""
         if not (groups := self.signature.groups):
@@ -110,6 +118,12 @@ def configs_for(layer: Layer, ms: Iterable[int]) -> list[Config]:
         for m, picks in zip(missing, chooser.picks_for(map(layer.problem, missing)), strict=True):
             _choices[layer, m] = picks[0].config
     return [_choices[layer, m] for m in buckets]
+
+
+def config_for(problem: Matmul) -> Config:
+    """What a plain call runs on the current GPU."""
+    layer = Layer.of(problem, torch.cuda.current_device(), False, None)
+    return configs_for(layer, [sum(size[0] for size in problem._gemms)])[0]
 
 
 def compiled_for(

@@ -25,7 +25,7 @@ def warm(
         raise MissingToolError("PyTorch sees no GPU, and warm_up compiles for the current one.")
     gpu = torch.cuda.current_device()
     layers = {
-        _layer(problem, gpu, bool(batch_invariant), sm_count): name for name, problem in problems
+        Layer.of(problem, gpu, bool(batch_invariant), sm_count): name for name, problem in problems
     }
     kernels = in_parallel(lambda job: compiled_for(*job, None, functor), _jobs(layers), progress)
     for kernel in kernels:
@@ -51,14 +51,6 @@ def _jobs(layers: dict[Layer, str]) -> Iterator[tuple[Layer, int]]:
                 firsts.add(key)
                 yield layer, m
     yield from repeats.values()
-
-
-def _layer(problem: Matmul, gpu: int, batch_invariant: bool, sm_count: int | None) -> Layer:
-    signature, (_, n, k) = problem._signature, problem.gemm_size
-    if signature.scaling == "tensor":  # which runs as rows with one scale for all
-        signature = signature._replace(scaling="row")
-    batch = 1 if signature.grouped else problem._groups
-    return Layer(signature, n, k, batch, gpu, batch_invariant, sm_count)
 
 
 def _problems(shapes: Any) -> Iterator[tuple[str, Matmul]]:

@@ -95,7 +95,7 @@ def _suffix(path: Destination) -> str:
 
 def check_destination(path: Destination, takes_page: bool = True) -> None:
     if _suffix(path) == ".html" and not takes_page:
-        raise InputError("A memory layout has no page to explore. Save it as .png or .svg.")
+        raise InputError("This picture has no page to explore. Save it as .png or .svg.")
     if isinstance(path, str | os.PathLike):
         if _suffix(path) not in (".png", ".svg", ".html"):
             endings = ".png or .svg, or in .html for a page" if takes_page else ".png or .svg"

@@ -67,6 +67,15 @@ def workload_files(path: Path) -> list[Path]:
     return [path, *filter(Path.is_file, [path.parent / QUANTISATION_FILE])]
 
 
+def holds_model(path: Path) -> bool:
+    """False too for a file that cannot be read, of which `read_workload` says why."""
+    try:
+        text = decoded(read_bytes(workload_files(path)[0], MAX_BYTES))
+        return records.is_json(text) and is_model(records.json_value(text))
+    except (InputError, LimitError):
+        return False
+
+
 def read_workload(path: Path, defaults: Mapping[str, Any], **serving: Any) -> list[Shape]:
     """Every shape in the file, or an error. `defaults` are the fields that a shape leaves out."""
     path, *beside = workload_files(path)

@@ -39,7 +39,7 @@ def test_a_sample_of_the_space_does_too(first, tmp_path):
 @pytest.mark.parametrize("groups", [{}, {"m": [1] * 32}], ids=["dense", "grouped"])
 @pytest.mark.parametrize(
     ("tile", "swap_ab"),
-    [((128, 192), False), ((128, 256), False), ((256, 128), False), ((256, 128), True)],
+    [((128, 192), False), ((128, 256), False), ((256, 128), False), ((256, 120), True)],
 )
 def test_the_largest_block_scaled_tiles_do_not_spill(tile, swap_ab, groups, tmp_path):
     problem = dict(m=4096, n=4096, k=4096, dtype="e4m3", scaling="block") | groups

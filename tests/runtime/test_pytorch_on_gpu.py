@@ -1,6 +1,7 @@
 """`matmul` as a citizen of PyTorch."""
 
 import copy
+import json
 import re
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from manual.pages import blocks, example
+from manual.pages import blocks, example, write_readers_files
 from runtime.exact import assert_close, exact, normal
 from support import ROOT, unshortened
 
@@ -196,3 +197,16 @@ for found in (y, {}):
     for script in (readme + checks.format("skewed_y"), running + checks.format("scaled")):
         (tmp_path / "example.py").write_text(script)
         subprocess.run([sys.executable, tmp_path / "example.py"], check=True)
+
+
+def test_the_serving_guide(tmp_path, monkeypatch, cli):
+    pytest.importorskip("transformers")
+    monkeypatch.chdir(tmp_path)
+    write_readers_files(tmp_path)
+    command = example("docs/how-to/serving.md", "cutlass-swizzle profile").split()[1:]
+    code, printed, _ = cli(*command, "--json")
+    assert code == 0
+    for row in json.loads(printed):
+        assert row["limit_seconds"] < min(row["seconds"], row["pytorch_seconds"])
+    exec(example("docs/how-to/serving.md", "cs.patch_linear("), names := {})
+    assert names["logits"].isfinite().all() and names["logits"].shape == (1, 3, 32000)

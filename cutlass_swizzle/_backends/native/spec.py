@@ -145,7 +145,7 @@ class Spec:
         if operation.scaling != "block" or self.pingpong or operation.gated or operation.residual:
             return self.needed_registers
         scales = self.wgmma_n // 4 * self.swap_ab
-        return self._sums + self.wgmma_n // 2 + max(scales, 32) + 8
+        return self._sums + self.wgmma_n // 2 + max(scales + 12, 40)
 
     @cached_property
     def blocks_per_sm(self) -> int:
