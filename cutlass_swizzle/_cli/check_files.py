@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ast
+import gc
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +18,7 @@ from .._lint.findings import Result
 from .._lint.linter import WRITES, examined
 from .._lint.reading.modules import (
     imported_kernels,
+    is_of_other_compiler,
     launched_kernels,
     names_in,
     triton_functions,
@@ -29,6 +32,7 @@ from .check_orders import OrderChecker
 from .functor_files import Reference, is_to_be_run, run_for_functor
 
 _SECONDS = 60
+_OBJECTS_A_COLLECTION = 200_000
 _QUICK_LIMIT = 8  # tiles on a side, where an order is only searched for a fault
 
 
@@ -43,7 +47,8 @@ class FileCheck:
         def is_off(finding: Any) -> bool:
             return finding.kind not in self.settings.kinds
 
-        found = (without_silenced(each, has_noqa, "a comment") for each in self._results())
+        with _collecting_rarely():
+            found = [without_silenced(each, has_noqa, "a comment") for each in self._results()]
         return [without_silenced(each, is_off, "the settings") for each in found]
 
     def _results(self) -> Iterator[Result]:
@@ -79,7 +84,9 @@ class FileCheck:
             yield Result(str(reference), "skipped", text)
         else:
             launched = [] if reference.function else launched_kernels(source)
-            kernels = sorted({*kernels_in(source, reference.function), *launched}, key=_line)
+            found = kernels_in(source, reference.function)
+            own = (x for x in found if reference.function or not is_of_other_compiler(source, x))
+            kernels = sorted({*own, *launched}, key=_line)
             for kernel in kernels:
                 yield from self._of_kernel(source, kernel, orders)
             for other, kernel in () if reference.function else imported_kernels(source):
@@ -122,6 +129,17 @@ class FileCheck:
         except Exception as error:  # a bug of ours on one kernel must not end a repository's run
             return Result(name, "unread", f"check itself failed on it, with {error!r:.200}.")
         return verdict.result(name)
+
+
+@contextmanager
+def _collecting_rarely() -> Iterator[None]:
+    """At Python's own rate, going through the syntax trees and terms takes a fifth of the time."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def without_repeats(results: list[Result]) -> list[Result]:

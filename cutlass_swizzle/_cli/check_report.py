@@ -66,7 +66,8 @@ def _witness(witness: dict[str, Any]) -> str:
     values = witness["arguments"] | witness.get("config", {})
     numbers = (f"{name}={value}" for name, value in values.items() if "stride" not in name)
     strides = (f"{name} at strides {x}" for name, x in witness.get("strides", {}).items())
-    parts = *map(", ".join, (shapes, strides, numbers)), f"grid {tuple(witness['grid'])}"
+    tables = (f"{name} starts {x}" for name, x in witness.get("contents", {}).items())
+    parts = *map(", ".join, (shapes, strides, tables, numbers)), f"grid {tuple(witness['grid'])}"
     return "; ".join(filter(None, parts))
 
 

@@ -31,6 +31,7 @@ OF_RARE_INPUTS = {
     "grid-limit": "the grid is within CUDA's limits",
     "overflow": "no integer overflows",
 }
+Key = tuple[str, str, int]  # a finding's kind, file and line
 Status = Literal["proved", "refuted", "partial", "unknown", "unread", "skipped"]
 
 

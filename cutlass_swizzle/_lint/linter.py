@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from .._base.errors import counted, listed
 from .._check.proving.deadline import OutOfTime
 from .._read.source import Source
-from .findings import CODES, OF_RARE_INPUTS, Finding, Result, Status
+from .findings import CODES, OF_RARE_INPUTS, Finding, Key, Result, Status
 from .host.inputs import Bounds, Inputs, MayBeLess, OtherRank, Paths
 from .host.launch import Launch
 from .host.objects import SAMPLE_LENGTH
@@ -22,12 +23,14 @@ from .rules.case import Case
 from .rules.contract import settled
 from .rules.limits import check_divisions, check_grid, check_overflows
 from .rules.operands import check_operands
+from .rules.tables import with_sample_tables
 from .rules.writes import check_writes
 from .settings import kinds_named
 from .symbolic.budget import Budget, OutOfBudget
 from .symbolic.terms import forget_terms
 
 _UNITS = 10_000_000
+_UNITS_FOR_TABLES = 600_000
 _MOST_PATHS = 400
 _FIRST_PATHS = 60  # that may be read for each launch that is found
 WRITES = "each output element is written once"
@@ -49,7 +52,7 @@ class Verdict:
     loads: set[Place] = field(default_factory=set)
     stores: set[Place] = field(default_factory=set)
     proved: list[str] = field(default_factory=list)
-    findings: dict[tuple[str, str, int], Finding] = field(default_factory=dict)
+    findings: dict[Key, Finding] = field(default_factory=dict)
     gaps: dict[str, None] = field(default_factory=dict)
     assumed: dict[str, None] = field(default_factory=dict)
     is_out_of_time: bool = False
@@ -76,9 +79,28 @@ class Verdict:
                 self.assumed |= dict.fromkeys(case.assumed)
                 for gap in case.gaps[gaps:]:
                     self.leave_open(gap, claim)
-                for found in case.findings[findings:]:
-                    self.findings.setdefault((found.kind, found.file, found.line), found)
-                    self.proved = [each for each in self.proved if each != claim]
+                self._add(case.findings[findings:], claim)
+
+    def examine_tables(self, case: Case, budget: Budget) -> None:
+        """For faults alone: what holds of sample contents proves nothing."""
+        sampled = with_sample_tables(case.launch, case.trace) if budget.is_left else None
+        with contextlib.suppress(OutOfBudget):
+            if not (sampled and (both := settled(sampled.launch, budget))):
+                return
+            sample = Case(*both, self.kinds, budget, self.findings)
+            for claim, (rule, code) in _RULES.items():
+                if code == "SWZ402" or (code == "SWZ3" and sampled.gathers):
+                    continue
+                try:
+                    rule(sample)
+                finally:
+                    self._add(sample.findings, claim)
+                    sample.findings.clear()
+
+    def _add(self, findings: list[Finding], claim: str) -> None:
+        for found in findings:
+            self.findings.setdefault((found.kind, found.file, found.line), found)
+            self.proved = [each for each in self.proved if each != claim]
 
     def result(self, name: str) -> Result:
         off = [kind for kind in CODES if kind not in self.kinds]
@@ -112,6 +134,8 @@ def examined(
     """`source` launches the kernel, and `kinds` are those of the findings that are looked for."""
     forget_terms()
     verdict, budget = Verdict(kinds), Budget(_UNITS, seconds)
+    for_tables = Budget(_UNITS_FOR_TABLES, seconds)
+    for_tables.give_up_proof()
     whole = Place(source, kernel if kernel in source.parents else source.launches[kernel.name][0])
     try:
         for launch in _launches(source, kernel, bounds, constants, budget, verdict):
@@ -119,7 +143,9 @@ def examined(
                 continue
             if verdict.gaps or both[1].gaps:
                 budget.give_up_proof()
-            verdict.examine(Case(*both, kinds, budget))
+            case = Case(*both, kinds, budget, verdict.findings)
+            verdict.examine_tables(case, for_tables)
+            verdict.examine(case)
     except OutOfBudget:
         verdict.leave_open(Gap(whole, "the rest of it was not examined"))
     except OutOfTime:

@@ -37,7 +37,7 @@ class Classes(Globals):
                 found = self._member(fields[_CLASS], name, owner)
             case Opaque(owner=Class() as own):
                 if (found := self._member(own, name, owner)) is NotImplemented:
-                    self._initialise(owner, own)
+                    self._initialise(owner, own, name)
         return super().attribute(owner, name) if found is NotImplemented else found
 
     def _member(self, owner: Class, name: str, instance: Value) -> Value:
@@ -59,10 +59,13 @@ class Classes(Globals):
             self.run(x for x in owner.node.body if isinstance(x, ast.Assign | ast.AnnAssign))
             return self.scope.get(name, NotImplemented)
 
-    def _initialise(self, instance: Opaque, owner: Class) -> None:
+    def _initialise(self, instance: Opaque, owner: Class, wanted: str) -> None:
         """Keeps the attributes that `__init__` alone assigns, and that it sets on every path."""
         method = next((x for x in owner.node.body if getattr(x, "name", "") == "__init__"), None)
+        storers = Module.of(owner.source).stored_attributes
         if self._is_initialised or not isinstance(method, ast.FunctionDef):
+            return
+        if storers.get(wanted) != {method}:
             return
         self._is_initialised, earlier = True, dict(self.attributes)
         first, *others = parameters(method) or ["self"]
@@ -72,7 +75,6 @@ class Classes(Globals):
         with self.at_top_of(owner.source), contextlib.suppress(Rejected):
             self.entered(Function(owner.source, method), given | rest | {first: instance})
         self.inputs.may_fork = may_fork
-        storers = Module.of(owner.source).stored_attributes
         self.attributes = {
             key: value
             for key, value in self.attributes.items()

@@ -3,13 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from ..._read.source import Source
 from ..reading.values import DType, Function, Place, Record, Value
 from ..symbolic.arithmetic import Substitution
-from ..symbolic.terms import Atom, Cond, Term, all_of
+from ..symbolic.terms import Atom, Cond, Term, all_of, atom
 from .tensors import Tensor
+
+
+def table_entry() -> Atom:
+    """The offset into a table, in the term that gives its contents."""
+    return atom("element", name="entry", low=0)
+
+
+class Misaddressed(NamedTuple):
+    """An axis of `base` is addressed rightly only if `owner` has no gaps along it."""
+
+    base: Atom
+    owner: Atom
+    axis: int
 
 
 @dataclass(frozen=True)
@@ -33,7 +47,9 @@ class Launch:
     most_elements: int
     assumed: tuple[str, ...] = ()
     unchecked: tuple[Atom, ...] = ()  # tensors that are taken to be contiguous
+    misaddressed: tuple[Misaddressed, ...] = ()
     inferred: frozenset[Atom] = frozenset()  # tensors whose shapes come from the kernel's addresses
+    tables: dict[Atom, Term] = field(default_factory=dict)  # contents, for a witness
 
     @property
     def key(self) -> object:
@@ -65,6 +81,7 @@ class Launch:
             tensors={base: each.substituted(put) for base, each in self.tensors.items()},
             undecided={x: base for x, base in self.undecided.items() if x not in values},
             is_none={put(x.term).atom or x: put(test) for x, test in self.is_none.items()},
+            tables={base: put(each) for base, each in self.tables.items()},
             facts=put(self.facts),
             limits=put(self.limits),
         )

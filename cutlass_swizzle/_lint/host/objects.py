@@ -31,7 +31,7 @@ from ..symbolic.terms import FALSE, TRUE, Cond, Term
 from .contents import listed, table
 from .inputs import SMS, Inputs
 from .tensors import Rest, Sizes, Tensor, Tensors
-from .torch_calls import TENSOR_ATTRIBUTES, sliced, tensor_attribute
+from .torch_calls import OF_THE_DEVICE, TENSOR_ATTRIBUTES, sliced, tensor_attribute
 
 SM_COUNT = re.compile(
     r"(?i)multi_?processor_count|num_sms?$|sm_count$|num_compute_units$|core_count$"
@@ -106,6 +106,8 @@ class Objects(Expressions):
                 return owner
             case Opaque() if (owner, name) in self.attributes:
                 return self.attributes[owner, name]
+            case Opaque() if name in OF_THE_DEVICE:  # which says nothing of its sizes
+                return _part(replace(owner, sources=frozenset()), f".{name}")
             case Opaque() if not (name in TENSOR_ATTRIBUTES or self.is_tensor(owner)):
                 return _part(owner, f".{name}")
             case Opaque() | Tensor():

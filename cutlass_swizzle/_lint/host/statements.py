@@ -68,7 +68,7 @@ class Statements(Calls):
         except Unreadable as error:
             if self.leads_on(node):
                 self.unread.append(error)
-            if any(isinstance(each, ast.Assert | ast.Raise) for each in ast.walk(node)):
+            if any(isinstance(each, ast.Assert | ast.Raise) for each in _nodes_in(node)):
                 self.inputs.doubts |= self.sources_of(given)
             self.target = outer[-1]
             return self.not_followed(None, [*given.values()])
@@ -93,7 +93,7 @@ class Statements(Calls):
                 self._pass_over(statement)
 
     def _pass_over(self, statement: ast.stmt) -> None:
-        nodes = [*ast.walk(statement)]
+        nodes = _nodes_in(statement)
         names = dict.fromkeys(each.id for each in nodes if isinstance(each, ast.Name))
         used = [*map(self.scope.get, names)]
         if any(isinstance(each, ast.Assert | ast.Raise) for each in nodes):
@@ -290,12 +290,18 @@ class Statements(Calls):
         self._pass_over(node)
 
 
+@functools.lru_cache(maxsize=4096)
 def _only_tunes(statement: ast.If) -> bool:
     """Whether it sets nothing but the options of a launch, which no kernel's code sees."""
     inner = [each for each in ast.walk(statement) if isinstance(each, ast.stmt)]
     is_plain = all(isinstance(each, ast.If | ast.Assign) for each in inner)
     targets = (x for each in inner if isinstance(each, ast.Assign) for x in each.targets)
     return is_plain and all(_OPTION.fullmatch(ast.unparse(each)) for each in targets)
+
+
+@functools.lru_cache(maxsize=1024)
+def _nodes_in(node: ast.AST) -> list[ast.AST]:
+    return [*ast.walk(node)]
 
 
 def _is_import(statement: ast.stmt) -> bool:

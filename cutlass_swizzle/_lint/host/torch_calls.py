@@ -29,8 +29,8 @@ _INT64 = DType(Term.of(DTYPES.index("int64")))
 _FOLDS = {"sum": Term.__add__, "max": sym.maximum}
 _CASTS = {"float", "half", "bfloat16", "double", "long", "int", "bool"}
 _ELEMENTWISE = {"clone", "abs", "exp", "log", "neg", "sqrt", "rsqrt", "sigmoid", "clamp", "cumsum"}
-_OF_THE_DEVICE = {"device", "is_cuda", "is_xpu", "is_cpu", "requires_grad", "layout", "data_ptr"}
-_OF_THE_DEVICE |= {"get_device", "is_floating_point", "is_complex", "storage_offset"}
+OF_THE_DEVICE = {"device", "is_cuda", "is_xpu", "is_cpu", "requires_grad", "layout", "data_ptr"}
+OF_THE_DEVICE |= {"get_device", "is_floating_point", "is_complex", "storage_offset"}
 TENSOR_ATTRIBUTES = {
     *("shape", "size", "stride", "numel", "nelement", "ndim", "dim", "contiguous", "is_contiguous"),
     *("view", "reshape", "flatten", "unsqueeze", "squeeze", "transpose", "permute", "t", "T", "mT"),
@@ -64,7 +64,7 @@ def tensor_attribute(host: Host, tensor: Tensor, name: str) -> Value:
             return tensor_method(host, tensor, "t" if name == "T" else "transpose", [-2, -1], {})
         case "data":
             return tensor
-    if name in _OF_THE_DEVICE:
+    if name in OF_THE_DEVICE:
         return Opaque(f"{tensor.storage.name}.{name}")
     return Method(tensor, name)
 

@@ -14,6 +14,7 @@ from . import padding
 from .padding import Region
 
 Shape = tuple[Term, ...]
+UINT32 = 33  # as a width, since Triton promotes int32 to it
 
 
 class Overflow(NamedTuple):
@@ -96,6 +97,17 @@ class Block:
             leaks=frozenset(x._replace(when=put(x.when)) for x in self.leaks),
         )
 
+    def at_iteration(self, counter: Atom, turn: Term) -> Block:
+        """With the loads of that iteration alone, among those that are summed."""
+        is_then = sym.equal(counter.term, turn)
+        reads = (
+            x._replace(guard=x.guard & is_then)
+            if x.is_summed and counter in x.offset.variables
+            else x
+            for x in self.reads
+        )
+        return replace(self, reads=frozenset(reads))
+
     def moved(self, place_of: Callable[[Atom, int], Term], shape: Shape | None) -> Block:
         """`place_of` is given each lane with its axis, counted from the last."""
         nodes = [self.value, *(x for each in self.overflows for x in (each.value, each.when))]
@@ -149,6 +161,8 @@ class Lost:
 
 
 def fits(value: Term, bits: int) -> Cond:
+    if bits == UINT32:
+        return sym.within(value, 2**32)
     return sym.within(value + 2 ** (bits - 1), 2**bits)
 
 

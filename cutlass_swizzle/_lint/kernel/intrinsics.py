@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from dataclasses import replace
 
 from ..._read.source import quoted
@@ -25,7 +26,7 @@ from .blocks import Block, Window, as_block, lane, unfollowed, with_padding
 from .memory import Memory
 
 _PARAMETERS = {
-    "load": ("pointer", "mask", "other", "boundary_check"),
+    "load": ("pointer", "mask", "other", "boundary_check", "padding_option"),
     "store": ("pointer", "value", "mask", "boundary_check"),
     "atomic": ("pointer", "val", "mask"),
     "atomic_cas": ("pointer", "cmp", "val"),
@@ -34,6 +35,7 @@ _PARAMETERS = {
     "advance": ("base", "offsets"),
     "reduction": ("input", "axis"),
     "dot": ("input", "other", "acc"),
+    "dot_scaled": ("lhs", "lhs_scale", "lhs_format", "rhs", "rhs_scale", "rhs_format", "acc"),
     "where": ("condition", "x", "y"),
     "full": ("shape", "value", "dtype"),
     "zeros": ("shape", "dtype"),
@@ -48,7 +50,7 @@ _HINTS = {"multiple_of", "max_contiguous", "max_constancy", "constexpr"}
 _NO_EFFECT = {"debug_barrier", "static_print", "device_print", "print", "device_assert"}
 _NO_EFFECT |= {"gdc_wait", "gdc_launch_dependents"}
 _SAME_SHAPE = {"cumsum", "cumprod", "associative_scan", "sort", "flip", "softmax"}
-_OTHER_SHAPE = {"join", "cat", "interleave", "gather", "histogram", "topk", "dot_scaled"}
+_OTHER_SHAPE = {"join", "cat", "interleave", "gather", "histogram", "topk"}
 _SEVERAL = {"split": 2, "randint4x": 4, "rand4x": 4, "randn4x": 4, "philox": 4}
 _INT32, _INT64 = DType.named("int32"), DType.named("int64")
 
@@ -113,7 +115,7 @@ class Intrinsics(Memory):
             raise Unreadable(f"a descriptor's {name} is not followed")
         window = replace(descriptor, offsets=tuple(map(as_block, offsets)))
         kind = "load" if name == "load" else "store" if name == "store" else "atomic"
-        return self.access(kind, *self.pointers(window, True), value)  # type: ignore[arg-type]
+        return self.access(kind, *self.pointers(window, True), value, name == "atomic_add")  # type: ignore[arg-type]
 
     def intrinsic(self, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
         name = {"to": "cast"}.get(name, name.removeprefix("_experimental_"))
@@ -134,10 +136,6 @@ class Intrinsics(Memory):
             result = with_padding(name, result, *blocks)
         if name in _SAME_SHAPE:
             result = replace(result, reads=frozenset())
-        if name == "split" and result.shape:
-            return tuple(
-                shapes.reduced(replace(result, reads=frozenset()), -1, False, "") for _ in "ab"
-            )
         if name in _OTHER_SHAPE:
             return shapes.shapeless(*blocks)
         types = keywords.get("dtype") if name == "inline_asm_elementwise" else None
@@ -146,18 +144,21 @@ class Intrinsics(Memory):
 
     def _of_memory(self, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
         match name, *args:
-            case "load", Window() as window, _, _, checked:
-                return self.access("load", *self.pointers(window, checked))
+            case "load", Window() as window, _, _, checked, padding:
+                fill = math.nan if padding == "nan" else None
+                return self.access("load", *self.pointers(window, checked), fill)
             case "store", Window() as window, value, _, checked:
                 return self.access("store", *self.pointers(window, checked), value)
-            case "load", pointer, mask, other, _:
+            case "load", pointer, mask, other, _, _:
                 return self.access("load", pointer, mask, other)
             case "store", pointer, value, mask, _:
                 return self.access("store", pointer, mask, value)
             case "atomic_cas", pointer, _, value:
                 return self.access("atomic", pointer, None, value)
+            case "atomic_xchg", pointer, Block(reads=reads) as value, mask if reads:  # not a lock
+                return self.access("store", pointer, mask, value)
             case _, pointer, value, mask if name.startswith("atomic_"):
-                return self.access("atomic", pointer, mask, value)
+                return self.access("atomic", pointer, mask, value, name == "atomic_add")
             case "make_block_ptr", base, shape, strides, offsets, block_shape:
                 return self.window(base, shape, strides, block_shape, offsets)
             case "make_tensor_descriptor", base, shape, strides, block_shape:
@@ -246,6 +247,13 @@ class Intrinsics(Memory):
                 axes: list[int | None] = [*range(len(shape or ()))]
                 axes.insert(axis % (len(axes) + 1), None)
                 return shapes.permuted(block, axes)
+            case "split", Block(shape=(_, *_)) as block:
+                return shapes.halves(block)
+            case "dot_scaled", Block() as a, a_scale, _, Block() as b, b_scale, _, start:
+                result = shapes.multiplied(a, b, self.unique("k"), self.place)
+                scales = (each.leaves for each in (a_scale, b_scale) if isinstance(each, Block))
+                result = replace(result, sources=result.sources.union(*scales))
+                return result if start is None else self.on_blocks("+", result, as_block(start))
             case "dot", Block() as a, Block() as b, start:
                 result = shapes.multiplied(a, b, self.unique("k"), self.place)
                 return result if start is None else self.on_blocks("+", result, as_block(start))

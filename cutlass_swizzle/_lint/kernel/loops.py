@@ -154,6 +154,8 @@ class Loops(Intrinsics):
             if isinstance(old.value, Term) and not new.reads:
                 inexact.append(old)
             changed = self._changing(old, new, marks)
+            if turns.atom and turns.atom.op == "counter":
+                changed = replace(changed, sources=changed.sources | {_carried_mark(turns.atom)})
             own = {each for each in old.sources & marks if each.name.startswith("sum")}
             if own & new.sources and turns.atom and turns.atom.op == "counter":
                 earlier = _from_first_iteration(new, marks, sym.at_most(1, turns), node)
@@ -202,7 +204,8 @@ class Loops(Intrinsics):
         self.guard, self.variables, known = outer
         is_entered = self.prover.proves(sym.at_most(0, count), self.guard, effort=0)
         for name, value in carried(count if is_entered else sym.maximum(count, 0)).items():
-            self.scope[name] = zipped(functools.partial(_after_loop, node), value, self.scope[name])
+            left = _kept(counter, self.scope[name])
+            self.scope[name] = zipped(functools.partial(_after_loop, node), value, left)
         for name in {*self.scope} - known:
             self.scope[name] = Lost(f"{name} is set only inside a loop")
 
@@ -217,6 +220,22 @@ def _from_first_iteration(total: Block, marks: set[Atom], when: Cond, loop: ast.
         for each in total.reads
         if each.is_multiplied
     }
+
+
+def _carried_mark(counter: Atom) -> Atom:
+    """Among the sources of whatever an earlier iteration goes into."""
+    return atom("earlier", name=counter.name)
+
+
+def _kept(counter: Atom, left: Value) -> Value:
+    """`acc = tl.dot(a, b)`, for `+=`, keeps only the last iteration."""
+    if (
+        not isinstance(left, Block)
+        or left.value is not None
+        or _carried_mark(counter) in left.sources
+    ):
+        return left
+    return left.at_iteration(counter, (counter.extent or ONE) - 1)
 
 
 def _after_loop(loop: ast.AST, carried: Value, left: Value) -> Block:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Literal
 
 from ..._read.source import quoted
+from ..host.launch import table_entry
 from ..reading.values import DType, Value
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, TRUE, Atom, Cond, Term, atom
@@ -56,6 +57,7 @@ class Memory(Operators):
         pointer: Value,
         mask: Value = None,
         value: Value = None,
+        adds: bool = False,
     ) -> Block:
         """`value` is what is written, or what a load gives where its mask is false."""
         is_computed = isinstance(mask, Block)
@@ -74,22 +76,29 @@ class Memory(Operators):
             lanes = sorted(each for each in (offset.variables | own.variables) if each.op == "lane")
             variables, written = (*self.variables, *lanes), None if kind == "load" else given
             self.trace.accesses.append(
-                Access(kind, base, offset, own, variables, self.place, written)
+                Access(kind, base, offset, own, variables, self.place, written, adds)
             )
             reads |= {Read(base, offset, own, self.place)}
         if kind == "atomic":
             return Block(shape, sources=frozenset({atom("load", name=self.unique("atomic"))}))
         offsets = [each.offset for each in sorted(reads, key=lambda each: each.base)] or [address]
         loaded = atom("load", *offsets, name=self.unique("load"), low=-(2**63), high=2**63).term
-        if len(reads) == 1 and (known := self._contents(*reads)):
-            loaded, reads = known, frozenset()
+        is_narrow = FALSE
+        if len(reads) == 1:
+            (read,) = reads
+            self.trace.loaded[loaded.args[0].name] = read.base
+            is_narrow = self.launch.tensors[read.base].dtype.is_narrow
+            if known := self._contents(read):
+                loaded, reads = known, frozenset()
         if given and isinstance(given.value, Term) and not given.value.has("load"):
             loaded = sym.where(enabled, loaded, given.value)
         fill = given.parts(shape)[-1].fill if given else 0
         regions = tidied([Region(~enabled, fill, True)] if has_lanes(enabled) else ())
-        return Block(shape, loaded, is_narrow=FALSE, reads=reads, regions=regions)
+        return Block(shape, loaded, is_narrow=is_narrow, reads=reads, regions=regions)
 
     def _contents(self, read: Read) -> Term | None:
+        if sample := self.launch.tables.get(read.base):
+            return sym.Substitution({table_entry(): read.offset})(sample)
         tensor = self.launch.tensors[read.base]
         if not tensor.contents or {*tensor.storage.users} != {self.launch.place}:
             return None

@@ -16,6 +16,7 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.prover import Prover
 from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, all_of, atom
 from .blocks import (
+    UINT32,
     Block,
     Lost,
     Overflow,
@@ -269,7 +270,9 @@ class Operators(Expressions):
             and not term.has("load")
             and not (term.low >= 0 and dtype.bits == 64)
         ):
-            return replace(block, value=sym.wrapped(term, 0, 2**dtype.bits - 1), is_narrow=FALSE)
+            value = sym.wrapped(term, 0, 2**dtype.bits - 1)
+            bits, is_narrow = (UINT32, TRUE) if dtype.bits == 32 else (32, FALSE)
+            return replace(block, value=value, bits=bits, is_narrow=is_narrow, place=None)
         overflows = block.needed_exactly() if dtype.bits > block.bits else block.overflows
         is_narrow = TRUE if dtype.bits < 64 else FALSE
         place = self.place if fits(term, dtype.bits) is not TRUE and dtype.bits < 64 else None

@@ -44,6 +44,16 @@ def reshaped(block: Block, shape: Shape) -> Block:
     return block.moved(place_of, shape)
 
 
+def halves(block: Block) -> tuple[Block, ...]:
+    """Along its last axis, which has two lanes."""
+
+    def half(at: Term) -> Block:
+        shape = block.shape and block.shape[:-1]
+        return block.moved(lambda x, axis: lane(axis - 1, x.extent or ONE) if axis else at, shape)
+
+    return half(ZERO), half(ONE)
+
+
 def reduced(
     block: Block, axis: int | None, keeps_axes: bool, name: str, summed_at: Place | None = None
 ) -> Block:
@@ -69,14 +79,15 @@ def multiplied(a: Block, b: Block, name: str, place: Place) -> Block:
         return shapeless(a, b)
     shape, depth = (*a.shape[:-1], b.shape[-1]), atom("lane", name=name, extent=a.shape[-1])
     left = _as_float(a).moved(lambda each, axis: (depth if axis == 0 else each).term, shape)
-    right = _as_float(b).moved(lambda each, axis: (depth if axis == 1 else each).term, shape)
+    packed = atom("lane", name=name, extent=b.shape[-2])  # the same, unless one side has 4 bits
+    right = _as_float(b).moved(lambda each, axis: (packed if axis == 1 else each).term, shape)
     # What was summed before, such as a row's norm, is no operand of this product.
     reads = (
         each._replace(is_summed=True, is_multiplied=each.is_multiplied or not each.is_summed)
         for each in left.reads | right.reads
     )
     products = replace(unfollowed(left, right), reads=frozenset(reads))
-    return _without_lanes(with_padding("*", products, left, right), [depth], place)
+    return _without_lanes(with_padding("*", products, left, right), [depth, packed], place)
 
 
 def _as_float(block: Block) -> Block:

@@ -28,6 +28,7 @@ class Access:
     variables: tuple[Atom, ...]
     place: Place
     written: Block | None = None
+    adds: bool = False  # of an atomic
 
     @property
     def element_variables(self) -> frozenset[Atom]:
@@ -50,6 +51,7 @@ class Trace:
     overflows: dict[Overflow, None] = field(default_factory=dict)
     divisions: dict[Division, None] = field(default_factory=dict)
     facts: list[Cond] = field(default_factory=list)  # without which it does not compile
+    loaded: dict[str, Atom] = field(default_factory=dict)  # each load's tensor, by its atom's name
     gaps: list[Gap] = field(default_factory=list)
     # What the kernel shows its arguments to be. The launch is then corrected, and read again.
     pointers: set[Atom] = field(default_factory=set)

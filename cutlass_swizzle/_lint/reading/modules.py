@@ -26,7 +26,7 @@ class Module:
         self.setters: dict[str, list[ast.stmt]] = {}  # the statements that set or change a global
         for statement in source.tree.body:
             if not _is_script(statement):
-                for name in {*bound_names(statement), *_changed(statement)}:
+                for name in {*_bound_names(statement), *_changed(statement)}:
                     self.setters.setdefault(name, []).append(statement)
         self.neighbours: dict[str, Source | None] = {}
         self.is_volatile = functools.cache(self._is_volatile)
@@ -93,7 +93,12 @@ def _outside_functions(node: ast.AST) -> Iterator[ast.AST]:
             yield from _outside_functions(child)
 
 
-def bound_names(statement: ast.AST) -> Iterator[str]:
+@functools.lru_cache(maxsize=4096)
+def bound_names(statement: ast.AST) -> tuple[str, ...]:
+    return tuple(_bound_names(statement))
+
+
+def _bound_names(statement: ast.AST) -> Iterator[str]:
     for node in _outside_functions(statement):
         match node:
             case ast.Name(ctx=ast.Store()):
@@ -150,6 +155,11 @@ def triton_functions(source: Source) -> list[ast.FunctionDef]:
         return name == "jit" and _OTHER_COMPILERS.isdisjoint(modules)
 
     return [each for each in source.definitions if any(map(is_own, each.decorator_list))]
+
+
+def is_of_other_compiler(source: Source, function: ast.FunctionDef) -> bool:
+    names = (source.full_name(getattr(each, "func", each)) for each in function.decorator_list)
+    return any(not _OTHER_COMPILERS.isdisjoint(name.split(".")[:-1]) for name in names)
 
 
 def launched_kernels(source: Source) -> list[ast.FunctionDef]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..._read.source import Source
+from ..symbolic.arithmetic import at_most
 from ..symbolic.terms import Cond, Term
 
 Value = Any
@@ -135,6 +136,11 @@ class DType:
     @property
     def name(self) -> str | None:
         return None if self.code.constant is None else DTYPES[self.code.constant]
+
+    @property
+    def is_narrow(self) -> Cond:
+        """Whether it is a signed integer of at most 32 bits."""
+        return at_most(self.code, DTYPES.index("int32"))
 
     @property
     def bits(self) -> int | None:

@@ -16,6 +16,7 @@ from .contract import by_tensor
 from .layout import Axis, Index, indices, is_data, natural_size, span, strides_in, without_data
 
 _DENSE = "Call .contiguous() on it, assert that it is contiguous, or pass its strides."
+_OWN_STRIDES = "Address each tensor by its own strides, or assert that they are the same."
 _MAY_COPY = re.compile("contiguous|guard")  # a decorator that makes the arguments contiguous
 _FIX = "Mask each index by its own dimension, or launch no more programs than there are tiles."
 
@@ -69,8 +70,32 @@ def check_bounds(case: Case) -> None:
         kind = "load-out-of-bounds" if access.kind == "load" else "store-out-of-bounds"
         if kind in case.kinds:
             _check(case, access, kind)
-    if "not-contiguous" in case.kinds and case.is_whole:
+    if "not-contiguous" in case.kinds and case.is_whole and not _may_copy(case):
         _check_contiguity(case)
+        _check_strides(case)
+
+
+def _may_copy(case: Case) -> bool:
+    decorators = (x for each in case.launch.place.source.definitions for x in each.decorator_list)
+    return any(_MAY_COPY.search(last_name(getattr(each, "func", each))) for each in decorators)
+
+
+def _check_strides(case: Case) -> None:
+    accesses = by_tensor(case.trace.accesses)
+    for base, owner, axis in case.launch.misaddressed:
+        if owner not in accesses or base in case.launch.unchecked:
+            continue
+        access, strides = accesses[base][0], case.launch.tensors[base].strides
+        index = indices(access.offset, strides)
+        if index and (found := case.refutation(access.guard & sym.at_most(1, index[axis]))):
+            samples, (sizes, evaluate) = found
+            wider = enumerate(case.launch.tensors[owner].strides)
+            message = f"This does not use the stride of {base} along axis {axis}, "
+            message += f"so it goes wrong if {owner} is a slice of a wider tensor."
+            case.report("not-contiguous", access.place, message, samples, sizes, _OWN_STRIDES)
+            case.findings[-1].witness["strides"] = {
+                owner.name: [evaluate(x) * (2 if at <= axis else 1) for at, x in wider]
+            }
 
 
 def _check_contiguity(case: Case) -> None:
@@ -82,9 +107,6 @@ def _check_contiguity(case: Case) -> None:
         if not any(y.startswith(f"{x} ") for y in launch.assumed)
     )
     if not any(each.storage.origin == "given" and each.shape[1:] for each in others):
-        return
-    decorators = (x for each in launch.place.source.definitions for x in each.decorator_list)
-    if any(_MAY_COPY.search(last_name(getattr(each, "func", each))) for each in decorators):
         return
     for base in launch.unchecked:
         access, shape = accesses[base][0], launch.tensors[base].shape

@@ -6,7 +6,7 @@ import functools
 from collections.abc import Collection
 from typing import Any
 
-from ..findings import OF_RARE_INPUTS, Finding, finding_at
+from ..findings import OF_RARE_INPUTS, Finding, Key, finding_at
 from ..host.launch import Launch
 from ..kernel.trace import Access, Gap, Trace
 from ..reading.values import Place
@@ -24,9 +24,15 @@ _UNITS_A_SEARCH = 10_000  # of the budget
 
 class Case:
     def __init__(
-        self, launch: Launch, trace: Trace, kinds: Collection[str], budget: Budget
+        self,
+        launch: Launch,
+        trace: Trace,
+        kinds: Collection[str],
+        budget: Budget,
+        known: Collection[Key] = (),
     ) -> None:
         self.launch, self.trace, self.kinds = launch, trace, kinds
+        self._known = known  # the findings of earlier launches
         self.prover = prover_for(launch, budget)
         self.is_whole = not trace.gaps  # so every access is in the trace
         self._samples_in = functools.cache(functools.partial(Samples, launch, trace))
@@ -113,6 +119,10 @@ class Case:
             self.prover.budget.shorten()
         else:
             self.prover.budget.give_up_proof()
+
+    def is_reported(self, kind: str, place: Place) -> bool:
+        """Under an earlier config or path, so that a second witness would add nothing."""
+        return (kind, str(place.source.path), place.line) in self._known
 
     def has_fault_at(self, place: Place) -> bool:
         """Or a gap."""

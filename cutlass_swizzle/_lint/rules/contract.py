@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..host.launch import Launch
+from ..host.launch import Launch, Misaddressed
 from ..host.tensors import Tensor, row_major
 from ..kernel.interpreter import traced
 from ..kernel.trace import Access, Gap, Trace
@@ -72,7 +72,7 @@ def by_tensor(accesses: Sequence[Access]) -> dict[Atom, list[Access]]:
 
 def _with_strides(launch: Launch, trace: Trace) -> Launch | None:
     values: dict[Atom, Term] = {}
-    sentences, unchecked = [], [*launch.unchecked]
+    sentences, unchecked, misaddressed = [], [*launch.unchecked], [*launch.misaddressed]
     for base, accesses in by_tensor(trace.accesses).items():
         if base in launch.inferred:
             continue
@@ -93,9 +93,33 @@ def _with_strides(launch: Launch, trace: Trace) -> Launch | None:
             sentences.append(f"{base} {'is contiguous' if is_dense else strides}")
             is_all_open = all(each.atom in both for each in tensor.strides)
             unchecked += [base] * (is_all_open and _is_given_matrix(tensor, launch))
+            misaddressed += _misaddressed(base, shared | own, used, launch)
     if values:
-        return replace(launch.substituted(values), unchecked=(*unchecked,)).assuming(*sentences)
+        changed = launch.substituted(values).assuming(*sentences)
+        return replace(changed, unchecked=(*unchecked,), misaddressed=(*misaddressed,))
     return None
+
+
+def _misaddressed(
+    base: Atom, assumed: dict[Atom, Term], used: frozenset[Atom], launch: Launch
+) -> Iterator[Misaddressed]:
+    """Where the kernel is given a caller's stride, and uses it for the wrong tensor or for none."""
+    tensor = launch.tensors[base]
+    passed = {each.atom for each in launch.arguments.values() if isinstance(each, Term)}
+    for owner, other in launch.tensors.items():
+        if other.shape != tensor.shape or not _is_given_matrix(other, launch):
+            continue
+        for axis, (own, theirs) in enumerate(zip(tensor.strides, other.strides, strict=True)):
+            free = theirs.atom
+            is_free = free and free.name.startswith(f"{other.storage.name}.stride(")
+            if not is_free or free in launch.facts.inputs:
+                break
+            is_ignored = owner is base and free in assumed
+            is_lent = (
+                tensor.storage.is_new and free in used and not {free, own.atom}.isdisjoint(assumed)
+            )
+            if free in passed and (is_ignored or is_lent):
+                yield Misaddressed(base, owner, axis)
 
 
 def _in_offsets(accesses: list[Access]) -> frozenset[Atom]:
@@ -105,7 +129,8 @@ def _in_offsets(accesses: list[Access]) -> frozenset[Atom]:
 def _is_given_matrix(tensor: Tensor, launch: Launch) -> bool:
     """Straight from the caller, with nothing that was not read to vouch for its strides."""
     is_own = tensor.storage.origin == "given" and tensor.storage.name not in launch.doubts
-    is_known = tensor.rank is not None and tensor.rank.is_known and len(tensor.shape) > 1
+    ranks = [tensor.rank, *tensor.rank.same] if tensor.rank else []
+    is_known = any(each.is_known for each in ranks) and len(tensor.shape) > 1
     return is_own and is_known and tensor.storage.name.isidentifier()
 
 

@@ -36,6 +36,16 @@ def is_data(node: Node) -> bool:
     return node.has("load")
 
 
+def is_from_data(size: Term) -> bool:
+    """Whether it stands for the size of an axis along which loaded indices go."""
+    return bool(size.atom and size.atom.op == "opaque" and ".shape[" in size.atom.name)
+
+
+def is_switch(test: Cond) -> bool:
+    """Whether it compares loaded values with constants, and so bounds no index."""
+    return all(x.op == "load" for each in test.tests for x in each.args[0].args)
+
+
 def without_data(index: Term) -> Term:
     return index.only(lambda part: not any(map(is_data, part)))
 

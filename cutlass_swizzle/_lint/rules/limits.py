@@ -4,22 +4,25 @@ from __future__ import annotations
 
 import math
 
-from ..kernel.blocks import fits
+from ..kernel.blocks import UINT32, fits
+from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import Atom
+from ..symbolic.terms import ZERO, Atom, Cond, Term, all_of
 from .case import Case
-from .layout import is_data
+from .layout import indices, is_data, is_switch, span, without_data
 from .samples import Samples, Sizes
+from .witnesses import Point
 
 _GRID_LIMITS = (2**31 - 1, 65_535, 65_535)
 _USUAL_BITS = 16
+_INT32 = 2**31
 _CAST = "Cast an operand of this operation with .to(tl.int64). A cast of its result is too late."
 
 
 def check_grid(case: Case) -> None:
     place = case.launch.place
     for axis, (side, limit) in enumerate(zip(case.launch.grid, _GRID_LIMITS, strict=True)):
-        if "grid-limit" not in case.kinds:
+        if "grid-limit" not in case.kinds or case.is_reported("grid-limit", place):
             return
         if (
             side.high > limit
@@ -47,7 +50,7 @@ def check_divisions(case: Case) -> None:
     for divisor, result, guard, place in case.trace.divisions:
         own = result.operands - divisor.operands - result.leaves
         if (own and used.isdisjoint(own)) or case.prover.proves(
-            sym.at_most(1, divisor), guard, effort=2
+            sym.at_most(1, divisor), guard & case.has_programs, effort=2
         ):
             continue
         is_zero = guard & sym.equal(divisor, 0)
@@ -63,21 +66,50 @@ def check_divisions(case: Case) -> None:
 def check_overflows(case: Case) -> None:
     reported = set()
     for value, bits, when, place in case.trace.overflows if "overflow" in case.kinds else ():
-        if place in reported:
+        if place in reported or case.is_reported("overflow", place):
             continue
-        if is_data(value) or (is_data(when) and not case.prover.proves(fits(value, bits), when, 0)):
-            case.assume("offsets that depend on loaded values do not overflow")
-            continue
-        outcome = case.decide(fits(value, bits), when)
+        name = "uint32" if bits == UINT32 else f"int{bits}"
+        when = all_of(each for each in when.conjuncts if not is_switch(each))
+        if is_data(value) or is_data(when):
+            outcome: bool | tuple[Samples, Point] = _fits_with_data(case, value, bits, when)
+        else:
+            outcome = case.decide(fits(value, bits), when)
         if isinstance(outcome, tuple):
             samples, (sizes, evaluate) = outcome
-            message = f"Arithmetic from here reaches {evaluate(value):,}, which overflows int{bits}"
+            message = f"Arithmetic from here reaches {evaluate(value):,}, which overflows {name}"
             message += f", {_largest(samples, sizes)}."
             case.report("overflow", place, message, samples, sizes, _CAST)
         elif not outcome:
-            case.leave_open(place, f"it is not proved that this fits in int{bits}")
+            case.leave_open(place, f"it is not proved that this fits in {name}")
         if outcome is not True:
             reported.add(place)
+
+
+def _fits_with_data(case: Case, value: Term, bits: int, when: Cond) -> bool:
+    """A loaded index is taken to be in range. That bounds it, but not its product with a stride."""
+    if case.prover.proves(fits(value, bits), when, effort=0):
+        return True
+    if case.launch.most_elements > _INT32:
+        for access in case.trace.accesses:
+            if _is_scaled_in(case, value, access):
+                return False
+    case.assume("the indices and lengths that are loaded do not overflow")
+    return True
+
+
+def _is_scaled_in(case: Case, value: Term, access: Access) -> bool:
+    """Whether it is a part of this offset that may be as large as the tensor."""
+    axes, offset, loaded = case.axes(access.base), access.offset, value - without_data(value)
+    if loaded == ZERO:
+        is_scaled = value.variables <= offset.variables
+    else:
+        places = zip(indices(offset, [each.stride for each in axes]) or (), axes, strict=False)
+        is_index = all(len(part) == 1 and abs(c) == 1 for part, c in loaded.parts.items()) or any(
+            index - without_data(index) == loaded and axis.size.high <= _INT32
+            for index, axis in places
+        )
+        is_scaled = not is_index and any(map(is_data, value.operands & offset.operands))
+    return is_scaled and not case.prover.proves(sym.at_most(span(axes), _INT32), effort=0)
 
 
 def _largest(samples: Samples, sizes: Sizes) -> str:

@@ -8,7 +8,7 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Atom, Cond, Node, Term, all_of, any_of
 from .bounds import Placed, placed
 from .case import Case
-from .layout import is_data
+from .layout import Axis, is_data, is_switch
 from .sums import Pass, Sum, pass_of
 
 _OWN_INDEX = "Load with the indices that the store uses."
@@ -96,6 +96,11 @@ def _check_moves(
     where = operands[read]
     others = [out, *(each for other, each in operands.items() if other.base is not read.base)]
     uses = [pair for each in others for pair in zip(each.axes, each.places[0], strict=True)]
+    uses += [
+        (Axis(x.extent, ONE), x.term)
+        for x in store.variables
+        if x.op == "pid" and x.extent and x in store.offset.variables and is_data(store.offset)
+    ]
     has_siblings = sum(each.base is read.base for each in operands) > 1
     for (size, _), index in zip(where.axes, where.places[0], strict=True):
         moving = [x for axis, x in uses if axis.size == size and x.variables and not is_data(x)]
@@ -103,7 +108,8 @@ def _check_moves(
             continue
         is_stuck = index == ZERO and not case.prover.proves(sym.at_most(size, 1), effort=0)
         lacks_lanes = index.variables and not _lanes(index) and all(map(_lanes, moving))
-        fault = store.guard & read.guard & sym.at_most(2, size)
+        tests = (x for x in (store.guard & read.guard).conjuncts if not is_switch(x))
+        fault = all_of(tests) & sym.at_most(2, size)
         if is_stuck and not has_siblings and (found := case.refutation(fault, at_any_size=False)):
             samples, (sizes, evaluate) = found
             message = (

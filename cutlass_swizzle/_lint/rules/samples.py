@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ..host.inputs import SMS, root_of
-from ..host.launch import Launch
+from ..host.launch import Launch, table_entry
 from ..host.wrapper import ANY_ARGUMENT
 from ..kernel.trace import Trace
 from ..symbolic.arithmetic import at_most
@@ -21,6 +21,7 @@ from .layout import is_stride
 _REPAIRS = 24
 _GROWTH = (256,) * 8 + (16,) * 8 + (2,) * 8
 _USUAL_SMS = 132
+_ENTRIES_SHOWN = 4
 LAYOUTS = ("row-major", "column-major", "slices of wider tensors")
 Sizes = dict[Atom, Any]  # a number for each input, or an array of them
 
@@ -33,7 +34,7 @@ class Samples:
         self.drawn = functools.cache(self._drawn)
         self.tensors = {each.base: launch.tensors[each.base] for each in trace.accesses}
         shapes = [size for each in self.tensors.values() for size in each.shape]
-        nodes: list[Node] = [*launch.grid, *shapes]
+        nodes: list[Node] = [*launch.grid, *shapes, *launch.tables.values()]
         nodes += [x for each in trace.accesses for x in (each.offset, each.guard, *each.variables)]
         nodes += [x for each in trace.overflows for x in (each.value, each.when)]
         nodes += [stride for each in self.tensors.values() for stride in each.strides]
@@ -201,7 +202,15 @@ class Samples:
         if self._layout != LAYOUTS[0]:
             strides = {x.name: [*map(evaluate, y.strides)] for x, y in self.tensors.items()}
             witness["strides"] = strides
+        if tables := launch.tables.items():
+            witness["contents"] = {
+                x.name: self._entries(sizes, x, y) for x, y in tables if x in self.tensors
+            }
         return witness
+
+    def _entries(self, sizes: Sizes, base: Atom, contents: Term) -> list[int]:
+        count = min(self.at(sizes)(self.tensors[base].numel), _ENTRIES_SHOWN)
+        return [self.at(sizes | {table_entry(): at})(contents) for at in range(count)]
 
 
 def _units_in(nodes: Iterable[Node]) -> set[int]:

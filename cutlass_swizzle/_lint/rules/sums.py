@@ -76,6 +76,8 @@ class Sum:
             return
         if any(is_data(getattr(each, "extent", each) or ONE) for each in self.nodes):
             return case.assume(f"the data say which parts of {base} are summed")
+        if self.store.kind == "atomic" and not self.store.adds and self._is_split():
+            return case.leave_open(self.store.place, "the parts of this product are not added")
         if self._is_whole(effort=0):
             return
         with contextlib.suppress(NoValue):
@@ -84,6 +86,12 @@ class Sum:
         if not self._is_whole(effort=2):
             text = f"it is not proved that the sum takes each element of {base} once"
             case.leave_open(self.read.place, text)
+
+    def _is_split(self) -> bool:
+        """Whether the programs that write one element take different parts of a product."""
+        others = {*self.store.variables} - self.store.element_variables
+        indices = (each.index for each in self.passes if each.read.is_multiplied)
+        return any(x.op == "pid" for each in indices for x in others & each.variables)
 
     def _is_whole(self, effort: int) -> bool:
         """Each load is a whole pass by itself, or one of several that make a pass together."""
@@ -140,9 +148,8 @@ class Sum:
         is_guess = self.read.base in case.launch.inferred and not self.read.is_multiplied
         if is_guess or not (case.is_whole and samples.may_choose(*nodes)):
             return False
-        if not self.size.inputs <= inputs_of(
-            self.nodes
-        ):  # then nothing says that it is to be whole
+        told = [*self.nodes, *(each.read.guard for each in self.passes if each.read.is_multiplied)]
+        if not self.size.inputs <= inputs_of(told):  # then nothing says that it is to be whole
             return False
         # Other loads may take an element again on purpose, and a mask on a wrapped index is lost.
         is_plain = len(self.passes) == 1 and first.index.atoms >= {*first.variables}
@@ -164,7 +171,10 @@ class Sum:
                     fault = fault or ("incomplete-reduction", instance, totals.min(0).argmin())
                 elif not is_right and (self.result is not None or totals.min() == 1):
                     fault = fault or ("repeated-reduction", instance, totals.max(0).argmax())
-            if fault and is_ever_right and fault[0] in case.kinds:
+            # The parts of a product are never meant to overlap.
+            is_split = self.result is not None and self.read.is_multiplied and self.store.adds
+            is_sure = is_ever_right or (is_split and fault and fault[0] == "repeated-reduction")
+            if fault and is_sure and fault[0] in case.kinds:
                 self._report(*fault)
                 return True
         return False

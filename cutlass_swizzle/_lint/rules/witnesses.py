@@ -38,7 +38,9 @@ def failing_point(samples: Samples, fault: Cond, is_large: bool) -> Point | None
 
     def holds(sizes: Sizes, places: dict[Atom, Any]) -> tuple[Any, Evaluation]:
         def value(each: Atom, evaluate: Evaluation) -> Any:
-            return (evaluate(each.extent) - 1) * places[each] // _WHOLE if each in places else None
+            if each in places:
+                return (evaluate(each.extent) - 1) * places[each] // _WHOLE
+            return 0 if each.extent else None  # it cancels in the fault, but a message may show it
 
         evaluate = samples.at(sizes, value)
         found = evaluate(fault)
@@ -136,7 +138,7 @@ def small_instances(
     ]
     marks = [*extents, *map(evaluate, sorted(counts))]
     marks += [
-        np.sign(evaluate(each) % unit) + 2 * (evaluate(each) > 1)
+        np.sign(evaluate(each) % unit) + 2 * (evaluate(each) > 1) + 4 * (evaluate(each) > unit)
         for each in watched
         for unit in {*units}
     ]

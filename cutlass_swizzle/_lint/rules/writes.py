@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import itertools
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
@@ -28,7 +29,16 @@ from .bounds import Placed, placed
 from .case import Case
 from .contract import by_tensor
 from .coverage import any_index, covers, is_once
-from .layout import Axis, Index, is_data, is_setting, natural_size, without_data
+from .layout import (
+    Axis,
+    Index,
+    is_data,
+    is_from_data,
+    is_setting,
+    is_switch,
+    natural_size,
+    without_data,
+)
 from .write_counts import WriteCounts
 
 
@@ -36,7 +46,29 @@ def check_writes(case: Case) -> None:
     for base, accesses in by_tensor(case.trace.accesses).items():
         if writes := [each for each in accesses if each.kind != "load"]:
             _check_initialised(case, base, writes)
-            _Output(case, base, writes).check()
+            _Output(case, base, _joined(writes)).check()
+
+
+def _joined(writes: list[Access]) -> list[Access]:
+    """Stores of a tile's parts, side by side, as one store of the tile."""
+    first = writes[0]
+    if not writes[1:] or any(
+        (x.kind, x.variables) != (first.kind, first.variables) for x in writes
+    ):
+        return writes
+
+    def moved(lane: Atom, place: Term) -> tuple[Term, Cond]:
+        put = sym.Substitution({lane: place})
+        return put(first.offset), put(first.guard)
+
+    for lane, width in ((x, x.extent) for x in first.variables if x.op == "lane" and x.extent):
+        parts = enumerate(writes)
+        if all(moved(lane, lane.term + width * at) == (x.offset, x.guard) for at, x in parts):
+            wide = atom("lane", name="joined", extent=width * len(writes))
+            offset, guard = moved(lane, wide.term)
+            variables = tuple(wide if each is lane else each for each in first.variables)
+            return [replace(first, offset=offset, guard=guard, variables=variables)]
+    return writes
 
 
 def _check_initialised(case: Case, base: Atom, writes: list[Access]) -> None:
@@ -123,7 +155,7 @@ class _Output:
             )
             for pair in itertools.combinations(computed, 2)
             if not any(
-                _is_from_data(x.size) and x.stride.high <= y.stride.high
+                is_from_data(x.size) and x.stride.high <= y.stride.high
                 for x, y in (pair, pair[::-1])
             )
         )
@@ -140,6 +172,8 @@ class _Output:
                 return
             first = sym.Substitution({x.args[0]: ZERO for x in element if x.args})
             is_begun = any_of(first(reached(piece)) for piece, _ in pieces)
+            if self._is_owed(group):
+                is_begun = given
             is_whole = is_whole and covers(
                 [piece for piece, _ in pieces], self.prover, given & is_begun, effort
             )
@@ -151,6 +185,14 @@ class _Output:
         )
         self.open -= {"never-written"} if is_whole else set()
         self.open -= {"written-twice"} if is_single else set()
+
+    def _is_owed(self, group: list[tuple[Access, Index]]) -> bool:
+        """Data only switch the stores off, and what they leave out is never initialised."""
+        tests = (x for each, _ in group for x in each.guard.conjuncts if is_data(x))
+        has_no_data = not any(is_data(each.offset) for each in self.writes)
+        return (
+            has_no_data and all(map(is_switch, tests)) and self.case.is_fresh(self.base, ever=True)
+        )
 
     def _pieces_with_data(
         self, axes: list[Axis], starts: Index, group: list[tuple[Access, Index]]
@@ -195,10 +237,6 @@ class _Output:
                 return None, [], TRUE
             pieces += [(piece, access) for piece in own_pieces]
         return pieces, [*element.values()], all_of(given)
-
-
-def _is_from_data(size: Term) -> bool:
-    return bool(size.atom and size.atom.op == "opaque" and ".shape[" in size.atom.name)
 
 
 def _addressed_by(node: Node) -> Iterator[Atom]:

@@ -157,7 +157,9 @@ def recombined(total: Term) -> Term:
             zero = div(a, b) * b + mod(a, b) - a
             times, rest = total.only(lambda x: each in x).divided(zero.only(lambda x: each in x))  # noqa: B023
             shorter = total - zero * times
-            if rest == ZERO and len(shorter.parts) < len(total.parts):
+            both = {*div(a, b).args, *mod(a, b).args} - {*a.operands, *b.operands}
+            is_joined = len(both) == 2 and both <= {*total.args} and both.isdisjoint(shorter.args)
+            if rest == ZERO and (is_joined or len(shorter.parts) < len(total.parts)):
                 return recombined(shorter)
     return total
 

@@ -19,6 +19,10 @@ class Budget(Deadline):
         self._left, self.seeks_proof = units, True
         self._paid: set[object] = set()
 
+    @property
+    def is_left(self) -> bool:
+        return self._left > 0
+
     def spend(self, units: int) -> None:
         self.check()
         self._left -= units

@@ -237,6 +237,9 @@ class Encoder:
             *others, last = monomial
             factors = self._monomial(tuple(others)), self._atom(last)
             self._monomials[monomial] = self.facts.product(*factors)
+            if len(monomial) == 2 and all(x.op == "size" and x.low >= 1 for x in monomial):
+                a, b = (each.term for each in monomial)
+                self.facts.assume(self._sign((a - 1) * (b - 1)))  # so a product is the largest
         return self._monomials[monomial]
 
     def _atom(self, each: Atom) -> Polynomial:

@@ -1,0 +1,143 @@
+"""Sample contents for the tables that a kernel loads its indices from.
+
+A proof only assumes that such indices are in range. To find a fault that involves them, the
+launch is examined again with the plainest contents that meet the assumption:
+
+    x[ids[i], :]                            ids = [n - 1, n - 2, ..., 0]
+    x[cu[i] + t], t < cu[i + 1] - cu[i]     cu = [0, L, 2L, ...]
+"""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..host.launch import Launch, table_entry
+from ..kernel.trace import Access, Trace
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import ONE, ZERO, Atom, Cond, Node, Term, atom, inputs_of
+from .layout import indices, is_data, is_from_data, masked_ranges, natural_size, without_data
+
+
+class _Use(NamedTuple):
+    """An index along an axis of this size, which is `load` and a rest."""
+
+    load: Atom
+    rest: Term
+    size: Term
+    access: Access
+
+
+class Sampled(NamedTuple):
+    launch: Launch
+    gathers: bool  # so an operand is not meant to have the output's index
+
+
+def with_sample_tables(launch: Launch, trace: Trace) -> Sampled | None:
+    """None if no table is understood."""
+    tables = _Tables(launch, trace)
+    for uses in tables.uses().values():
+        if any(each.rest != ZERO for each in uses):
+            tables.add_starts(uses)
+        else:
+            tables.add_rows(uses)
+    if not tables.contents:
+        return None
+    # The sizes that only the data stood for are now the witness's to choose.
+    sizes = (x for each in launch.tensors.values() for x in each.shape if is_from_data(x))
+    chosen = {x.args[0]: atom("size", name=x.args[0].name, low=1, high=x.high).term for x in sizes}
+    sampled = replace(launch, tables=tables.contents).given(*tables.facts)
+    return Sampled(sampled.substituted(chosen | tables.renamed), tables.gathers)
+
+
+class _Tables:
+    def __init__(self, launch: Launch, trace: Trace) -> None:
+        self.launch, self.trace, self.gathers = launch, trace, False
+        self.contents: dict[Atom, Term] = {}
+        self.renamed: dict[Atom, Term] = {}
+        self.facts: list[Cond] = []
+        self._written = {each.base for each in trace.accesses if each.kind != "load"}
+
+    def _table_of(self, load: Atom) -> Atom | None:
+        """If the caller fills it, and no other data say which entry is loaded."""
+        base = self.trace.loaded.get(load.name)
+        if not base or base in self._written or load.args[0].has("load", "unknown"):
+            return None
+        storage = self.launch.tensors[base].storage
+        return (
+            base if storage.origin == "given" and storage.name not in self.launch.doubts else None
+        )
+
+    def uses(self) -> dict[Atom, list[_Use]]:
+        found: dict[Atom, list[_Use]] = {}
+        for access in (each for each in self.trace.accesses if is_data(each.offset)):
+            tensor = self.launch.tensors[access.base]
+            places = indices(access.offset, tensor.strides) or ()
+            for index, size in zip(places, tensor.shape, strict=False):
+                load = _load_in(index - (rest := without_data(index)))
+                if load and (base := self._table_of(load)):
+                    found.setdefault(base, []).append(_Use(load, rest, size, access))
+        return found
+
+    def add_rows(self, uses: list[_Use]) -> None:
+        size = functools.reduce(sym.minimum, (each.size for each in uses))
+        for each in (x for x in uses if x.access.kind != "load"):  # each row is named once
+            if (count := self._count(each.load.args[0], each.access)) is None:
+                return
+            self.facts += sym.equal(each.size, count), sym.equal(size, count)
+        base, self.gathers = self.trace.loaded[uses[0].load.name], True
+        self.contents[base] = size - 1 - sym.mod(table_entry().term, size)
+
+    def add_starts(self, uses: list[_Use]) -> None:
+        """Sequences of one length that fill the axis. Only a mask says that any length will do."""
+        base, entry = self.trace.loaded[uses[0].load.name], table_entry().term
+        bounds = (
+            (each, bound - without_data(bound))
+            for each in uses
+            for index, bound in masked_ranges(each.access.guard)
+            if index == each.rest and is_data(bound)
+        )
+        if not (found := next(bounds, None)):
+            return
+        use, bound = found
+        at, is_length = use.load.args[0], use.load not in bound.operands
+        start = bound.only(lambda part: any(use.load in each.operands for each in part))
+        other, count = _load_in(bound - start), self._count(at - at.offset, use.access)
+        if not (other and count and (ends := self._table_of(other))) or at.offset not in (0, -1):
+            return
+        if other.args[0] - at != (ONE if ends is base else ZERO) or (ends is base and is_length):
+            return
+        length = atom("size", name=f"{base}.length", low=1, high=2**30).term
+        self.contents[ends] = length if is_length else (entry + 1) * length
+        self.contents[base] = (entry - at.offset) * length
+        # With a name of its own, `len(cu) - 1` is seen to be positive in a product.
+        if count.offset < 0 and (own := (count - count.offset).atom) and own.op == "size":
+            named = atom("size", name=f"{base}.count", low=1, high=own.high + count.offset)
+            self.renamed[own] = named.term - count.offset
+        for each in uses:
+            self.facts += sym.equal(each.size, count * length), *self._reaching(each, length)
+
+    def _count(self, at: Term, access: Access) -> Term | None:
+        """How many entries are loaded, if they are the first so many."""
+        count = natural_size(at, access.guard)
+        return count if count and count.is_uniform and at.offset == 0 and at.variables else None
+
+    def _reaching(self, use: _Use, length: Term) -> list[Cond]:
+        """A number such as `max_len` is the length. Any other limit of the launch allows it."""
+        extents = {each: each.extent or ONE for each in use.rest.variables}
+        if not all(each.is_uniform for each in extents.values()):
+            return []
+        inputs = sorted(inputs_of(extents.values()))
+        if numbers := [each for each in inputs if each.name in self.launch.numbers]:
+            return [sym.equal(each.term, length) for each in numbers]
+        last = sym.Substitution({each: extent - 1 for each, extent in extents.items()})(use.rest)
+        return [sym.at_most(length, last + 1)]
+
+
+def _load_in(data: Term) -> Atom | None:
+    """The load that it is, where a mask or a test may put 0 in its place."""
+    own: Node | None = data.atom
+    if isinstance(own, Atom) and own.op == "where" and ZERO in own.args[1:]:
+        own = (own.args[1] + own.args[2]).atom
+    return own if isinstance(own, Atom) and own.op == "load" else None
