@@ -88,13 +88,13 @@ class Verdict:
             if not (sampled and (both := settled(sampled.launch, budget))):
                 return
             sample = Case(*both, self.kinds, budget, self.findings)
-            for claim, (rule, code) in _RULES.items():
-                if code == "SWZ402" or (code == "SWZ3" and sampled.gathers):
-                    continue
+            claims = {rule: claim for claim, (rule, _) in _RULES.items()}
+            rules = [check_overflows, check_bounds, check_writes]
+            for rule in rules if sampled.gathers else [*rules, check_operands]:
                 try:
                     rule(sample)
                 finally:
-                    self._add(sample.findings, claim)
+                    self._add(sample.findings, claims[rule])
                     sample.findings.clear()
 
     def _add(self, findings: list[Finding], claim: str) -> None:

@@ -152,3 +152,10 @@ def test_a_kernel_that_another_file_launches(cli):
 def test_the_manuals_settings(check):
     write({"k.py": OVERFLOWING, "pyproject.toml": example("docs/checking.md", "max-elements")})
     assert check("k.py", "--write-baseline") == (0, ["proved"])
+
+
+def test_a_helper_of_the_cute_dsl_is_no_triton_kernel(cli):
+    helper = "@cute.jit\ndef tile(i, rows, cols):\n    return i // cols, i % cols\n"
+    write({"src/order.py": f"import cutlass.cute as cute\n\n{helper}", "src/k.py": sound("gram")})
+    results = json.loads(cli("check", "src", "--json")[1])["results"]
+    assert [each["status"] for each in results if "order.py:" in each["kernel"]] == []

@@ -16,6 +16,8 @@ from cutlass_swizzle._read.source import Source
 
 FOLDER = TESTS / "data/kernels"
 FAULTS = json.loads((FOLDER / "faults.json").read_text())
+# A model wrote these to probe the linter, with several faults to a kernel.
+MORE_FAULTS = json.loads((FOLDER / "more_faults.json").read_text())
 
 
 def sound(name):

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from lint.sound_kernels import FAULTS, changed, faulty, sound, verdict
+from lint.sound_kernels import FAULTS, MORE_FAULTS, changed, faulty, sound, verdict
 
 # Sound kernels that are not proved, and faulty ones that are not refuted.
 UNPROVED = {"moe_up", "ragged_plan", "stream_gemm", "worker_gemm"}
@@ -20,6 +20,7 @@ QUICK = {
     "two_pass_gemm": "SWZ303",
     "window_attention": "SWZ402",
 }
+QUICK_MORE = {"bias_into_out", "cache_write", "cross_entropy", "paged_scores", "varlen_scale"}
 NAMES = [x if x in QUICK else pytest.param(x, marks=pytest.mark.slow) for x in FAULTS]
 
 
@@ -85,3 +86,43 @@ def two_ways(a, b, total):
     return total + tl.where(is_even, tl.dot(a, b), -tl.dot(a, b))
 """
     assert verdict(text).status == "proved"
+
+
+def _quick_if(name, *values):
+    return pytest.param(*values, id=name, marks=() if name in QUICK_MORE else pytest.mark.slow)
+
+
+@pytest.mark.parametrize("name", [_quick_if(x, x) for x in MORE_FAULTS])
+def test_a_sound_kernel_with_several_twins(name):
+    result = verdict(sound(name))
+    assert result.status == ("partial" if name == "clamped_gemm" else "proved"), result
+
+
+@pytest.mark.parametrize(
+    ("name", "fault"), [_quick_if(x, x, y) for x, faults in MORE_FAULTS.items() for y in faults]
+)
+def test_one_of_several_faults(name, fault):
+    """One with no code has no witness that the wrapper's code vouches for."""
+    result = verdict(changed(sound(name), fault["sound"], fault["faulty"]))
+    assert result.status == ("refuted" if fault["code"] else "partial"), result
+    assert fault["code"] in ([each.code for each in result.findings] or [None])
+
+
+def test_a_witness_gives_the_contents_of_a_table():
+    text = changed(sound("varlen_scale"), "triton.cdiv(max_len, 16)", "max_len // 16")
+    (finding,) = verdict(text).findings
+    assert finding.witness["contents"] == {"cu": [0, finding.witness["shapes"]["x"][0]]}
+
+
+def test_a_loaded_index_overflows_only_if_it_has_32_bits():
+    text = changed(
+        sound("gather_rows"), "tl.load(ids + token).to(tl.int64)", "tl.load(ids + token)"
+    )
+    assert verdict(changed(text, "torch.int32", "torch.int64")).status == "proved"
+    assert verdict(changed(text, " and ids.dtype == torch.int32", "")).status == "partial"
+
+
+def test_a_borrowed_strides_witness_is_a_slice():
+    text = changed(sound("bias_into_out"), "r[:, None] * so", "r[:, None] * sx")
+    witness = verdict(text).findings[0].witness
+    assert witness["strides"] == {"x": [2 * witness["shapes"]["x"][1], 1]}

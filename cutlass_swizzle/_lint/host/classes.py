@@ -69,7 +69,7 @@ class Classes(Globals):
             return
         self._is_initialised, earlier = True, dict(self.attributes)
         first, *others = parameters(method) or ["self"]
-        given = {name: Opaque(f"__init__.{name}", "attribute") for name in others}
+        given = {name: self._argument(name, parameters(method)[name]) for name in others}
         rest = {x.arg: Opaque(x.arg) for x in (method.args.vararg, method.args.kwarg) if x}
         may_fork, self.inputs.may_fork = self.inputs.may_fork, False
         with self.at_top_of(owner.source), contextlib.suppress(Rejected):
@@ -82,6 +82,14 @@ class Classes(Globals):
             and not isinstance(value, Tensor | Method)
             and not (isinstance(value, Opaque) and value.kind == "result")
         } | earlier
+
+    def _argument(self, name: str, default: ast.expr | None) -> Opaque:
+        """Of `__init__`. A witness may use it only at its default."""
+        name = f"__init__.{name}"
+        if isinstance(default, ast.Constant) and type(default.value) is int and default.value > 0:
+            self.inputs.defaults[name] = default.value
+            return Opaque(name, "argument")
+        return Opaque(name, "attribute")
 
     def call(self, callee: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
         call: list[Value] = [callee, *args]

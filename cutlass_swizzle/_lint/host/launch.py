@@ -88,15 +88,18 @@ class Launch:
 
     def alternatives(self) -> Iterator[Launch]:
         """One for each constant that an argument such as `32 if M < 64 else 128` may be."""
-        terms = (each for each in self.arguments.values() if isinstance(each, Term))
-        choices = (x for each in terms for x in sorted(each.operands) if x.op == "where")
+        terms = [each for each in self.arguments.values() if isinstance(each, Term)]
+        choices = [
+            x for each in (*terms, *self.grid) for x in sorted(each.operands) if x.op == "where"
+        ]
         of_constants = (x for x in choices if x.high > 1 and not (x.args[1].args or x.args[2].args))
         if (choice := next(of_constants, None)) is None:
             yield self
             return
-        test, yes, no = choice.args
-        for holds, value in ((test, yes), (~test, no)):
-            yield from self.substituted({choice: value}).given(holds).alternatives()
+        test = choice.args[0]
+        for side, holds in enumerate((test, ~test), 1):
+            values = {each: each.args[side] for each in choices if each.args[0] is test}
+            yield from self.substituted(values).given(holds).alternatives()
 
     def given(self, *facts: Cond) -> Launch:
         return replace(self, facts=all_of([self.facts, *facts]))

@@ -40,6 +40,14 @@ class Rank:
     is_flattened: bool = False  # so any other rank comes to the same
     same: list[Rank] = field(default_factory=list)  # of tensors that have the same shape
 
+    @property
+    def alike(self) -> list[Rank]:
+        """Itself, and all that comparisons of shapes tie to it."""
+        found = [self]
+        for each in found:
+            found += [x for x in dict.fromkeys(each.same) if x not in found]
+        return found
+
 
 @dataclass(frozen=True)
 class Tensor:
@@ -62,7 +70,7 @@ class Tensor:
 
     @property
     def may_have_more_dimensions(self) -> bool:
-        ranks = [self.rank, *self.rank.same] if self.rank else []
+        ranks = self.rank.alike if self.rank else []
         return bool(ranks) and not any(each.is_known or each.is_flattened for each in ranks)
 
     def limits(self, most: int) -> list[Cond]:

@@ -97,17 +97,6 @@ class Block:
             leaks=frozenset(x._replace(when=put(x.when)) for x in self.leaks),
         )
 
-    def at_iteration(self, counter: Atom, turn: Term) -> Block:
-        """With the loads of that iteration alone, among those that are summed."""
-        is_then = sym.equal(counter.term, turn)
-        reads = (
-            x._replace(guard=x.guard & is_then)
-            if x.is_summed and counter in x.offset.variables
-            else x
-            for x in self.reads
-        )
-        return replace(self, reads=frozenset(reads))
-
     def moved(self, place_of: Callable[[Atom, int], Term], shape: Shape | None) -> Block:
         """`place_of` is given each lane with its axis, counted from the last."""
         nodes = [self.value, *(x for each in self.overflows for x in (each.value, each.when))]

@@ -136,7 +136,7 @@ class Loops(Intrinsics):
 
         leaving, inexact = self._trial(counter, once), []
 
-        def moved(turns: Term, old: Value, new: Value) -> Value:
+        def moved(name: str, turns: Term, old: Value, new: Value) -> Value:
             old, new = as_block(old), as_block(new)
             if isinstance(old.value, Term) and isinstance(new.value, Term):
                 start, step = old.value.only(marks.isdisjoint), new.value - old.value
@@ -155,7 +155,7 @@ class Loops(Intrinsics):
                 inexact.append(old)
             changed = self._changing(old, new, marks)
             if turns.atom and turns.atom.op == "counter":
-                changed = replace(changed, sources=changed.sources | {_carried_mark(turns.atom)})
+                changed = replace(changed, sources=changed.sources | {_mark(name, turns.atom)})
             own = {each for each in old.sources & marks if each.name.startswith("sum")}
             if own & new.sources and turns.atom and turns.atom.op == "counter":
                 earlier = _from_first_iteration(new, marks, sym.at_most(1, turns), node)
@@ -163,8 +163,10 @@ class Loops(Intrinsics):
             return changed
 
         def carried(turns: Term) -> dict[str, Value]:
-            step = functools.partial(moved, turns)
-            return {name: zipped(step, entering[name], leaving[name]) for name in names}
+            return {
+                x: zipped(functools.partial(moved, x, turns), entering[x], leaving[x])
+                for x in names
+            }
 
         carried(ZERO)
         return carried, not inexact
@@ -203,9 +205,10 @@ class Loops(Intrinsics):
             self.run(node.body)
         self.guard, self.variables, known = outer
         is_entered = self.prover.proves(sym.at_most(0, count), self.guard, effort=0)
-        for name, value in carried(count if is_entered else sym.maximum(count, 0)).items():
-            left = _kept(counter, self.scope[name])
-            self.scope[name] = zipped(functools.partial(_after_loop, node), value, left)
+        after = carried(count if is_entered else sym.maximum(count, 0))
+        self.scope.update(_overwritten(counter, {name: self.scope[name] for name in after}))
+        for name, value in after.items():
+            self.scope[name] = zipped(functools.partial(_after_loop, node), value, self.scope[name])
         for name in {*self.scope} - known:
             self.scope[name] = Lost(f"{name} is set only inside a loop")
 
@@ -222,20 +225,30 @@ def _from_first_iteration(total: Block, marks: set[Atom], when: Cond, loop: ast.
     }
 
 
-def _carried_mark(counter: Atom) -> Atom:
-    """Among the sources of whatever an earlier iteration goes into."""
-    return atom("earlier", name=counter.name)
+def _mark(name: str, counter: Atom) -> Atom:
+    """Among the sources of whatever this variable of an earlier iteration goes into."""
+    return atom("earlier", name=f"{name} in {counter.name}")
 
 
-def _kept(counter: Atom, left: Value) -> Value:
-    """`acc = tl.dot(a, b)`, for `+=`, keeps only the last iteration."""
-    if (
-        not isinstance(left, Block)
-        or left.value is not None
-        or _carried_mark(counter) in left.sources
-    ):
-        return left
-    return left.at_iteration(counter, (counter.extent or ONE) - 1)
+def _overwritten(counter: Atom, left: dict[str, Value]) -> dict[str, Block]:
+    """`acc = tl.dot(a, b)`, where `+=` was meant, keeps the last iteration's loads alone."""
+    blocks = {name: each for name, each in left.items() if isinstance(each, Block)}
+    used = frozenset[Atom]().union(*(each.leaves for each in blocks.values()))
+    lost = {x: y for x, y in blocks.items() if y.value is None and _mark(x, counter) not in used}
+    kept = {x for name in blocks.keys() - lost for x in blocks[name].reads}
+    put = sym.Substitution({counter: (counter.extent or ONE) - 1})
+
+    def last(read: Read) -> Read:
+        if read in kept or not read.is_summed:
+            return read
+        return read._replace(offset=put(read.offset), guard=put(read.guard))
+
+    is_followed = not any(
+        isinstance(each, tuple) for each in left.values()
+    )  # or a tuple may hold a sum
+    return {
+        x: replace(y, reads=frozenset(map(last, y.reads))) for x, y in lost.items() if is_followed
+    }
 
 
 def _after_loop(loop: ast.AST, carried: Value, left: Value) -> Block:

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from ..reading.values import Place
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, ZERO, Atom, Term, any_of, atom, product
-from .blocks import Block, Leak, Shape, has_lanes, lane, lanes_of, unfollowed, with_padding
+from ..symbolic.terms import ONE, ZERO, Atom, Term, all_of, any_of, atom, product
+from .blocks import Block, Leak, Read, Shape, has_lanes, lane, lanes_of, unfollowed, with_padding
 from .padding import UNKNOWN
 
 
@@ -81,6 +81,7 @@ def multiplied(a: Block, b: Block, name: str, place: Place) -> Block:
     left = _as_float(a).moved(lambda each, axis: (depth if axis == 0 else each).term, shape)
     packed = atom("lane", name=name, extent=b.shape[-2])  # the same, unless one side has 4 bits
     right = _as_float(b).moved(lambda each, axis: (packed if axis == 1 else each).term, shape)
+    left, right = _cut_by(left, right, depth), _cut_by(right, left, depth)
     # What was summed before, such as a row's norm, is no operand of this product.
     reads = (
         each._replace(is_summed=True, is_multiplied=each.is_multiplied or not each.is_summed)
@@ -88,6 +89,19 @@ def multiplied(a: Block, b: Block, name: str, place: Place) -> Block:
     )
     products = replace(unfollowed(left, right), reads=frozenset(reads))
     return _without_lanes(with_padding("*", products, left, right), [depth, packed], place)
+
+
+def _cut_by(operand: Block, other: Block, depth: Atom) -> Block:
+    """A load that is clamped or wrapped, and not masked, counts only where the other is not 0."""
+    zeros = (x.when for x in other.regions if x.fill == 0)
+    tests = (x for when in zeros for x in (~when).conjuncts)
+    counted = all_of(x for x in tests if {y for y in x.variables if y.op == "lane"} == {depth})
+
+    def cut(read: Read) -> Read:
+        is_folded = any(depth in x.operands for x in read.offset.args if not x.name)
+        return read._replace(guard=read.guard & counted) if is_folded else read
+
+    return replace(operand, reads=frozenset(map(cut, operand.reads)))
 
 
 def _as_float(block: Block) -> Block:

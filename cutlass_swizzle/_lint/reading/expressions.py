@@ -13,7 +13,7 @@ from ..._read.expressions import BINARY_SYMBOLS
 from ..._read.source import Source, parameters, quoted
 from ..symbolic import arithmetic as sym
 from ..symbolic.budget import Budget
-from ..symbolic.terms import FALSE, TRUE, Cond, Term, all_of, any_of
+from ..symbolic.terms import FALSE, TRUE, Cond, Term, all_of, any_of, product
 from .values import (
     DType,
     External,
@@ -86,12 +86,13 @@ def on_terms(op: str, a: Term, b: Term) -> Term | Cond | None:
         return COMPARISONS[op](a, b)
     if op in sym.BITWISE:
         return sym.bitwise(op, a, b)
-    if op in ("<<", ">>", "**"):
-        if b.constant is None or not 0 <= b.constant <= (4 if op == "**" else 64):
-            return None
-        if op == "**":
-            return Term.of(1) if not b.constant else a * on_terms(op, a, b - 1)  # type: ignore[operator]
-        return a * 2**b.constant if op == "<<" else sym.div(a, 2**b.constant)
+    if op in ("<<", ">>"):
+        factor = sym.two_to_the(b)
+        return factor and (a * factor if op == "<<" else sym.div(a, factor))
+    if op == "**" and a.constant == 2:
+        return sym.two_to_the(b)
+    if op == "**":
+        return product([a] * b.offset) if b.constant in range(5) else None
     rules = {"//": sym.div, "%": sym.mod, "min": sym.minimum, "max": sym.maximum}
     if op in rules:
         return rules[op](a, b)

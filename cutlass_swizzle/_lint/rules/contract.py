@@ -129,7 +129,7 @@ def _in_offsets(accesses: list[Access]) -> frozenset[Atom]:
 def _is_given_matrix(tensor: Tensor, launch: Launch) -> bool:
     """Straight from the caller, with nothing that was not read to vouch for its strides."""
     is_own = tensor.storage.origin == "given" and tensor.storage.name not in launch.doubts
-    ranks = [tensor.rank, *tensor.rank.same] if tensor.rank else []
+    ranks = tensor.rank.alike if tensor.rank else []
     is_known = any(each.is_known for each in ranks) and len(tensor.shape) > 1
     return is_own and is_known and tensor.storage.name.isidentifier()
 

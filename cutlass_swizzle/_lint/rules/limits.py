@@ -26,7 +26,7 @@ def check_grid(case: Case) -> None:
             return
         if (
             side.high > limit
-            and side.has("opaque")
+            and not side.has("size")
             and not case.prover.proves(sym.at_most(side, limit), effort=0)
         ):
             case.assume(f"axis {axis} of the grid is at most {limit:,}")
@@ -87,6 +87,8 @@ def check_overflows(case: Case) -> None:
 
 def _fits_with_data(case: Case, value: Term, bits: int, when: Cond) -> bool:
     """A loaded index is taken to be in range. That bounds it, but not its product with a stride."""
+    lengths = (x.term for x in sorted(when.operands - value.operands) if x.op == "load")
+    when &= all_of(sym.within(each, _INT32 // 2 + 1) for each in lengths)
     if case.prover.proves(fits(value, bits), when, effort=0):
         return True
     if case.launch.most_elements > _INT32:

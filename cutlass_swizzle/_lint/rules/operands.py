@@ -8,7 +8,7 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Atom, Cond, Node, Term, all_of, any_of
 from .bounds import Placed, placed
 from .case import Case
-from .layout import Axis, is_data, is_switch
+from .layout import is_data, is_switch
 from .sums import Pass, Sum, pass_of
 
 _OWN_INDEX = "Load with the indices that the store uses."
@@ -32,6 +32,7 @@ def check_operands(case: Case) -> None:
             if "wrong-operand-tile" in case.kinds:
                 _check_moves(case, read, operands, store, out)
                 _check_tile(case, read, where, store, out)
+                _check_orientation(case, read, where, store)
             for axis, index in zip(where.axes, where.places[0], strict=True):
                 is_inner = index.variables - store.element_variables
                 if is_inner and (read.is_summed or index.has("counter")) and not read.kept_by:
@@ -93,19 +94,26 @@ def _check_moves(
     case: Case, read: Read, operands: dict[Read, Placed], store: Access, out: Placed
 ) -> None:
     """An axis that the output or another operand goes along is not read at one place only."""
-    where = operands[read]
+    where, doubt = operands[read], f"it is not proved that this load moves along {read.base}"
     others = [out, *(each for other, each in operands.items() if other.base is not read.base)]
     uses = [pair for each in others for pair in zip(each.axes, each.places[0], strict=True)]
-    uses += [
-        (Axis(x.extent, ONE), x.term)
-        for x in store.variables
-        if x.op == "pid" and x.extent and x in store.offset.variables and is_data(store.offset)
-    ]
+    pids = (x for x in sorted(store.offset.variables) if x.op == "pid")
+    in_grid = {x.extent for x in pids}  # where the output has no such axis, as under a table
     has_siblings = sum(each.base is read.base for each in operands) > 1
     for (size, _), index in zip(where.axes, where.places[0], strict=True):
         moving = [x for axis, x in uses if axis.size == size and x.variables and not is_data(x)]
-        if not (moving and size.inputs) or index in moving or is_data(index):
+        if not size.inputs or index in moving or is_data(index):
             continue
+        if not (
+            moving or (index == ZERO and size in in_grid)
+        ):  # but the output may have a multiple of this axis, as with shared heads
+            is_shared = any(size.inputs < x.size.inputs for x in out.axes)
+            if index == ZERO and is_shared and not has_siblings and size.atom:
+                case.leave_open(read.place, doubt)
+            continue
+        is_of_other_axis = (
+            index.atom and index.atom.op == "pid" and size.inputs.isdisjoint(index.inputs)
+        )
         is_stuck = index == ZERO and not case.prover.proves(sym.at_most(size, 1), effort=0)
         lacks_lanes = index.variables and not _lanes(index) and all(map(_lanes, moving))
         tests = (x for x in (store.guard & read.guard).conjuncts if not is_switch(x))
@@ -116,8 +124,12 @@ def _check_moves(
                 f"This loads only index 0 of the {evaluate(size):,} along an axis of {read.base}."
             )
             case.report("wrong-operand-tile", read.place, message, samples, sizes, _OWN_INDEX)
-        elif is_stuck or (read.is_multiplied and lacks_lanes):
-            case.leave_open(read.place, f"it is not proved that this load moves along {read.base}")
+        elif (
+            is_stuck
+            or (read.is_multiplied and lacks_lanes)
+            or (is_of_other_axis and all(x.has("counter") for x in moving))
+        ):
+            case.leave_open(read.place, doubt)
 
 
 def _check_tile(case: Case, read: Read, where: Placed, store: Access, out: Placed) -> None:
@@ -162,6 +174,26 @@ def _check_tile(case: Case, read: Read, where: Placed, store: Access, out: Place
             case.leave_open(read.place, doubt)
     if read.is_multiplied and not read.kept_by:
         _check_mask(case, read, store)
+
+
+def _check_orientation(case: Case, read: Read, where: Placed, store: Access) -> None:
+    """An operand of a product is not transposed, in its block or in memory."""
+    if not read.is_multiplied or read.kept_by:
+        return
+    doubt = f"it is not proved that this load has the axes of {read.base} the right way round"
+    for index in where.places[0]:
+        inner = index.variables - store.element_variables
+        for lane in _lanes(index) & store.element_variables:
+            step = index.coefficient(lane) * (lane.extent or ONE)
+            if any(x.op == "counter" and index.coefficient(x) == step for x in inner):
+                return case.leave_open(read.place, doubt)  # it adds up different tiles
+    axes = case.axes(read.base)
+    if len(where.axes) < len(axes) > 1 and read.base not in case.launch.inferred:
+        (rows, _), (cols, _) = axes[-2:]
+        steps = {where.places[0][-1].coefficient(each) for each in _lanes(read.offset)}
+        if rows != cols and rows.inputs and steps == {ONE, rows}:
+            case.leave_open(read.place, doubt)
+    return None
 
 
 def _is_from_output(case: Case, index: Term, out: Placed, guard: Cond) -> bool:

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernel.blocks import Read
+from ..kernel.blocks import Read, has_lanes
 from ..kernel.trace import Access
 from ..symbolic.evaluation import NoValue
 from ..symbolic.inverse import Piece, solved
-from ..symbolic.terms import ONE, Atom, Cond, Term, all_of, any_of, inputs_of
+from ..symbolic.terms import ONE, TRUE, Atom, Cond, Term, all_of, any_of, inputs_of
 from .case import Case
 from .coverage import any_index, covers, is_once
-from .layout import is_data, is_setting
+from .layout import is_data, is_setting, masked_ranges
 from .samples import Sizes
 from .witnesses import UNITS_AN_INSTANCE, TooLarge, every_point, small_instances
 
@@ -75,6 +75,8 @@ class Sum:
         if _KINDS.keys().isdisjoint(case.kinds):
             return
         if any(is_data(getattr(each, "extent", each) or ONE) for each in self.nodes):
+            if all(map(self._stops_short, self.passes)):
+                return case.leave_open(self.read.place, "this loop stops before its mask does")
             return case.assume(f"the data say which parts of {base} are summed")
         if self.store.kind == "atomic" and not self.store.adds and self._is_split():
             return case.leave_open(self.store.place, "the parts of this product are not added")
@@ -86,6 +88,13 @@ class Sum:
         if not self._is_whole(effort=2):
             text = f"it is not proved that the sum takes each element of {base} once"
             case.leave_open(self.read.place, text)
+
+    def _stops_short(self, each: Pass) -> bool:
+        """Whether a mask with a loaded length is never false, as under `length // BLOCK`."""
+        tests = [x for x in each.guard.conjuncts if is_data(x) and x.has("counter")]
+        of_loop = all_of(x for x in tests if not has_lanes(x))
+        of_mask = all_of(x for x in tests if has_lanes(x))
+        return TRUE not in (of_loop, of_mask) and self.case.prover.proves(of_mask, of_loop, 0)
 
     def _is_split(self) -> bool:
         """Whether the programs that write one element take different parts of a product."""
@@ -139,7 +148,7 @@ class Sum:
         return pieces if is_once(fixed, prover, effort) else None
 
     def _refuted(self) -> bool:
-        """Only where it is right at some sizes, so that it is meant to be whole."""
+        """Only where it is meant to be whole, as when it is right at some sizes."""
         case, samples, first = self.case, self.case.samples, self.passes[0]
         nodes, variables = [*self.nodes, self.size], first.variables
         if self.result is not None:
@@ -174,10 +183,17 @@ class Sum:
             # The parts of a product are never meant to overlap.
             is_split = self.result is not None and self.read.is_multiplied and self.store.adds
             is_sure = is_ever_right or (is_split and fault and fault[0] == "repeated-reduction")
+            is_sure = is_sure or self._is_masked_to_its_end()
             if fault and is_sure and fault[0] in case.kinds:
                 self._report(*fault)
                 return True
         return False
+
+    def _is_masked_to_its_end(self) -> bool:
+        """Then a product is meant to take all of the axis, though it does at no size."""
+        first, *others = self.passes
+        is_plain = not others and self.read.is_multiplied and self._may_not_repeat(first)
+        return is_plain and (first.index, self.size) in masked_ranges(first.guard)
 
     def _report(self, kind: str, instance: Sizes, index: np.intp) -> None:
         samples, (does, fix) = self.case.samples, _KINDS[kind]

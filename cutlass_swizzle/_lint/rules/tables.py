@@ -4,6 +4,7 @@ A proof only assumes that such indices are in range. To find a fault that involv
 launch is examined again with the plainest contents that meet the assumption:
 
     x[ids[i], :]                            ids = [n - 1, n - 2, ..., 0]
+    x[i, t], t < used[i]                    used = [n, n, ...]
     x[cu[i] + t], t < cu[i + 1] - cu[i]     cu = [0, L, 2L, ...]
 """
 
@@ -17,7 +18,15 @@ from ..host.launch import Launch, table_entry
 from ..kernel.trace import Access, Trace
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Atom, Cond, Node, Term, atom, inputs_of
-from .layout import indices, is_data, is_from_data, masked_ranges, natural_size, without_data
+from .layout import (
+    indices,
+    is_data,
+    is_from_data,
+    is_switch,
+    masked_ranges,
+    natural_size,
+    without_data,
+)
 
 
 class _Use(NamedTuple):
@@ -37,11 +46,12 @@ class Sampled(NamedTuple):
 def with_sample_tables(launch: Launch, trace: Trace) -> Sampled | None:
     """None if no table is understood."""
     tables = _Tables(launch, trace)
-    for uses in tables.uses().values():
+    for uses in tables.uses():
         if any(each.rest != ZERO for each in uses):
             tables.add_starts(uses)
         else:
             tables.add_rows(uses)
+    tables.add_lengths()
     if not tables.contents:
         return None
     # The sizes that only the data stood for are now the witness's to choose.
@@ -57,6 +67,7 @@ class _Tables:
         self.contents: dict[Atom, Term] = {}
         self.renamed: dict[Atom, Term] = {}
         self.facts: list[Cond] = []
+        self._unclear: set[Atom | None] = set()
         self._written = {each.base for each in trace.accesses if each.kind != "load"}
 
     def _table_of(self, load: Atom) -> Atom | None:
@@ -69,24 +80,35 @@ class _Tables:
             base if storage.origin == "given" and storage.name not in self.launch.doubts else None
         )
 
-    def uses(self) -> dict[Atom, list[_Use]]:
+    def uses(self) -> list[list[_Use]]:
+        """Of each table whose entries are only used as they are, so that any in range will do."""
         found: dict[Atom, list[_Use]] = {}
         for access in (each for each in self.trace.accesses if is_data(each.offset)):
             tensor = self.launch.tensors[access.base]
             places = indices(access.offset, tensor.strides) or ()
+            self._unclear |= set() if places else self._tables_in(access.offset)
             for index, size in zip(places, tensor.shape, strict=False):
                 load = _load_in(index - (rest := without_data(index)))
                 if load and (base := self._table_of(load)):
                     found.setdefault(base, []).append(_Use(load, rest, size, access))
-        return found
+                else:
+                    self._unclear |= self._tables_in(index)
+        return [uses for base, uses in found.items() if base not in self._unclear]
+
+    def _tables_in(self, node: Node) -> set[Atom | None]:
+        return {self.trace.loaded.get(each.name) for each in node.leaves if each.op == "load"}
 
     def add_rows(self, uses: list[_Use]) -> None:
+        base = self.trace.loaded[uses[0].load.name]
+        tests = (x for each in self.trace.accesses for x in each.guard.conjuncts)
+        if any(base in self._tables_in(each) for each in tests if not is_switch(each)):
+            return
         size = functools.reduce(sym.minimum, (each.size for each in uses))
         for each in (x for x in uses if x.access.kind != "load"):  # each row is named once
             if (count := self._count(each.load.args[0], each.access)) is None:
                 return
             self.facts += sym.equal(each.size, count), sym.equal(size, count)
-        base, self.gathers = self.trace.loaded[uses[0].load.name], True
+        self.gathers = True
         self.contents[base] = size - 1 - sym.mod(table_entry().term, size)
 
     def add_starts(self, uses: list[_Use]) -> None:
@@ -108,6 +130,8 @@ class _Tables:
             return
         if other.args[0] - at != (ONE if ends is base else ZERO) or (ends is base and is_length):
             return
+        if ends in self._unclear:
+            return
         length = atom("size", name=f"{base}.length", low=1, high=2**30).term
         self.contents[ends] = length if is_length else (entry + 1) * length
         self.contents[base] = (entry - at.offset) * length
@@ -117,11 +141,35 @@ class _Tables:
             self.renamed[own] = named.term - count.offset
         for each in uses:
             self.facts += sym.equal(each.size, count * length), *self._reaching(each, length)
+            limits = (x for index, x in masked_ranges(each.access.guard) if index == each.rest)
+            self.facts += (sym.at_most(length, x) for x in limits if x.is_uniform)
+
+    def add_lengths(self) -> None:
+        """Of rows that are padded to one size. They are taken to be full."""
+        sizes: dict[Atom | None, set[Term | None]] = {}
+        for access in self.trace.accesses:
+            tensor = self.launch.tensors[access.base]
+            places = indices(access.offset, tensor.strides) or ()
+            along = dict(zip(places, tensor.shape, strict=False))
+            for index, bound in masked_ranges(access.guard):
+                load = _load_in(bound)
+                is_plain = load and self._table_of(load) and not is_data(access.offset)
+                for base in (
+                    self._tables_in(bound)
+                    if index.has("lane") and (index in along or not is_plain)
+                    else ()
+                ):
+                    sizes.setdefault(base, set()).add(along[index] if is_plain else None)
+        indexing = {x for each in self.trace.accesses for x in self._tables_in(each.offset)}
+        for base, (size, *others) in sizes.items():
+            if base and size and not (others or base in indexing or base in self.contents):
+                self.contents[base] = size
 
     def _count(self, at: Term, access: Access) -> Term | None:
         """How many entries are loaded, if they are the first so many."""
         count = natural_size(at, access.guard)
-        return count if count and count.is_uniform and at.offset == 0 and at.variables else None
+        is_own = count and count.is_uniform and at.inputs <= count.inputs
+        return count if is_own and at.offset == 0 and at.variables else None
 
     def _reaching(self, use: _Use, length: Term) -> list[Cond]:
         """A number such as `max_len` is the length. Any other limit of the launch allows it."""

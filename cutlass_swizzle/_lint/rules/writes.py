@@ -226,7 +226,10 @@ class _Output:
                 )
                 given.append(sym.below(element[at], size))
                 equations.append((index[at] - start, element[at]))
-                if is_run and (capacity := _capacity(index[at] - start)):
+                capacity = _capacity(index[at] - start) if is_run else None
+                if capacity and capacity.inputs and capacity.inputs <= axis.size.inputs:
+                    given.append(sym.below(element[at], axis.size))  # the grid is meant for all
+                elif capacity:
                     given.append(sym.below(element[at], capacity))
                     self.case.assume(
                         "the grid is large enough for the longest length that is loaded"

@@ -62,6 +62,9 @@ def where(test: Cond, a: Int, b: Int) -> Term:
     a, b = Term.of(a), Term.of(b)
     if test is TRUE or test is FALSE or a == b:
         return b if test is FALSE else a
+    first = (test.args[0] + 1).atom if test.op == ">=" else None
+    if first and first.name and first.low == 0 and Substitution({first: ZERO})(a) == b:
+        return a  # as in `i * n if i > 0 else 0`
     if (step := (a - b).constant) and a.args:
         return b + where(test, step, 0)
     return atom("where", test, a, b, low=min(a.low, b.low), high=max(a.high, b.high)).term
@@ -170,6 +173,18 @@ def next_power_of_2(a: Int) -> Term:
         return a
     low, high = (1 << max(end - 1, 0).bit_length() for end in (a.low, a.high))
     return Term.of(low) if low == high else atom("pow2", a, low=low, high=high).term
+
+
+def two_to_the(a: Term) -> Term | None:
+    """Of a small constant, or of a choice among such."""
+    if not 0 <= a.low <= a.high <= 64:
+        return None
+    if a.constant is not None:
+        return Term.of(2**a.constant)
+    if not (choice := a.atom) or choice.op != "where":
+        return None
+    yes, no = map(two_to_the, choice.args[1:])
+    return yes and no and where(choice.args[0], yes, no)
 
 
 def is_power_of_2(a: Term) -> Cond:
