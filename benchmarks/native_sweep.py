@@ -1,5 +1,6 @@
 """`matmul`'s kernel over the fastest of a wide sweep, on real models' layers that no fit saw."""
 
+import math
 import time
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from ._common import DATA, mean_and_worst, print_table
 from .matmul import shapes
 
 RESULTS = DATA / "native_sweep.jsonl.gz"
+FINALISTS = 5
 ORDERS = [f"GroupedM{width}" for width in (1, 2, 4, 8, 16, 32)]
 
 
@@ -48,14 +50,22 @@ def run(output: Path, seconds: float, *, count: int = 150):
         layer = Layer(signature, n, k, 1, 0, False, None)
         case = ProfileCase(layer.problem(m), [*map(candidate, swept(layer, m, count))])
         (built,) = build_candidates([case], device_of(0), None, False)
-        results_file.append(output, measure_problem(gpu, card, case.problem, built, Method()))
+        sweep = measure_problem(gpu, card, case.problem, built, Method())
+        # The least of many noisy times is too low, so the fastest are timed afresh beside the pick.
+        ranked = sorted(range(1, len(built)), key=lambda at: sweep.results[at].median or math.inf)
+        finalists = [built[at] for at in (0, *ranked[:FINALISTS])]
+        results_file.append(output, sweep)
+        results_file.append(
+            output, measure_problem(gpu, card, case.problem, finalists, Method(seconds=0.03))
+        )
 
 
 def report(results: Path = RESULTS):
-    """The first result of each record is `matmul`'s own kernel."""
+    """Each sweep is followed by its final. The first result of both is `matmul`'s own kernel."""
     records = cs.read_profile(results)
-    times = [[each.median for each in record.results if each.median] for record in records]
-    row = len(times), sum(map(len, times)), mean_and_worst(each[0] / min(each) for each in times)
+    times = [[each.median for each in final.results] for final in records[1::2]]
+    timed = sum(len(sweep.timings()) for sweep in records[::2])
+    row = len(times), timed, mean_and_worst(each[0] / min(each) for each in times)
     print_table(["Shapes", "Kernels timed", "Pick over best"], [row])
 
 

@@ -55,10 +55,10 @@ def profile_layers(args: Args, results: Path) -> int:
 def _shapes_by_step(args: Args) -> dict[str, list[Shape]]:
     if not args.shapes:
         problem: Any = problem_of(args)
-        return {"all": [Shape(problem, 1, "", "the problem")]}
+        return {"the problem": [Shape(problem, 1, "", "the problem")]}
     shapes = shapes_of(args)
     if not holds_model(args.shapes):
-        return {"all": shapes}
+        return {"all shapes": shapes}
     tokens = Serving(**given(args, "tokens")).tokens
     each = len(shapes) // len(tokens)
     return {
@@ -78,11 +78,8 @@ def _rows(steps: Sequence[Step]) -> Iterator[dict[str, Any]]:
 
 
 def _verdict(steps: Sequence[Step], card: str) -> str:
-    ratios = [f"{step.ratio:.2f} at {step.name}" for step in steps if step.ratio]
-    if not ratios:
-        return f"On the {card}, PyTorch runs none of these layers."
-    listed = ", ".join(ratios).removesuffix(" at all")
-    return f"On the {card}, matmul's time over PyTorch's is {listed}."
+    lines = (f"  {step.name}: {step.comparison}" for step in steps)
+    return "\n".join([f"matmul on the {card}:", *lines])
 
 
 def _table(steps: Sequence[Step]) -> str:

@@ -70,6 +70,7 @@ class PipelineConstants(Validated):
 
     # From L2 to the SMs.
     intake_rate: Positive = 1.5e11  # the most that one SM can take in
+    narrow_load_cost: Positive = 1.5  # of each further piece that a line is loaded in
     l2_rate: Positive = 6e10  # when all ask
     l2_share_alone: Positive = 0.25  # share of that time, when no other SM asks
     l2_contention: Positive = 0.8  # how it grows with the share of SMs that ask

@@ -75,6 +75,8 @@ class Kernel(ABC):
         self.transposed = config.swap_ab or column_c
         a, b = signature.a.element.bits, signature.b.element.bits
         self.bits = (b, a) if self.transposed else (a, b)  # along the kernel's M, and its N
+        a, b = signature.a.layout == "column", signature.b.layout == "row"
+        self.mn_major = (b, a) if self.transposed else (a, b)  # whether K is the slow axis
 
     # What a backend gives.
 

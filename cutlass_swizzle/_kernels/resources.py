@@ -30,6 +30,7 @@ class Resources(NamedTuple):
     stalls: bool = False  # its warps wait for each other's MMA in every k-iteration
     spill: float = 0.0  # registers that a thread lacks, as a share of those that it has
     promotes: bool = False  # FP8 sums are added to f32 ones as they grow
+    narrow_loads: float = 0.0  # further requests for each line of 128 bytes that is loaded
 
 
 def require_multiple(name: str, extent: int, unit: int, why: str) -> None:

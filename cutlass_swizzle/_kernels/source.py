@@ -24,6 +24,7 @@ class KernelSource(NamedTuple):
 
     compiled: str
     settings: tuple[Setting, ...] = ()
+    has_pdl: bool = False  # it defines kPdl
 
     @property
     def pasted(self) -> str:

@@ -61,9 +61,9 @@ def cta_of(kernel: Kernel, model: CostModel) -> Cta:
         len(signature.features) - is_block_scaled,
         signature.residual is not None,
         kernel.transposed,
-        (signature.a.layout == "column") + (signature.b.layout == "row"),
+        *kernel.mn_major,
         *(it.stages, it.occupancy, it.warps, it.hides_epilogue, it.warp_mma, it.shared_reads),
-        *(it.stalls, it.spill, it.promotes),
+        *(it.stalls, it.spill, it.promotes, it.narrow_loads),
     )
 
 

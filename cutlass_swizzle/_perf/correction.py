@@ -60,6 +60,7 @@ def inputs_of(duration: Duration, launches: Launches, card: Card) -> FloatArray:
     (cta, job, work, _), (seconds, t, _) = launches, duration
     team, blocks = cta.cluster_m * cta.cluster_n, work.work_tiles + work.shared
     waves, area = blocks / card.sms, cta.tile_m * cta.tile_n
+    mn_major = cta.a_mn_major + cta.b_mn_major
     sizes = [seconds, cta.tile_m, cta.tile_n, cta.cluster_m, cta.cluster_n, cta.stages]
     counts = [work.splits, team * work.splits, waves, work.k_tiles, work.rows, work.cols]
     times = [t.least_dram, t.even_mma, t.exposed]
@@ -68,12 +69,13 @@ def inputs_of(duration: Duration, launches: Launches, card: Card) -> FloatArray:
         *map(np.log, sizes + counts),
         *(time / seconds for time in times),
         *(work.persistent, cta.hides_epilogue, cta.occupancy, cta.warps, work.sharers > 0),
-        *(cta.block_scaled, cta.promotes, cta.fusions, cta.swapped, cta.mn_major, job.grouped),
+        *(cta.block_scaled, cta.promotes, cta.fusions, cta.swapped, mn_major, job.grouped),
         *(np.minimum(waves, 1), waves / np.ceil(waves), waves > 1, blocks > work.slots),
         job.m * job.n / (work.rows * work.cols * team * area),
         np.minimum(job.n / cta.tile_n, 1),
-        job.k * job.a_size % 128 > 0,
-        (cta.mn_major == 2) * (-cta.tile_n % 64) / 64,  # of a panel, loaded and not used
+        (job.k * job.a_size % 128 > 0) * (mn_major < 2),
+        cta.block_scaled * cta.swapped,  # each thread then loads the scales of many tokens
+        cta.b_mn_major * (-cta.tile_n % 64) / 64,  # of a panel, loaded and not used
         np.log(card.bandwidth / card.sms),
     ]
     return np.stack(np.broadcast_arrays(*columns), axis=1)

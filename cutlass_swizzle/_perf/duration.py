@@ -125,7 +125,7 @@ def duration_of(launches: Launches, traffic: Traffic, card: Card, c: PipelineCon
         * np.minimum(1, c.out_of_bounds_share_alone + c.out_of_bounds_contention * busy)
         * outside
     )
-    intake = on_sm * ((cta.tile_m + cta.tile_n) * row_bytes / c.intake_rate)
+    intake = on_sm * intake_seconds(cta, row_bytes, c)
     partial_sums = area * _PARTIAL_SUM_BYTES * (work.work_tiles - work.work_tiles / work.splits)
     c_traffic = (c.store_cost + cta.reads_c) * job.c_bytes
     moved = traffic.reads + c_traffic + c.partial_cost * partial_sums
@@ -208,6 +208,12 @@ def iteration_of(
     return Iteration(
         mma, shared, math + c.issue_share * issue, alone, c.request_seconds * (1 + lines), latency
     )
+
+
+def intake_seconds(cta: Cta, row_bytes: Floats, c: PipelineConstants) -> Floats:
+    """For one SM to take in a stage."""
+    each = (1 + c.narrow_load_cost * cta.narrow_loads) / c.intake_rate
+    return (cta.tile_m + cta.tile_n) * row_bytes * each
 
 
 def _start(cta: Cta, job: Job, c: PipelineConstants) -> Floats:

@@ -36,14 +36,22 @@ def l2_bytes_read(
         merged = (1 - apart) / (failures + drift / (1 + c.miss_bond * reads / asked))
         unmerged = unmerged + asked * (1 - merged)
 
-    # A tile's row costs whole lines, and one more if it starts inside one.
-    pitch = np.asarray(job.k * job.a_size).astype(np.int64) | LINE_BYTES
-    alignment = pitch & -pitch
-    straddles = c.straddle_cost * (1 - alignment / LINE_BYTES)
-    straddles = straddles + c.sector_cost * (alignment < _SECTOR_BYTES)
     lines = LINE_BYTES / (cta.tile_k * job.a_size)
-    waste = 1 + c.narrow_cost * np.maximum(lines - 1, 0) + straddles * lines
+    straddles = _straddles(job.k * job.a_size, c) * lines
+    if any_of(cta.a_mn_major + cta.b_mn_major > 0):
+        of_a = np.where(cta.a_mn_major, _straddles(job.m * job.a_size, c), straddles)
+        of_b = np.where(cta.b_mn_major, _straddles(job.n * job.b_size, c), straddles)
+        straddles = (cta.tile_m * of_a + cta.tile_n * of_b) / (cta.tile_m + cta.tile_n)
+    waste = 1 + c.narrow_cost * np.maximum(lines - 1, 0) + straddles
     return unmerged * waste / size**c.multicast_gain
+
+
+def _straddles(pitch: Floats, c: PipelineConstants) -> Floats:
+    """A tile's row costs whole lines, and this much more if rows start inside a line."""
+    pitch = np.asarray(pitch).astype(np.int64) | LINE_BYTES
+    alignment = pitch & -pitch
+    inside_line = c.straddle_cost * (1 - alignment / LINE_BYTES)
+    return inside_line + c.sector_cost * (alignment < _SECTOR_BYTES)
 
 
 def out_of_bounds_bytes(launches: Launches, c: PipelineConstants) -> Floats:

@@ -29,7 +29,8 @@ class Cta(NamedTuple):
     fusions: Floats  # how many steps its epilogue has beside the store
     reads_c: Floats
     swapped: Floats
-    mn_major: Floats  # how many of A and B have K as their slow axis
+    a_mn_major: Floats  # 1 if K is its slow axis
+    b_mn_major: Floats
     # As in `Resources`.
     stages: Floats
     occupancy: Floats
@@ -40,6 +41,7 @@ class Cta(NamedTuple):
     stalls: Floats
     spill: Floats
     promotes: Floats
+    narrow_loads: Floats
 
 
 class Job(NamedTuple):

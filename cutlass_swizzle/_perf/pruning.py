@@ -15,7 +15,13 @@ from .._problems.kinds import Matmul
 from .._schedule.work import SHORTEST_SHARE
 from .closed_form import Sizes
 from .decomposition import DECOMPOSITIONS, LAST_WAVE, Request
-from .duration import epilogue_seconds, exposed_seconds, handover_seconds, iteration_of
+from .duration import (
+    epilogue_seconds,
+    exposed_seconds,
+    handover_seconds,
+    intake_seconds,
+    iteration_of,
+)
 from .launches import Card, Cta, Floats, any_of
 
 _MOST_ROWS_TO_SWAP = 2048
@@ -93,7 +99,7 @@ class Pruner:
             np.where(request.swapped, each[::-1], each)
             for each in (tiles * own, tiles * (own // 2), l2, out_of_bounds)
         )
-        intake = (cta.tile_m + cta.tile_n) * row_bytes / c.intake_rate
+        intake = intake_seconds(cta, row_bytes, c)
         alone = np.maximum(step.alone, step.shortest)
         times = (
             np.maximum(step.occupied, intake),

@@ -69,4 +69,7 @@ def _scales(operands: Operands) -> tuple[Any, Any]:
         return one, one
     if operands.problem.scaling == "tensor":
         return scale_a.view(()), scale_b.view(())
-    return scale_a[0].T.contiguous().T, scale_b[0]
+    scale_b = scale_b[0]
+    if operands.problem.scaling == "block":
+        scale_b = operands.torch.nn.functional.pad(scale_b.T, (0, -len(scale_b) % 4)).T
+    return scale_a[0].T.contiguous().T, scale_b

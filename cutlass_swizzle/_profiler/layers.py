@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -51,7 +52,20 @@ class Step(NamedTuple):
     @property
     def ratio(self) -> float | None:
         """Our time over PyTorch's, in the layers that both ran."""
-        return _weighted([it for it in self.layers if it.seconds.ratio]).ratio
+        return self._compared.ratio
+
+    @property
+    def comparison(self) -> str:
+        """The ratio, and how much of the step it covers if that is not all."""
+        if self.ratio is None:
+            return "PyTorch runs no layer"
+        share = (self._compared.ours or 0) / (self.total.ours or math.inf)
+        part = f", in layers that take {share:.0%} of ours" if 0 < share < 1 else ""
+        return f"{self.ratio:.2f} of PyTorch's time{part}"
+
+    @property
+    def _compared(self) -> Seconds:
+        return _weighted([it for it in self.layers if it.seconds.ratio])
 
 
 def _weighted(layers: Sequence[LayerTime]) -> Seconds:

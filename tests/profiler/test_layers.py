@@ -36,7 +36,7 @@ def test_a_total_is_weighted_and_its_ratio_is_of_the_layers_that_pytorch_runs(ca
     assert card.benched == [64, 128, 32]
     assert plain.total[:2] == pytest.approx((320e-6, 1280e-6))
     assert (fused.total.ours, fused.total.pytorch) == (pytest.approx(352e-6), None)
-    assert fused.ratio == pytest.approx(0.25)
+    assert fused.comparison == "0.25 of PyTorch's time, in layers that take 55% of ours"
     limits = [limit_seconds(it.problem, cs.get_device("H200")) for it in steps["plain"][:2]]
     assert plain.total.limit == pytest.approx(3 * limits[0] + limits[1])
 
@@ -58,9 +58,7 @@ def test_a_models_table_and_picture(card, cli, monkeypatch):
     command = example("docs/how-to/serving.md", "cutlass-swizzle profile").split()[1:]
     code, printed, _ = cli(*command, "--csv", "layers.csv")
     assert code == 0
-    assert printed.startswith(
-        "On the NVIDIA H200, matmul's time over PyTorch's is 0.50 at 1 token,"
-    )
+    assert printed.startswith("matmul on the NVIDIA H200:\n  1 token: 0.50 of PyTorch's time\n")
     totals = [line.split() for line in printed.splitlines() if line.startswith("Total")]
     assert [line[1] for line in totals] == ["1", "48", "512", "8,192"]
     assert totals[0][3:5] == ["210.0", "420.0"]  # five GEMMs in each of four layers, and the head

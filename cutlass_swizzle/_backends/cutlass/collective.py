@@ -20,6 +20,7 @@ from .fusion import epilogue_tree
 from .kernel import CutlassKernel
 
 _BARRIER_BYTES = 16  # of one stage
+_LINE_BITS = 1024
 
 
 class Schedules(NamedTuple):
@@ -77,6 +78,21 @@ class CollectiveKernel(CutlassKernel):
         if block := self.signature.micro_block:
             return (round_up(tile_m, 128) + round_up(tile_n, 128)) * tile_k // block
         return 4 * (self.tile[self.config.swap_ab] + 4) if self.signature.scaling == "block" else 0
+
+    @property
+    def _narrow_loads(self) -> float:
+        """Where K is the slow axis, TMA loads the widest piece of a line that divides the tile."""
+        further = sum(
+            side * (_LINE_BITS // math.gcd(side * bits, _LINE_BITS) - 1)
+            for side, bits, mn_major in zip(self.tile, self.bits, self.mn_major, strict=False)
+            if mn_major
+        )
+        return further / sum(self.tile[:2])
+
+    @property
+    def takes_pdl(self) -> bool:
+        """Whether each of its reads waits for the kernel before, given CUTLASS's macro."""
+        return False
 
     @property
     def is_pingpong(self) -> bool:
@@ -138,10 +154,11 @@ class CollectiveKernel(CutlassKernel):
             schedules=self.schedules,
             fusion=epilogue_tree(self.signature, config.swap_ab),
             promotion_interval=self.promotion_interval,
+            takes_pdl=self.takes_pdl,
         )
         settings = order_settings(functor, order.target, inputs)
         settings += decomposition_settings(config._decomposition, config.split_k)
         if self.signature.grouped and is_swizzled(functor):
             # Given host shapes, CUTLASS 4.7 leaves the swizzle's padding out, and drops tiles.
             settings.append(NO_HOST_SHAPES)
-        return KernelSource(text, tuple(settings))
+        return KernelSource(text, tuple(settings), self.takes_pdl)

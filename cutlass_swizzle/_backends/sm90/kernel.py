@@ -99,7 +99,13 @@ class Sm90Kernel(CollectiveKernel):
             shared_reads=ceil_div(tile_m, 64) * ceil_div(tile_n, width) * (64 + width),
             hides_epilogue=self.is_pingpong,
             promotes=self.signature.accurate_fp8,
+            narrow_loads=self._narrow_loads,
         )
+
+    @property
+    def takes_pdl(self) -> bool:
+        """CUTLASS reads the groups' shapes, and block and tensor scales, without waiting."""
+        return not (self.signature.grouped or self.signature.scaling in ("block", "tensor"))
 
     def check_config(self) -> None:
         (tile_m, tile_n, _), config = self.tile, self.config

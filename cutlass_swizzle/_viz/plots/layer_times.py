@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,7 +19,7 @@ def layers_figure(steps: Sequence[Step], card: str) -> Figure:
     """Past the limits it shows evenly spaced steps, and the layers that take longest."""
     steps = steps[:: math.ceil(len(steps) / _MOST_PANELS)]
     cols, rows = min(len(steps), _COLUMNS), math.ceil(len(steps) / _COLUMNS)
-    height = 1.2 + 0.36 * min(max(len(step.layers) for step in steps), _MOST_LAYERS)
+    height = 1.5 + 0.36 * min(max(len(step.layers) for step in steps), _MOST_LAYERS)
     figure = Figure((3 + 3.2 * cols, 0.8 + rows * height), layout="constrained")
     grid = figure.subplots(rows, cols, squeeze=False).ravel()
     for axes in grid[len(steps) :]:
@@ -38,8 +39,7 @@ def layers_figure(steps: Sequence[Step], card: str) -> Figure:
         axes.set_yticks(y, [""] * len(y) if is_repeat else names, size=9, parse_math=False)
         axes.invert_yaxis()
         axes.set_xlabel("ms, over all its runs")
-        ratio = f": {step.ratio:.2f} of PyTorch's" if step.ratio else ""
-        axes.set_title(f"{step.name}{ratio}", size=10)
+        axes.set_title(f"{step.name}\n{textwrap.fill(step.comparison, 36)}", size=10)
     legend = grid[0].get_legend_handles_labels()
     figure.legend(*legend, loc="outside lower center", ncols=3, frameon=False)
     figure.suptitle(printable(f"Time in each layer's GEMMs, on the {card}"), parse_math=False)

@@ -1,0 +1,62 @@
+"""`choose`'s CUTLASS kernel beside cuBLAS, in a linear layer's forward pass and both gradients."""
+
+import random
+from pathlib import Path
+
+import cutlass_swizzle as cs
+from cutlass_swizzle._profiler.candidates import ProfileCase, candidate
+from cutlass_swizzle._profiler.runner import only_build
+
+from ._common import DATA, mean_and_worst, print_table, profile_each
+from .cublas import LAYERS
+
+RESULTS = DATA / "layouts.jsonl.gz"
+UNALIGNED = [(1152, 4304), (4304, 1152)]  # rows of 4,304 are no multiple of 128 bytes
+PASSES = {
+    "Forward": ("row", "column"),
+    "Input gradient": ("row", "row"),
+    "Weight gradient": ("column", "row"),
+}
+
+
+def problems():
+    """M is random in its logarithm, from 16 to 16,384."""
+    rng = random.Random(0)
+    layers = LAYERS + UNALIGNED
+    ms = [round(16 * 1024 ** ((at + rng.random()) / len(layers))) for at in range(len(layers))]
+    for m, (n, k) in zip(rng.sample(ms, len(ms)), layers, strict=True):
+        for size, (a, b) in zip([(m, n, k), (m, k, n), (n, k, m)], PASSES.values(), strict=True):
+            yield cs.GemmProblem(
+                **dict(zip("mnk", size, strict=True)), dtype="bf16", layout_a=a, layout_b=b
+            )
+
+
+def picks(device):
+    return [(it, [cs.choose(it, device=device)[0].config]) for it in problems()]
+
+
+def build(device: str):
+    """Fills the cache with the picks for that device. It needs no GPU."""
+    cases = [ProfileCase(it, [*map(candidate, configs)]) for it, configs in picks(device)]
+    only_build(cases, 90, None, False)
+
+
+def run(device: str, output: Path):
+    """Builds and times the picks for that device, which is the one at hand."""
+    profile_each(picks(device), output, seconds=0.02)
+    report(output)
+
+
+def report(results: Path = RESULTS):
+    """Prints the table."""
+    records = cs.read_profile(results)
+
+    def row(name, *layouts):
+        own = [it for it in records if (it.problem.layout_a, it.problem.layout_b) in layouts]
+        return name, len(own), mean_and_worst(it.results[0].median / it.peer_seconds for it in own)
+
+    rows = [*(row(*it) for it in PASSES.items()), row("All", *PASSES.values())]
+    print_table([f"On the {records[0].card.name}", "Shapes", "`choose` / cuBLAS"], rows)
+
+
+ACTIONS = [report, build, run]
