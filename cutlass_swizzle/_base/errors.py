@@ -88,9 +88,9 @@ def unknown(what: str, given: object, known: Iterable[str]) -> InputError:
 
 def choose(what: str, given: object, known: Iterable[str]) -> str:
     """The name among `known` that `given` spells, in any letter case."""
-    names = list(known)
+    names, wanted = list(known), isinstance(given, str) and given.strip().lower()
     for name in names:
-        if isinstance(given, str) and name.lower() == given.strip().lower():
+        if name.lower() == wanted:
             return name
     raise unknown(what, given, names)
 

@@ -54,7 +54,7 @@ class Kernel(ABC):
     has_closed_form: ClassVar[bool] = False  # the cost model's gives what its schedules would
     has_grouped_closed_form: ClassVar[bool] = False  # for any bands, as if each group had its own
     swaps_at_any_size: ClassVar[bool] = False  # otherwise swap_ab is searched only for a small M
-    shortlist: ClassVar[int] = 48  # the kernels that pass from pruning to the whole cost model
+    shortlist: ClassVar[int] = 32  # the kernels that pass from pruning to the whole cost model
     splits_at_launch: ClassVar[bool] = False  # so that one binary serves every split_k
     tiles_sum_alike: ClassVar[bool] = False  # a row's bits depend only on `k_slices`
     verifies_at_launch: ClassVar[bool] = False  # it refuses a faulty order by itself
@@ -70,6 +70,7 @@ class Kernel(ABC):
         self.config, self.signature, self.device = config, signature, device
         self.family, self.tile = families()[config.kernel], config.tile
         self._launch_options = launch_options
+        self._configs: dict[str, Config] = {}  # by order
         # The 2.x epilogues write rows only, so they compute a column-major C as its transpose.
         column_c = self.family.transposes_column_c and signature.c.layout == "column"
         self.transposed = config.swap_ab or column_c
@@ -122,6 +123,10 @@ class Kernel(ABC):
         require_fit(functor, self.family.name)
         if isinstance(functor, TileOrder) and not self.scheduler.takes_orders:
             raise InputError(takes_no_order(self.family, functor.name))
+
+    def departs_from_bands(self, problem: Problem, functor: Functor) -> bool:
+        """Whether, in spite of `has_closed_form`, only the schedule can describe this launch."""
+        return False
 
     def source(self, functor: Functor, inputs: dict[str, int]) -> KernelSource:
         """What users paste. `inputs` are those of `fixed_inputs`."""
@@ -214,6 +219,11 @@ class Kernel(ABC):
     def functor(self) -> Functor:
         """The one that the `Config` names."""
         return functor_of(self.config)
+
+    def config_in(self, functor: str) -> Config:
+        if functor not in self._configs:
+            self._configs[functor] = self.config.model_copy(update={"functor": functor})
+        return self._configs[functor]
 
     def with_options(self, **launch_options: Any) -> Kernel:
         options = self._launch_options | launch_options

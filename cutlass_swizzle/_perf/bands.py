@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.arrays import IntArray, Ints
+from .._base.arrays import IntArray, Ints, split
 from .launches import Floats, Gaps, any_of
 
 
@@ -32,7 +32,7 @@ def band_tiles(bands: Bands, place: IntArray, rows: Ints, cols: Ints) -> tuple[I
     across, along = (rows, cols) if bands.along_n else (cols, rows)
     band = place // (bands.width * along)
     first = band * bands.width
-    step, offset = np.divmod(place - first * along, np.minimum(bands.width, across - first))
+    step, offset = split(place - first * along, np.minimum(bands.width, across - first))
     if bands.snakes:
         step = np.where(band & 1, along - 1 - step, step)
     return (first + offset, step) if bands.along_n else (step, first + offset)

@@ -200,6 +200,8 @@ def _raster(case: Case) -> Raster | None:
     problem, kernel, functor = case
     if not (kernel.has_closed_form and (raster := raster_of(functor))):
         return None
+    if kernel.departs_from_bands(problem, functor):
+        return None
     if not problem._grouped or kernel.has_grouped_closed_form:
         return raster
     if not raster.pads:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 
 from .._base.errors import listed
@@ -14,17 +15,21 @@ from .._problems.problem import Problem
 SMALL_TILES = "tiles under 64 or over 256"
 
 
-def kinds_of(kernel: Kernel, problem: Problem) -> list[str]:
+def kinds_of(kernel: Kernel, problem: Problem) -> tuple[str, ...]:
     """What a calibration must have seen to vouch for such a launch."""
+    return _kinds(kernel, problem.dtypes, problem._kind == "gemm" and _is_unaligned(problem))
+
+
+@functools.lru_cache(maxsize=1024)
+def _kinds(kernel: Kernel, dtypes: tuple[str, ...], is_unaligned: bool) -> tuple[str, ...]:
     family, tile, signature = kernel.family, kernel.tile, kernel.signature
-    widths = sorted({ELEMENTS[dtype].bits for dtype in problem.dtypes})
+    widths = sorted({ELEMENTS[dtype].bits for dtype in dtypes})
     layouts = signature.a.layout, signature.b.layout
     applies = {
         "other layouts of A and B": layouts != ("row", "column"),
         SMALL_TILES: any(not 64 <= side <= 256 for side in tile[:2]),
-        "integers": any(dtype[0] in "su" for dtype in problem.dtypes),
-        "depths that are no multiple of 16 bytes": problem._kind == "gemm"
-        and _is_unaligned(problem),
+        "integers": any(dtype[0] in "su" for dtype in dtypes),
+        "depths that are no multiple of 16 bytes": is_unaligned,
         "batches": signature.batched,
         f"grouped {family.name} kernels": signature.grouped and not family.schedulers[0].grouped,
         "split-K": kernel.config.split_k > 1,
@@ -35,7 +40,7 @@ def kinds_of(kernel: Kernel, problem: Problem) -> list[str]:
     kinds = [f"{family.name} kernels"]
     for bits in widths:
         kinds.append("16-bit elements" if bits == 16 else f"{bits}-bit elements in {kinds[0]}")
-    return kinds + [kind for kind, does in applies.items() if does]
+    return *kinds, *(kind for kind, does in applies.items() if does)
 
 
 def _is_unaligned(problem: Problem) -> bool:

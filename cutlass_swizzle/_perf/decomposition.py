@@ -15,6 +15,7 @@ from .launches import Cta, Floats, WorkDecomposition, any_of
 DECOMPOSITIONS = (None, "data_parallel", "split_k", "last_wave", "heuristic", "stream_k")
 LAST_WAVE = DECOMPOSITIONS.index("last_wave")  # is split along K, if its slices fit the card
 _HEURISTIC = DECOMPOSITIONS.index("heuristic")
+_WIDEST = np.array([1.0, 1, 2, 4, 4, 4, 8])  # band, by the number of tiles across it
 
 
 class Request(NamedTuple):
@@ -29,9 +30,7 @@ class Request(NamedTuple):
 
 def swizzle_width(wanted: Floats, tiles: Floats) -> Floats:
     """CUTLASS narrows a band of which over a quarter would be padding."""
-    return np.minimum(
-        wanted, np.where(tiles >= 6, 8, np.where(tiles >= 3, 4, np.maximum(tiles, 1)))
-    )
+    return np.minimum(wanted, _WIDEST.take(np.minimum(tiles, 6).astype(int)))
 
 
 def decomposed(

@@ -133,7 +133,7 @@ def any_of(flags: Floats) -> bool:
 def taken(record: _Record, index: Any) -> _Record:
     """Some of a record's entries. A field that is one number for all stays so."""
     return type(record)(
-        *(field.take(index, -1) if isinstance(field, np.ndarray) else field for field in record)
+        *[field.take(index, -1) if isinstance(field, np.ndarray) else field for field in record]
     )
 
 

@@ -68,7 +68,6 @@ class Pruner:
     ) -> None:
         self._card, self._constants = card, c
         self._always_swaps = kernels[0].swaps_at_any_size
-        self._unswapped = sum(not each.config.swap_ab for each in kernels)
         a_size, c_size = kernels[0].signature.a.element.bytes, kernels[0].signature.c.element.bytes
         row_bytes, area = cta.tile_k * a_size, cta.tile_m * cta.tile_n
         size, balances = (
@@ -118,43 +117,35 @@ class Pruner:
             cta.occupancy,
         )
         columns = [*self.spans, *padded, *counts, *np.multiply([*times, *l2, *out_of_bounds], _US)]
-        self._table = np.array(columns, np.float32)
+        table = np.array(columns, np.float32)
+        unswapped = sum(not each.config.swap_ab for each in kernels)
+        self._all, self._unswapped = _Terms(*table), _Terms(*table[:, :unswapped])
 
     def seconds(self, sizes: Sizes, dtypes: tuple[str, str, str]) -> FloatArray:
         """By shape and by kernel. It is infinite for a kernel that has no point there."""
-        m, n, k, batch = (np.asarray(side, np.float32).reshape(-1, 1) for side in sizes[:4])
-        total = sum(
-            side * other * (batch * ELEMENTS[dtype].bits / 8)
-            for side, other, dtype in zip((m, n, m), (k, k, n), dtypes, strict=True)
-        )
-        least_m = m.mean(keepdims=True) if sizes.grouped else m
-        may_swap = (least_m <= _MOST_ROWS_TO_SWAP) & (
-            least_m < n[: len(least_m)]
-        ) | self._always_swaps
-        t = _Terms(*self._table[:, : None if may_swap.any() else self._unswapped])
+        m, n, k, batch = map(_column, sizes[:4])
+        a_size, b_size, c_size = (ELEMENTS[dtype].bits / 8 for dtype in dtypes)
+        total = (m * k * a_size + k * n * b_size + m * n * c_size) * batch
+        usual_m, usual_n = (m.mean(), n[0, 0]) if sizes.grouped else (m, n)
+        may_swap = (usual_m <= _MOST_ROWS_TO_SWAP) & (usual_m < usual_n) | self._always_swaps
+        t = self._all if any_of(may_swap) else self._unswapped
         rows, cols = np.ceil(m / t.span_m), np.ceil(n / t.span_n)
         tiles = rows * cols * (batch * t.size)
         inside_m, inside_n = m / (rows * t.span_m), n / (cols * t.span_n)
-        from_l2 = inside_m * t.l2_m + inside_n * t.l2_n
         out_of_bounds = (1 - inside_m) * t.out_of_bounds_m + (1 - inside_n) * t.out_of_bounds_n
-        from_l2 += out_of_bounds * np.where(
-            batch.sum() > 1 if sizes.grouped else batch > 1,
-            self._constants.batched_out_of_bounds,
-            1,
-        ).astype(np.float32)
+        if any_of(is_batched := (batch.sum() if sizes.grouped else batch) > 1):
+            out_of_bounds *= np.where(is_batched, self._constants.batched_out_of_bounds, 1)
+        from_l2 = inside_m * t.l2_m + inside_n * t.l2_n + out_of_bounds
         k_tiles = np.ceil(k / t.tile_k)
         if sizes.grouped:
-            weights, tiles = tiles, tiles.sum(axis=0, keepdims=True)
+            weights, tiles = tiles, tiles.sum(axis=0)
             from_l2, k_tiles = ((each * weights).sum(axis=0) / tiles for each in (from_l2, k_tiles))
-            total = np.sum(total)
-        time = self._time(
-            t, tiles, k_tiles, from_l2, total * np.float32(_US / self._card.bandwidth)
-        )
-        largest_m, largest_n = (
-            side.max(keepdims=True) if sizes.grouped else side for side in (m, n)
-        )
-        time[(largest_m <= t.padded_m) | (largest_n <= t.padded_n)] = np.inf
-        time[:, self._unswapped :][~may_swap[:, 0]] = np.inf
+            m, n, total = m.max(), n.max(), total.sum()
+        time = self._time(t, tiles, k_tiles, from_l2, total * (_US / self._card.bandwidth))
+        time[(m <= t.padded_m) | (n <= t.padded_n)] = np.inf
+        if time.ndim == 1:
+            return np.asarray(time[None])
+        time[~may_swap[:, 0], len(self._unswapped.size) :] = np.inf
         return np.asarray(time)
 
     def _time(
@@ -182,13 +173,14 @@ class Pruner:
             load * k_tiles / t.splits * (step + 0.1 * from_l2 * crowding)
             + work_tiles / ctas_per_sm * t.between_tiles
         )
-        core, dram = np.minimum(core, 1e9) ** 2, np.minimum(dram, 1e9) ** 2
-        time = np.sqrt(np.hypot(core, dram)) + peers * t.handover + t.fixed
-        return np.where(is_pointless, np.inf, time)
+        core, dram = np.minimum(core, 1e9) ** 2, np.float32(np.minimum(dram, 1e9)) ** 2
+        time = np.sqrt(np.sqrt(core * core + dram * dram)) + peers * t.handover + t.fixed
+        time[is_pointless] = np.inf
+        return time
 
     def best_if_balanced(self, problem: Matmul, count: int) -> list[int]:
         """The kernels, of different tiles, that are fastest if their work is spread evenly."""
-        t, (m, n, k) = _Terms(*self._table[:, : self._unswapped]), problem.gemm_size
+        t, (m, n, k) = self._unswapped, problem.gemm_size
         tiles = np.ceil(m / t.span_m) * np.ceil(n / t.span_n)
         step = np.maximum(np.maximum(t.occupied, t.alone / t.occupancy), t.l2_m + t.l2_n)
         time = tiles / t.sms * (np.ceil(k / t.tile_k) * step + t.between_tiles) + t.handover
@@ -198,3 +190,8 @@ class Pruner:
             if len(best) == count:
                 break
         return list(best.values())
+
+
+def _column(side: Floats) -> Floats:
+    """One shape's stays a number, with which NumPy is quicker."""
+    return side if isinstance(side, float) else side.astype(np.float32).reshape(-1, 1)

@@ -12,6 +12,7 @@ from .._expr.evaluate import evaluate
 from .._functors.tile_order import TileOrder
 from .._schedule.functor import Functor, Raster
 from .bands import Bands, band_tiles, recognised
+from .launches import any_of
 from .validation import MOST_CHECKED
 
 _LARGE_GRID = 263, 269
@@ -49,24 +50,33 @@ def keeps_to_bands(order: TileOrder, rows: IntArray, cols: IntArray) -> bool:
 
 
 def _keeps_to(order: TileOrder, raster: Raster, rows: IntArray, cols: IntArray) -> bool:
+    if len(rows) == 1:
+        return _keeps_to_one(order, raster, int(rows[0]), int(cols[0]))
     places = rows * cols
-    counts = np.minimum(places, 2 * _AT_EACH_END)
-    if len(counts) > 1 and counts.sum() > _PLACES_AT_ONCE:
-        halves = slice(len(counts) // 2), slice(len(counts) // 2, None)
+    if places.sum() > _PLACES_AT_ONCE:
+        halves = slice(len(rows) // 2), slice(len(rows) // 2, None)
         return all(_keeps_to(order, raster, rows[half], cols[half]) for half in halves)
-    place = np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)
-    if (places > counts).any():
-        place += np.repeat(places - counts, counts) * (place >= _AT_EACH_END)
-    dtype: type = np.int32 if places.max() * raster.width < 2**31 else np.int64
-    place = place.astype(dtype)
-    each_rows: Ints = int(rows[0]) if len(rows) == 1 else rows.astype(dtype).repeat(counts)
-    each_cols: Ints = int(cols[0]) if len(cols) == 1 else cols.astype(dtype).repeat(counts)
+    place = np.arange(places.sum()) - np.repeat(places.cumsum() - places, places)
+    each = np.array([place, rows.repeat(places), cols.repeat(places)], np.int32)
+    return _is_banded(order, raster, *each)
+
+
+@functools.lru_cache(maxsize=4096)
+def _keeps_to_one(order: TileOrder, raster: Raster, rows: int, cols: int) -> bool:
+    places = rows * cols
+    dtype: type = np.int32 if places * raster.width < 2**31 else np.int64
+    place: IntArray = np.arange(min(places, 2 * _AT_EACH_END), dtype=dtype)
+    place[_AT_EACH_END:] += places - len(place)
+    return _is_banded(order, raster, place, rows, cols)
+
+
+def _is_banded(order: TileOrder, raster: Raster, place: IntArray, rows: Ints, cols: Ints) -> bool:
     try:
-        given = _tiles(order, place, each_rows, each_cols)
+        given = _tiles(order, place, rows, cols)
     except PluginError:
         return False
-    wanted = band_tiles(Bands(*raster[:3]), place, each_rows, each_cols)
-    return all((side == other).all() for side, other in zip(given, wanted, strict=True))
+    wanted = band_tiles(Bands(*raster[:3]), place, rows, cols)
+    return not any(any_of(side != other) for side, other in zip(given, wanted, strict=True))
 
 
 def _tiles(order: TileOrder, place: Ints, rows: Ints, cols: Ints) -> tuple[Ints, Ints]:

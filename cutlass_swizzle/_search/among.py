@@ -68,7 +68,7 @@ class Among:
         named = functools.cache(_named)
         for config in configs:
             try:
-                kernel = _kernel(in_order(config, None), signature, model, cutlass)
+                kernel = _kernel(_without_order(config), signature, model, cutlass)
                 functor = named(config.functor or kernel.default_functor)
                 _check_functor(kernel, functor)
                 self._resolved.append((kernel, functor))
@@ -102,8 +102,8 @@ class Among:
 
 
 @functools.lru_cache(maxsize=4096)
-def in_order(config: Config, functor: str | None) -> Config:
-    return config.model_copy(update={"functor": functor})
+def _without_order(config: Config) -> Config:
+    return config.model_copy(update={"functor": None})
 
 
 @functools.lru_cache(maxsize=4096)

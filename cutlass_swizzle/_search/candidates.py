@@ -32,10 +32,12 @@ class Limits(NamedTuple):
     k_slices: int | None = None  # every tile's K is cut into so many, as batch invariance needs
 
 
+@functools.lru_cache(maxsize=256)
 def family_for(
-    name: str | None, signature: Signature, device: Device, limits: Limits
+    name: str | None, signature: Signature, model: CostModel, limits: Limits
 ) -> tuple[KernelFamily, list[str]]:
     """The one that is named, or else the card's own; and a note if another has to stand in."""
+    device = model.device
     capability = device.compute_capability or 90
     usual = [it for it in families().values() if capability in it.capabilities and it.is_default]
     usual = [it for it in usual if not it.is_portable or it.runs(signature.grouped)]

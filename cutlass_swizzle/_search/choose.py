@@ -21,7 +21,7 @@ from .._perf.estimate import rounded
 from .._perf.model import model_of
 from .._problems.kinds import Matmul, ProblemLike, as_matmul
 from .._problems.signature import Signature
-from .among import Among, ConfigLike, Ranked, configs_among, in_order
+from .among import Among, ConfigLike, Ranked, configs_among
 from .candidates import Limits, family_for, search_for
 from .notes import notes_on
 from .picks import Pick, Picks
@@ -129,7 +129,7 @@ class Chooser:
     def _search(self, signature: Signature) -> tuple[Search, list[str]]:
         if signature not in self._searches:
             model, limits = self._model, self._limits
-            family, notes = family_for(self._options.kernel, signature, model.device, limits)
+            family, notes = family_for(self._options.kernel, signature, model, limits)
             known = registry.current.plugins() if limits.with_plugins else ()
             plugins = tuple(plugin.functor for plugin in known)
             search = search_for(family.name, signature, model, limits, plugins)
@@ -165,7 +165,7 @@ def _searched(search: Search, problem: Matmul, count: int) -> Ranked:
 
 
 def _ranked(found: list[Found]) -> Ranked:
-    return Ranked([in_order(case.kernel.config, case.functor.name) for case, _ in found], found, {})
+    return Ranked([case.kernel.config_in(case.functor.name) for case, _ in found], found, {})
 
 
 def _within_limit(problem: Matmul) -> Matmul:

@@ -9,6 +9,7 @@ import numpy as np
 from .._functors.stock import is_stock
 from .._kernels.kernel import Kernel
 from .._perf.cases import Case, evaluate
+from .._perf.launches import condensed
 from .._perf.model import CostModel
 from .._perf.prediction import Prediction
 from .._perf.rasters import raster_of
@@ -19,28 +20,31 @@ from .._schedule.functor import Functor, Raster
 _SOURCE_COST = 1.005  # a plugin's order is more to paste, so it has to gain that much
 _TRIAL_SIDES = (1024, 4096, 19_968)
 _TRIAL_DEPTHS = (1024, 8192)
-_FIRST_WIDTHS = (1, 2)  # on a narrow grid, and on a wide one
+# The rows of `Orders.tried`. Sweeps and bands of two are each tried along M and along N.
+ONE, SWEEPS, BANDS, EVERY = range(4)
 
 
 class Orders:
     """`ready` are those that need no source beyond the kernel's own. They win a tie."""
 
     def __init__(self, ready: Sequence[Functor], plugins: Sequence[Functor]) -> None:
-        self.ready, self._plugins = ready, plugins
+        self.ready, self._plugins, self._free = ready, plugins, set(ready)
         self.stock = [order for order in ready if is_stock(order)]
         self.balancing = [order for order in ready if not raster_of(order) and _balances(order)]
         self.unbanded = [order for order in plugins if not raster_of(order)]
         rasters = {order: it for order in (*ready, *plugins) if (it := raster_of(order))}
         self.banded = list(rasters)
-        self.table = np.array([(*it, self.cost(order)) for order, it in rasters.items()], float).T
-        self.every = np.arange(len(rasters))
+        self.rasters = condensed(list(rasters.values()), varying=("along_n", "width"))
+        self.costs = np.array([self.cost(order) for order in rasters])
         own = [rasters[order] for order in ready if order in rasters]
-        self.first_two = np.array(
-            [[_nearest(own, along_n, width) for along_n in (1, 0)] for width in _FIRST_WIDTHS]
-        )
+        self.tried = np.zeros((EVERY + 1, len(rasters)), bool)
+        self.tried[ONE, _nearest(own, along_n=1, width=1)] = self.tried[EVERY] = True
+        for breadth, width in ((SWEEPS, 1), (BANDS, 2)):
+            both = [_nearest(own, along_n, width) for along_n in (1, 0)]
+            self.tried[breadth, [0, *both]] = True  # the first is the usual one, which wins a tie
 
     def cost(self, order: Functor) -> float:
-        return 1.0 if order in self.ready else _SOURCE_COST
+        return 1.0 if order in self._free else _SOURCE_COST
 
     def without(self, orders: Collection[Functor]) -> Orders:
         return Orders(self.ready, [order for order in self._plugins if order not in orders])
@@ -52,9 +56,11 @@ class Orders:
         if not (self.unbanded and self.banded):
             return self
         orders, losers = [*self.banded, *self.unbanded], set(self.unbanded)
-        for trial in _trials(kernel.signature):
-            outcomes = evaluate([Case(trial, kernel, order) for order in orders], model)
-            seconds = [it.seconds if isinstance(it, Prediction) else np.inf for it in outcomes]
+        trials = _trials(kernel.signature)
+        # Nothing is offered on the strength of a trial, so no order needs verifying here.
+        outcomes = evaluate([Case(it, kernel, by) for it in trials for by in orders], model, orders)
+        times = [it.seconds if isinstance(it, Prediction) else np.inf for it in outcomes]
+        for seconds in np.reshape(times, (len(trials), -1)):
             bar = min(seconds[: len(self.banded)]) / _SOURCE_COST
             losers -= {order for order, own in zip(orders, seconds, strict=True) if own < bar}
         return self.without(losers)

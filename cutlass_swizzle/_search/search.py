@@ -1,6 +1,8 @@
 """The free search, for many shapes at once. Each stage knows more, and is given fewer:
 
-every kernel, roughly  ->  the best of those, in two orders  ->  the best of those, in all orders
+every kernel, roughly  ->  the best in a few orders, and the very best in all  ->  their schedules
+
+The cost model is run once, since a run costs much the same for few launches as for hundreds.
 """
 
 from __future__ import annotations
@@ -11,24 +13,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.arrays import FloatArray, IntArray
+from .._base.arrays import BoolArray, FloatArray, IntArray
 from .._base.errors import InputError
 from .._kernels.kernel import Kernel
 from .._perf.cases import Case, cta_of, evaluate, is_ordinary, request_of, sizes_of, strays
 from .._perf.closed_form import Sizes, planned
-from .._perf.decomposition import Request
-from .._perf.launches import Cta
+from .._perf.launches import condensed, stacked, taken
 from .._perf.model import CostModel
 from .._perf.prediction import Prediction, prediction_table, predictions
 from .._perf.pruning import Pruner
 from .._problems.kinds import Matmul
-from .._schedule.functor import Raster
-from .orders import Orders
+from .orders import BANDS, EVERY, ONE, SWEEPS, Orders
 
-_IN_EVERY_ORDER = 6  # kernels
+_IN_EVERY_ORDER = 3  # kernels
 _REBALANCED = 3  # kernels that are tried in a functor which splits tiles by itself
-_LONG_SWEEP = 16  # clusters; past this on both sides, the first two orders go in bands
-_CTA_FIELDS = len(Cta._fields)
+_LONG_SWEEP = 16  # clusters; past this on both sides, bands are tried in place of sweeps
 
 
 class Found(NamedTuple):
@@ -43,12 +42,12 @@ class Search:
         self._model, self._orders = model, orders
         self._kernels = kernels = sorted(kernels, key=lambda each: each.config.swap_ab)
         self._kind = type(kernels[0])
-        rows = [(*cta_of(each, model), *request_of(each)) for each in kernels]
-        self._table = table = np.array(rows, float).T.copy()
+        ctas, requests = [cta_of(each, model) for each in kernels], list(map(request_of, kernels))
+        self._cta = condensed(ctas, varying=("tile_m", "tile_n"))
+        self._request = condensed(requests, varying=("slots", "decomposition", "splits"))
         self._costs = np.array([each.handicap for each in kernels], np.float32)
-        cta, request = Cta(*table[:_CTA_FIELDS]), Request(*table[_CTA_FIELDS:])
         constants = model.pipeline(self._kind.pipeline).constants
-        self._pruner = Pruner(kernels, cta, request, model.card, constants)
+        self._pruner = Pruner(kernels, stacked(ctas), stacked(requests), model.card, constants)
 
     def best(self, problems: Sequence[Matmul], count: int) -> Iterator[list[Found]]:
         """For each problem its best kernels, each in its best order."""
@@ -66,69 +65,67 @@ class Search:
     def _shortlists(self, problems: Sequence[Matmul], count: int) -> list[list[Found]]:
         sizes, dtypes = sizes_of(problems), problems[0].dtypes
         rough = self._pruner.seconds(sizes, dtypes)
-        kernels = _least(
-            rough * self._costs[: rough.shape[1]], max(self._kind.shortlist, 2 * count)
-        )
-        shorter = self._shorter_side(kernels, sizes)
-        orders = self._orders.first_two[(shorter > _LONG_SWEEP).astype(int)]
-        rows = np.arange(len(kernels))[:, None]
-        chosen, columns = self._in_best_order(kernels, orders, sizes, dtypes)
-        costs = np.where(np.isinf(rough[rows, kernels]), np.inf, self._costs[kernels])
+        rough *= self._costs[: rough.shape[1]]
+        kernels, rough = _least(rough, max(self._kind.shortlist, 2 * count))
+        tried = self._to_try(kernels, rough, sizes)
+        shape, place, order = tried.nonzero()
+        if len(problems) > 1:
+            sizes = Sizes(*(side[shape] for side in sizes[:4]))
+        columns = self._predicted(kernels[shape, place], order, sizes, dtypes)
 
-        top = _least(columns[0] * costs, _IN_EVERY_ORDER)
-        # On a single row or column of clusters, all orders are one.
-        if len(open_ := np.flatnonzero(shorter[rows, top].max(axis=1) > 1)):
-            at = open_[:, None], top[open_]
-            every = np.broadcast_to(self._orders.every, (*at[1].shape, len(self._orders.every)))
-            if np.ndim(sizes.m) == 1:
-                sizes = Sizes(*(side[open_] for side in sizes[:4]))
-            chosen[at], columns[:, at[0], at[1]] = self._in_best_order(
-                kernels[at], every, sizes, dtypes
+        # Each kernel in its best order. Ties go to the earlier order, and the earlier kernel.
+        charged = np.full(tried.shape, np.inf)
+        charged[tried] = columns[0] * self._orders.costs[order]
+        best = charged.argmin(axis=2).ravel() + np.arange(0, tried.size, tried.shape[2])
+        best = tried.ravel().nonzero()[0].searchsorted(best).reshape(kernels.shape)
+        return [
+            self._ranked(
+                problem, kernels[row], order[own], columns.take(own, axis=1), rough[row], count
             )
+            for row, (problem, own) in enumerate(zip(problems, best, strict=True))
+        ]
 
+    def _to_try(self, kernels: IntArray, rough: FloatArray, sizes: Sizes) -> BoolArray:
+        """By shape, by kernel and by order."""
+        m, n = (sizes.m.max(), sizes.n.max()) if sizes.grouped else sizes[:2]
+        along_m, along_n = self._pruner.spans.take(kernels.T, axis=1)
+        shorter = np.minimum(m / along_m, n / along_n).T  # side of the grid of clusters
+        breadth = np.where(shorter > _LONG_SWEEP, BANDS, SWEEPS)
+        leaders = rough.argsort(kind="stable")[:, :_IN_EVERY_ORDER]
+        breadth[np.arange(len(leaders))[:, None], leaders] = EVERY
+        breadth[shorter <= 1] = ONE  # on a single row or column of clusters, all orders are alike
+        return np.asarray(self._orders.tried.take(breadth, axis=0))
+
+    def _predicted(
+        self, kernels: IntArray, orders: IntArray, sizes: Sizes, dtypes: tuple[str, str, str]
+    ) -> FloatArray:
+        cta, request = taken(self._cta, kernels), taken(self._request, kernels)
+        launches = planned(cta, request, taken(self._orders.rasters, orders), sizes, dtypes)
+        output = self._model.predict(launches, self._kind.pipeline)
+        return prediction_table(launches, output, self._model.device.sm_count)
+
+    def _ranked(
+        self,
+        problem: Matmul,
+        kernels: IntArray,
+        orders: IntArray,
+        columns: FloatArray,
+        rough: FloatArray,
+        count: int,
+    ) -> list[Found]:
+        seconds = np.where(rough < np.inf, columns[0], np.inf)
         # One that is fastest, but not by enough to pay its cost, is left out.
-        seconds, charged = columns[0], columns[0] * costs
-        to_beat = np.take_along_axis(seconds, charged.argmin(axis=1)[:, None], axis=1)
-        seconds = np.where((seconds < to_beat) | np.isinf(costs), np.inf, seconds)
-        ranks = np.argsort(seconds, axis=1, kind="stable")[:, : max(count, self._fewest)]
-        functors, shortlists = self._orders.banded, []
-        for row, (problem, own) in enumerate(zip(problems, ranks, strict=True)):
-            own = own[seconds[row, own] < np.inf]
-            picked = zip(kernels[row, own].tolist(), chosen[row, own].tolist(), strict=True)
-            cases = [
-                Case(problem, self._kernels[kernel], functors[order]) for kernel, order in picked
-            ]
-            shortlists.append(list(map(Found, cases, predictions(columns[:, row, own]))))
-        return shortlists
+        seconds[seconds < seconds[(seconds * self._costs[kernels]).argmin()]] = np.inf
+        ranks = seconds.argsort(kind="stable")[: max(count, self._fewest)]
+        ranks = ranks[seconds[ranks] < np.inf]
+        picked = zip(kernels[ranks].tolist(), orders[ranks].tolist(), strict=True)
+        cases = [Case(problem, self._kernels[at], self._orders.banded[it]) for at, it in picked]
+        return list(map(Found, cases, predictions(columns.take(ranks, axis=1))))
 
     @property
     def _fewest(self) -> int:
         """Where the closed form is not exact, the schedules may yet change the ranking."""
         return 1 if self._kind.has_closed_form else 4
-
-    def _shorter_side(self, kernels: IntArray, sizes: Sizes) -> FloatArray:
-        """Of the grid of clusters, by shape and by kernel."""
-        m, n = (side.max() if sizes.grouped else np.reshape(side, (-1, 1)) for side in sizes[:2])
-        along_m, along_n = self._pruner.spans[:, kernels]
-        return np.asarray(np.minimum(m / along_m, n / along_n))
-
-    def _in_best_order(
-        self, kernels: IntArray, orders: IntArray, sizes: Sizes, dtypes: tuple[str, str, str]
-    ) -> tuple[IntArray, FloatArray]:
-        """`orders` is by shape, by kernel and by trial. Gives the winners, and their table."""
-        trials = orders.shape[2]
-        table = self._table.take(kernels.repeat(trials), axis=1)
-        cta, request = Cta(*table[:_CTA_FIELDS]), Request(*table[_CTA_FIELDS:])
-        *raster, costs = self._orders.table.take(orders.ravel(), axis=1)
-        if np.ndim(sizes.m) == 1:
-            sizes = Sizes(*(side.repeat(orders[0].size) for side in sizes[:4]))
-        launches = planned(cta, request, Raster(*raster), sizes, dtypes)
-        output = self._model.predict(launches, self._kind.pipeline)
-        columns = prediction_table(launches, output, self._model.device.sm_count)
-        seconds = columns[0] * costs
-        best = seconds.reshape(-1, trials).argmin(axis=1) + np.arange(0, orders.size, trials)
-        shape = kernels.shape
-        return orders.ravel()[best].reshape(shape), columns[:, best].reshape(-1, *shape)
 
     def _by_schedules(self, problem: Matmul, found: list[Found], count: int) -> list[Found]:
         """Adds the orders that have no closed form, and confirms what the closed form cannot."""
@@ -137,7 +134,8 @@ class Search:
         orders, first = self._orders, found[0].case.kernel
         is_exact = self._kind.has_closed_form and is_ordinary(problem)
         if is_exact and (first.family.computes_padding or not problem._grouped):
-            cases = []
+            cases = [it for it, _ in found if it.kernel.departs_from_bands(problem, it.functor)]
+            found = [each for each in found if each.case not in cases] if cases else found
         else:
             cases, found = [each.case for each in found], []
         cases += [Case(problem, first, functor) for functor in orders.unbanded]
@@ -158,7 +156,8 @@ class Search:
         return sorted(once, key=lambda each: each.prediction.seconds)[:count]
 
 
-def _least(seconds: FloatArray, count: int) -> IntArray:
-    """In each row, where the `count` least are; from left to right, so that ties fall alike."""
+def _least(seconds: FloatArray, count: int) -> tuple[IntArray, FloatArray]:
+    """In each row, the `count` least and where they are; from left to right."""
     count = min(count, seconds.shape[1])
-    return np.sort(np.argpartition(seconds, count - 1, axis=1)[:, :count], axis=1)
+    places = np.sort(seconds.argpartition(count - 1)[:, :count])
+    return places, seconds[np.arange(len(seconds))[:, None], places]

@@ -60,6 +60,21 @@ def test_they_agree_in_triton(problem, width, persistent):
     assert pick.seconds == pytest.approx(estimate.seconds, rel=2e-3)
 
 
+@settings(max_examples=150)
+@given(
+    problems,
+    st.sampled_from([(64, 64, 64), (128, 128, 32), (128, 256, 32)]),
+    st.sampled_from(["Identity1", "Identity2", "Identity4", "Identity8", "Horizontal", "SnakeM4"]),
+    st.sampled_from(["row", "column"]),
+)
+def test_they_agree_in_2x(problem, tile, functor, layout_c):
+    config = {"kernel": "gemm_universal", "tile": tile, "functor": functor}
+    (pick,) = cs.choose(problem | {"layout_c": layout_c}, among=[config])
+    estimate = cs.estimate(pick._case.schedule)
+    assert pick.seconds == pytest.approx(estimate.seconds, rel=2e-3)
+    assert pick.dram_read_bytes == pytest.approx(estimate.dram_read_bytes, rel=1e-6)
+
+
 @given(
     st.lists(st.integers(0, 3000), max_size=9),
     st.sampled_from([(1, 1), (2, 1), (1, 2)]),

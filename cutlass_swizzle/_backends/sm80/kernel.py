@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from ..._base.errors import InputError
+from ..._base.integers import ceil_div
 from ..._emit.settings import Setting
 from ..._families.records import KernelFamily
 from ..._functors.stock import SwizzlingFunctor
@@ -20,6 +21,7 @@ from ..._kernels.resources import (
     warp_mma_share,
 )
 from ..._kernels.source import KernelSource
+from ..._problems.problem import Problem
 from ..._problems.signature import Signature
 from ..._schedule.functor import Functor
 from ..cutlass.kernel import CutlassKernel
@@ -160,12 +162,31 @@ class _Multistage(CutlassKernel):
         return KernelSource(text, (Setting.of(self.slices, splits),) if splits > 1 else ())
 
 
-class GemmUniversal(_Multistage):
+class _Dense(_Multistage):
+    has_closed_form = True
+
+    def departs_from_bands(self, problem: Problem, functor: Functor) -> bool:
+        """Slices of K are rounded, so that some may be empty. Identity narrows its bands on a few
+        columns, and launches idle blocks past the last, which in one wave crowd the busy ones.
+        """
+        if self.config.split_k > 1:
+            return True
+        if not (functor._raster and (width := functor._raster.width) > 1):
+            return False
+        m, n, _ = problem.gemm_size
+        m, n = (n, m) if self.transposed else (m, n)
+        rows, cols = ceil_div(m, self.tile[0]), ceil_div(n, self.tile[1])
+        return bool(
+            cols % width and (cols < width or rows * cols * problem._groups <= self.resident_ctas)
+        )
+
+
+class GemmUniversal(_Dense):
     slices, splits_at_launch = "batch_count", True
     sweep, sweep_orders = _SWEEP, ("Identity1", "Identity8")
 
 
-class Gemm(_Multistage):
+class Gemm(_Dense):
     slices = "split_k_slices"
 
 

@@ -7,6 +7,8 @@ The grid, once its block numbers are remapped, is four stretches and maybe an id
 
 from __future__ import annotations
 
+import functools
+
 import numpy as np
 
 from ..._base.arrays import IntArray, Ints, split, split_bands
@@ -188,6 +190,10 @@ class StreamK(Model):
         return Runs(band * _COHORT_M + m, n, batch, 0, setup.k)
 
     def staggered(self) -> IntArray | None:
+        return self._pieces
+
+    @functools.cached_property
+    def _pieces(self) -> IntArray | None:
         if self._sharers == 0 or self.setup.split_k > 1:
             return None
         first = np.arange(max(self._sharers, 2 * self._sms))
