@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import NamedTuple
 
 _KIB = 1024
@@ -32,6 +33,7 @@ _OLDEST = min(_ARCHITECTURES)
 _DEFAULT = 90  # that of the default device
 
 
+@functools.cache
 def architecture(compute_capability: int | None) -> Architecture:
     """One that is not listed, such as 103 or 121, is like the nearest below it."""
     capability = max(compute_capability or _DEFAULT, _OLDEST)

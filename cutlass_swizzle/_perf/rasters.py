@@ -16,6 +16,7 @@ from .launches import any_of
 from .validation import MOST_CHECKED
 
 _LARGE_GRID = 263, 269
+_FIRST_PLACES, _STRIDE = 2048, 17
 _TRIAL_ROWS, _TRIAL_COLS = np.array(
     [(1, 1), (1, 37), (37, 1), (5, 7), (9, 9), (11, 70), (70, 11), (33, 20), (64, 64), (3, 900)]
 ).T
@@ -32,7 +33,8 @@ def raster_of(functor: Functor) -> Raster | None:
 @functools.lru_cache(maxsize=1024)
 def _tried(order: TileOrder) -> Raster | None:
     rows, cols = _LARGE_GRID
-    place = np.arange(rows * cols)
+    # A sample will do, since every grid that a pick is made for is checked too.
+    place = np.r_[:_FIRST_PLACES, _FIRST_PLACES : rows * cols : _STRIDE]
     try:
         m, n, _ = np.broadcast_arrays(*_tiles(order, place, rows, cols), place)
     except PluginError:
