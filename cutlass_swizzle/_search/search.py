@@ -25,7 +25,7 @@ from .._perf.pruning import Pruner
 from .._problems.kinds import Matmul
 from .orders import BANDS, EVERY, ONE, SWEEPS, Orders
 
-_IN_EVERY_ORDER = 3  # kernels
+_IN_EVERY_ORDER = 2  # kernels
 _REBALANCED = 3  # kernels that are tried in a functor which splits tiles by itself
 _LONG_SWEEP = 16  # clusters; past this on both sides, bands are tried in place of sweeps
 
