@@ -70,7 +70,7 @@ class PipelineConstants(Validated):
 
     # From L2 to the SMs.
     intake_rate: Positive = 1.5e11  # the most that one SM can take in
-    narrow_load_cost: Positive = 1.5  # of each further piece that a line is loaded in
+    narrow_load_cost: Positive = 1.3  # to that SM, of each further piece of a line
     l2_rate: Positive = 6e10  # when all ask
     l2_share_alone: Positive = 0.25  # share of that time, when no other SM asks
     l2_contention: Positive = 0.8  # how it grows with the share of SMs that ask
@@ -85,6 +85,7 @@ class PipelineConstants(Validated):
     drift_iterations: Positive = 1200.0  # after which half of them are
     miss_bond: Positive = 30.0  # how much reads from DRAM hold them together
     narrow_cost: Positive = 0.2  # when a tile's rows are half a cache line
+    narrow_request_cost: Positive = 0.55  # of each further piece that a line is loaded in
     straddle_cost: Positive = 0.3  # when they start inside a line
     sector_cost: Positive = 0.1  # more, when they start inside a sector
 

@@ -43,6 +43,7 @@ def l2_bytes_read(
         of_b = np.where(cta.b_mn_major, _straddles(job.n * job.b_size, c), straddles)
         straddles = (cta.tile_m * of_a + cta.tile_n * of_b) / (cta.tile_m + cta.tile_n)
     waste = 1 + c.narrow_cost * np.maximum(lines - 1, 0) + straddles
+    waste = waste + c.narrow_request_cost * cta.narrow_loads
     return unmerged * waste / size**c.multicast_gain
 
 
