@@ -126,3 +126,9 @@ def test_a_borrowed_strides_witness_is_a_slice():
     text = changed(sound("bias_into_out"), "r[:, None] * so", "r[:, None] * sx")
     witness = verdict(text).findings[0].witness
     assert witness["strides"] == {"x": [2 * witness["shapes"]["x"][1], 1]}
+
+
+def test_a_check_of_a_tensors_type_leaves_its_sizes_to_the_witness():
+    check = "    assert torch.is_floating_point(x) and (x.is_cuda or x.is_xpu)\n"
+    text = changed(sound("varlen_scale"), "    y = torch", f"{check}    y = torch")
+    assert verdict(changed(text, "triton.cdiv(max_len, 16)", "max_len // 16")).status == "refuted"

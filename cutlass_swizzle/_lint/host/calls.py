@@ -29,6 +29,7 @@ from .torch_calls import tensor_method, torch_function
 _CHECK = re.compile(r"(?i)check|assert|valid|verify|require|ensure")
 _CDIV = {"cdiv", "ceil_div", "ceildiv", "div_up", "divup"}
 _POWER_OF_2 = {"next_power_of_2", "next_pow2", "next_power_of_two"}
+_NOT_OF_SIZES = {"isinstance", "hasattr", "print", "type", "is_tensor", "is_floating_point"}
 _FIELDS = {
     "Config": ("kwargs", "num_warps", "num_stages", "num_ctas", "maxnreg", "pre_hook"),
     "TensorDescriptor": ("base", "shape", "strides", "block_shape"),
@@ -139,7 +140,7 @@ class Calls(Objects):
                 return value
             case "_check" | "_assert", test, *_:
                 return self.inputs.require(self.truth(test))
-            case ("isinstance" | "hasattr" | "print" | "type", *_):
+            case name, *_ if name in _NOT_OF_SIZES:
                 return Opaque(self.inputs.unique(name))
         if SM_COUNT.search(name):
             return Opaque(SMS)

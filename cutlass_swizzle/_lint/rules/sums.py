@@ -160,6 +160,8 @@ class Sum:
         told = [*self.nodes, *(each.read.guard for each in self.passes if each.read.is_multiplied)]
         if not self.size.inputs <= inputs_of(told):  # then nothing says that it is to be whole
             return False
+        if self._is_up_to_caller():
+            return False
         # Other loads may take an element again on purpose, and a mask on a wrapped index is lost.
         is_plain = len(self.passes) == 1 and first.index.atoms >= {*first.variables}
         may_count = self._may_not_repeat(first) and (is_plain or self.result is not None)
@@ -188,6 +190,17 @@ class Sum:
                 self._report(*fault)
                 return True
         return False
+
+    def _is_up_to_caller(self) -> bool:
+        """Whether the loop goes by other sizes, and nothing ties this one to any."""
+        tensors = self.case.samples.tensors
+        others = (
+            size for base, x in tensors.items() if base is not self.read.base for size in x.shape
+        )
+        extents = inputs_of(x for each in self.passes for x in each.variables)
+        return bool(extents and self.size.inputs) and self.size.inputs.isdisjoint(
+            extents | inputs_of(others)
+        )
 
     def _is_masked_to_its_end(self) -> bool:
         """Then a product is meant to take all of the axis, though it does at no size."""

@@ -46,7 +46,7 @@ class Sampled(NamedTuple):
 def with_sample_tables(launch: Launch, trace: Trace) -> Sampled | None:
     """None if no table is understood."""
     tables = _Tables(launch, trace)
-    for uses in tables.uses():
+    for uses in (understood := tables.uses()):
         if any(each.rest != ZERO for each in uses):
             tables.add_starts(uses)
         else:
@@ -55,7 +55,7 @@ def with_sample_tables(launch: Launch, trace: Trace) -> Sampled | None:
     if not tables.contents:
         return None
     # The sizes that only the data stood for are now the witness's to choose.
-    sizes = (x for each in launch.tensors.values() for x in each.shape if is_from_data(x))
+    sizes = (x.size for each in understood for x in each if is_from_data(x.size))
     chosen = {x.args[0]: atom("size", name=x.args[0].name, low=1, high=x.high).term for x in sizes}
     sampled = replace(launch, tables=tables.contents).given(*tables.facts)
     return Sampled(sampled.substituted(chosen | tables.renamed), tables.gathers)
