@@ -34,6 +34,11 @@ CALLS = {
     "tile_transpose": "transpose(R(M, N))",
     "two_pass_gemm": "deterministic_matmul" + NN,
     "wgrad_accum": "accumulate_weight_grad(R(K, M), R(K, N), R(M, N).float())",
+    # These load their indices.
+    "gather_rows": "lookup(R(M, K), torch.randint(0, M, (N,)).int())",
+    "jagged_gemm": "jagged(R(M, K), R(2, K, N), torch.tensor([0, M // 3, M]), M)",
+    "masked_batches": "masked(R(2, M, K), R(2, K, N), torch.tensor([M // 3, M]).int())",
+    "varlen_scale": "varlen(R(M, 64), torch.tensor([0, M // 3, M]), M)",
 }
 
 

@@ -59,6 +59,8 @@ def _is_within(case: Case, index: Term, size: Term, guard: Cond, effort: int) ->
         return case.prover.proves(sym.within(index, size), guard, 0)
     if is_data(index):  # then only the rest of it can be checked: that it stops at some length
         rest = without_data(index)
+        if all(c < 0 for c in index.parts.values()):
+            return False
         return rest == ZERO or natural_size(rest, guard) is not None
     if is_data(guard) and (bound := natural_size(index, guard)) is not None and is_data(bound):
         return case.prover.proves(sym.at_most(0, index), guard, 0)

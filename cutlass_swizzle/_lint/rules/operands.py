@@ -8,7 +8,8 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Atom, Cond, Node, Term, all_of, any_of
 from .bounds import Placed, placed
 from .case import Case
-from .layout import is_data, is_switch
+from .contract import by_tensor
+from .layout import indices, is_data, is_switch, masked_ranges
 from .sums import Pass, Sum, pass_of
 
 _OWN_INDEX = "Load with the indices that the store uses."
@@ -18,6 +19,7 @@ _ZERO_IT = "Before the sum, put 0 in those lanes with tl.where."
 
 
 def check_operands(case: Case) -> None:
+    _check_tables(case)
     done: set[object] = set()
     for store in case.trace.accesses:
         if not (store.written and store.written.reads):
@@ -49,6 +51,28 @@ def check_operands(case: Case) -> None:
             _check_padding(case, store)
 
 
+def _check_tables(case: Case) -> None:
+    """Loaded indices are taken to be right only if they are loaded from the right entries."""
+    for base, accesses in by_tensor(case.trace.accesses).items():
+        (size, *others), place = case.launch.tensors[base].shape or [ONE], accesses[0].place
+        is_for_each = any((size - x).constant in (0, 1) and x.inputs for x in case.launch.grid)
+        if (
+            is_for_each
+            and not others
+            and all(x.kind == "load" and x.offset == ZERO for x in accesses)
+        ):
+            case.leave_open(place, f"it is not proved that this load moves along {base}")
+    for access in case.trace.accesses:
+        for _, length in masked_ranges(access.guard):
+            loads = {length.parts.get((x,)): x for x in length.args if x.op == "load"}
+            tables = {case.trace.loaded.get(each.name) for each in loads.values()}
+            if loads.keys() == {1, -1} and len(tables) == 1 and None not in tables:
+                step = loads[1].args[0] - loads[-1].args[0]
+                if step == ZERO or not step.is_uniform:
+                    case.leave_open(access.place, "this length is not of two adjacent offsets")
+                    return
+
+
 def _operands(case: Case, store: Access) -> tuple[dict[Read, Placed], set[Atom]]:
     """Each load as indices; and the tensors that have a load for which that failed."""
     unplaced = set()
@@ -76,13 +100,13 @@ def _result_axes(
     if store.kind == "atomic":
         is_shared = not store.element_variables.isdisjoint(summed.variables)
         return axes if is_shared or summed.read.is_multiplied else None
-    indices = [x for read, each in operands.items() if read.is_multiplied for x in each.places[0]]
+    places = [x for read, each in operands.items() if read.is_multiplied for x in each.places[0]]
     parts = [
         index
         for _, index in axes
-        if index.variables & summed.index.variables and not _lanes(index) and index not in indices
+        if index.variables & summed.index.variables and not _lanes(index) and index not in places
     ]
-    is_split = parts and summed.read.is_multiplied and indices.count(summed.index) > 1
+    is_split = parts and summed.read.is_multiplied and places.count(summed.index) > 1
     return [each for each in axes if each[1] not in parts] if is_split else None
 
 
@@ -99,6 +123,11 @@ def _check_moves(
     uses = [pair for each in others for pair in zip(each.axes, each.places[0], strict=True)]
     pids = (x for x in sorted(store.offset.variables) if x.op == "pid")
     in_grid = {x.extent for x in pids}  # where the output has no such axis, as under a table
+    tensor = case.launch.tensors[read.base]
+    rows = zip(tensor.shape, indices(read.offset, tensor.strides) or (), strict=False)
+    is_joined = len(where.axes) < len(tensor.shape) and read.offset.has("pid")
+    if is_joined and any(index == ZERO and size.atom and size in in_grid for size, index in rows):
+        case.leave_open(read.place, doubt)
     has_siblings = sum(each.base is read.base for each in operands) > 1
     for (size, _), index in zip(where.axes, where.places[0], strict=True):
         moving = [x for axis, x in uses if axis.size == size and x.variables and not is_data(x)]

@@ -130,7 +130,8 @@ class _Tables:
             return
         if other.args[0] - at != (ONE if ends is base else ZERO) or (ends is base and is_length):
             return
-        if ends in self._unclear:
+        is_list = all(len(part) == c == 1 for part, c in (at - at.offset).parts.items())
+        if ends in self._unclear or not is_list:
             return
         length = atom("size", name=f"{base}.length", low=1, high=2**30).term
         self.contents[ends] = length if is_length else (entry + 1) * length
