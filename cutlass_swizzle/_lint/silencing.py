@@ -36,7 +36,7 @@ def has_noqa(finding: Finding) -> bool:
     return finding.code in re.findall(r"\w+", named)
 
 
-class _Entry(Validated):
+class BaselineEntry(Validated):
     """It holds the line's text and not its number, so it survives edits elsewhere."""
 
     kernel: str
@@ -46,12 +46,12 @@ class _Entry(Validated):
 
 class _BaselineFile(Validated):
     format_version: Literal[1]
-    entries: tuple[_Entry, ...]
+    entries: tuple[BaselineEntry, ...]
 
 
 class Baseline:
     def __init__(self, path: Path, may_be_new: bool) -> None:
-        self.path, self._entries = path, set[_Entry]()
+        self.path, self._entries = path, set[BaselineEntry]()
         if may_be_new and not path.exists():
             return
         with protecting_inputs():  # apart from the command's, since it may be written again
@@ -80,12 +80,12 @@ class Baseline:
         write_text(self.path, text + "\n")
         self._entries = entries
 
-    def _entry(self, result: Result, finding: Finding | None = None) -> _Entry:
+    def _entry(self, result: Result, finding: Finding | None = None) -> BaselineEntry:
         file, rest = _file_and_rest(result.kernel)
         kernel = self._relative(Path(file)) + rest
         if finding is None:
-            return _Entry(kernel=kernel, code="undecided")
-        return _Entry(kernel=kernel, code=finding.code, source=finding.source.strip())
+            return BaselineEntry(kernel=kernel, code="undecided")
+        return BaselineEntry(kernel=kernel, code=finding.code, source=finding.source.strip())
 
     def _relative(self, file: Path) -> str:
         return Path(os.path.relpath(file.resolve(), self.path.resolve().parent)).as_posix()

@@ -133,16 +133,14 @@ def _check_moves(
         moving = [x for axis, x in uses if axis.size == size and x.variables and not is_data(x)]
         if not size.inputs or index in moving or is_data(index):
             continue
-        if not (
-            moving or (index == ZERO and size in in_grid)
-        ):  # but the output may have a multiple of this axis, as with shared heads
+        has_partner = moving or (index == ZERO and size in in_grid)
+        if not has_partner:  # but the output may have a multiple of this axis, as with shared heads
             is_shared = any(size.inputs < x.size.inputs for x in out.axes)
             if index == ZERO and is_shared and not has_siblings and size.atom:
                 case.leave_open(read.place, doubt)
             continue
-        is_of_other_axis = (
-            index.atom and index.atom.op == "pid" and size.inputs.isdisjoint(index.inputs)
-        )
+        is_other_id = index.atom and index.atom.op == "pid" and size.inputs.isdisjoint(index.inputs)
+        lacks_loop = is_other_id and all(x.has("counter") for x in moving)
         is_stuck = index == ZERO and not case.prover.proves(sym.at_most(size, 1), effort=0)
         lacks_lanes = index.variables and not _lanes(index) and all(map(_lanes, moving))
         tests = (x for x in (store.guard & read.guard).conjuncts if not is_switch(x))
@@ -153,11 +151,7 @@ def _check_moves(
                 f"This loads only index 0 of the {evaluate(size):,} along an axis of {read.base}."
             )
             case.report("wrong-operand-tile", read.place, message, samples, sizes, _OWN_INDEX)
-        elif (
-            is_stuck
-            or (read.is_multiplied and lacks_lanes)
-            or (is_of_other_axis and all(x.has("counter") for x in moving))
-        ):
+        elif is_stuck or lacks_loop or (read.is_multiplied and lacks_lanes):
             case.leave_open(read.place, doubt)
 
 

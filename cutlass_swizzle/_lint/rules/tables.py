@@ -76,9 +76,8 @@ class _Tables:
         if not base or base in self._written or load.args[0].has("load", "unknown"):
             return None
         storage = self.launch.tensors[base].storage
-        return (
-            base if storage.origin == "given" and storage.name not in self.launch.doubts else None
-        )
+        is_callers = storage.origin == "given" and storage.name not in self.launch.doubts
+        return base if is_callers else None
 
     def uses(self) -> list[list[_Use]]:
         """Of each table whose entries are only used as they are, so that any in range will do."""
@@ -155,11 +154,9 @@ class _Tables:
             for index, bound in masked_ranges(access.guard):
                 load = _load_in(bound)
                 is_plain = load and self._table_of(load) and not is_data(access.offset)
-                for base in (
-                    self._tables_in(bound)
-                    if index.has("lane") and (index in along or not is_plain)
-                    else ()
-                ):
+                if not index.has("lane") or (is_plain and index not in along):
+                    continue
+                for base in self._tables_in(bound):
                     sizes.setdefault(base, set()).add(along[index] if is_plain else None)
         indexing = {x for each in self.trace.accesses for x in self._tables_in(each.offset)}
         for base, (size, *others) in sizes.items():
