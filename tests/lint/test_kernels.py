@@ -132,3 +132,16 @@ def test_a_check_of_a_tensors_type_leaves_its_sizes_to_the_witness():
     check = "    assert torch.is_floating_point(x) and (x.is_cuda or x.is_xpu)\n"
     text = changed(sound("varlen_scale"), "    y = torch", f"{check}    y = torch")
     assert verdict(changed(text, "triton.cdiv(max_len, 16)", "max_len // 16")).status == "refuted"
+
+
+def test_an_overflows_witness_can_be_launched():
+    text = changed(sound("bias_into_out"), " and N < 2**20", "")
+    findings = verdict(changed(text, "BM)).to(tl.int64)", "BM))")).findings
+    grids = [each.witness["grid"] for each in findings if each.kind == "overflow"]
+    assert grids and all(grid[1] <= 65_535 for grid in grids)
+
+
+def test_an_overflow_in_a_slice_gives_what_the_slice_spans():
+    text = changed(sound("row_softmax"), "src + tl.cast(r, tl.int64)", "src + r")
+    (finding,) = verdict(changed(text, "cols <= 16384", "cols <= 64 and rows <= 65536")).findings
+    assert "once src spans 2," in finding.message

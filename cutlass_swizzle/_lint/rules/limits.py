@@ -7,13 +7,14 @@ import math
 from ..kernel.blocks import UINT32, fits
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ZERO, Atom, Cond, Term, all_of
+from ..symbolic.terms import ZERO, Atom, Cond, Term, all_of, product
 from .case import Case
-from .layout import indices, is_data, is_switch, span, without_data
+from .layout import Axis, indices, is_data, is_switch, span, without_data
 from .samples import Samples, Sizes
 from .witnesses import Point
 
 _GRID_LIMITS = (2**31 - 1, 65_535, 65_535)
+_LARGEST_BLOCK = 2**20
 _USUAL_BITS = 16
 _INT32 = 2**31
 _CAST = "Cast an operand of this operation with .to(tl.int64). A cast of its result is too late."
@@ -73,7 +74,9 @@ def check_overflows(case: Case) -> None:
         if is_data(value) or is_data(when):
             outcome: bool | tuple[Samples, Point] = _fits_with_data(case, value, bits, when)
         else:
-            outcome = case.decide(fits(value, bits), when)
+            outcome = case.prover.proves(fits(value, bits), when, effort=0) or case.decide(
+                fits(value, bits), when & _can_launch(case, value)
+            )
         if isinstance(outcome, tuple):
             samples, (sizes, evaluate) = outcome
             message = f"Arithmetic from here reaches {evaluate(value):,}, which overflows {name}"
@@ -83,6 +86,15 @@ def check_overflows(case: Case) -> None:
             case.leave_open(place, f"it is not proved that this fits in {name}")
         if outcome is not True:
             reported.add(place)
+
+
+def _can_launch(case: Case, value: Term) -> Cond:
+    """Nothing overflows in a launch that CUDA refuses, or in a block that Triton does."""
+    block = product(
+        x.extent for x in value.variables if x.op == "lane" and x.name.isdigit() and x.extent
+    )
+    pairs = (*zip(case.launch.grid, _GRID_LIMITS, strict=True), (block, _LARGEST_BLOCK))
+    return all_of(sym.at_most(x, limit) for x, limit in pairs if case.samples.may_choose(x))
 
 
 def _fits_with_data(case: Case, value: Term, bits: int, when: Cond) -> bool:
@@ -119,8 +131,14 @@ def _largest(samples: Samples, sizes: Sizes) -> str:
     counts = {base: math.prod(map(evaluate, each.shape)) for base, each in samples.tensors.items()}
     if not counts:
         return "at these sizes"
+    spans = {
+        base: evaluate(span(map(Axis, x.shape, x.strides))) for base, x in samples.tensors.items()
+    }
+    verb, counts = (
+        ("spans", spans) if max(spans.values()) > max(counts.values()) else ("has", counts)
+    )
     base = max(counts, key=lambda each: counts[each])
     bits = samples.tensors[base].dtype.bits
     size = f"{counts[base] * (bits or _USUAL_BITS) / 8e9:.3g} GB"
     size += "" if bits else f" in {_USUAL_BITS} bits"
-    return f"once {base} has {counts[base]:,} elements ({size})"
+    return f"once {base} {verb} {counts[base]:,} elements ({size})"
