@@ -7,10 +7,9 @@ import cutlass_swizzle as cs
 from cutlass_swizzle._profiler.candidates import ProfileCase, candidate
 from cutlass_swizzle._profiler.runner import only_build
 
-from ._common import DATA, mean_and_worst, print_table, profile_each
+from ._common import mean_and_worst, print_table, profile_each
 from .cublas import LAYERS
 
-RESULTS = DATA / "layouts.jsonl.gz"
 UNALIGNED = [(1152, 4304), (4304, 1152)]  # rows of 4,304 are no multiple of 128 bytes
 PASSES = {
     "Forward": ("row", "column"),
@@ -47,8 +46,8 @@ def run(device: str, output: Path):
     report(output)
 
 
-def report(results: Path = RESULTS):
-    """Prints the table."""
+def report(results: Path):
+    """Prints the table of a run."""
     records = cs.read_profile(results)
 
     def row(name, *layouts):

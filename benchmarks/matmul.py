@@ -3,7 +3,6 @@
 Each is called as a user calls it, with no tuning. M is random in its logarithm.
 """
 
-import contextlib
 import functools
 import importlib.util
 import json
@@ -12,6 +11,7 @@ import random
 from pathlib import Path
 
 import cutlass_swizzle as cs
+from cutlass_swizzle._profiler.baseline import why_no_baseline
 
 from ._common import DATA, mean_and_worst, microseconds, print_table, read_lines, require_close
 from ._layers import EXPERTS, GATED, LAYERS
@@ -111,8 +111,8 @@ def scaled(kind, m, n, k):
         sa, sb = scales(k // 128, -(-m // 4) * 4).T[:m], scales(n // 128, k // 128).T
     kernels["ours"] = functools.partial(cs.matmul, scale_a=sa, scale_b=sb)
     theirs = functools.partial(torch._scaled_mm, scale_a=sa, scale_b=sb, out_dtype=torch.bfloat16)
-    with contextlib.suppress(RuntimeError, ValueError):  # it takes block scales for few sizes
-        require_close(theirs(x, w.T), kernels["ours"](x, w.T))
+    problem = cs.GemmProblem(m=m, n=n, k=k, dtype="e4m3", scaling=kind.split()[0])
+    if not why_no_baseline(problem):
         kernels["cuBLAS"] = theirs
     if deep_gemm and kind == "block scales":
         kernels["DeepGEMM"] = into(

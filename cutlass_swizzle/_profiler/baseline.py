@@ -16,7 +16,7 @@ def baseline_name(problem: Matmul) -> str:
 
 
 def why_no_baseline(problem: Matmul) -> str | None:
-    it, (_, n, k) = problem._signature, problem.gemm_size
+    it, (m, n, k) = problem._signature, problem.gemm_size
     is_usual = (it.a.layout, it.b.layout, it.c.layout) == ("row", "column", "row")
     if it.activation or (it.residual and (it.bias or it.is_fp8)) or (it.batched and it.features):
         return "through PyTorch, it has no such epilogue"
@@ -26,6 +26,9 @@ def why_no_baseline(problem: Matmul) -> str | None:
     elif it.is_fp8:
         if not is_usual or it.batched or n % 16 or k % 16:
             return "its FP8 GEMM takes no batch, the layouts rcr, and n and k in multiples of 16"
+        # cuBLAS pads both sets of scales to 4, and PyTorch 2.11 passes B's on without that.
+        if it.scaling == "block" and (m % 4 or k % 512):
+            return "through PyTorch, block scales need m in multiples of 4, and k of 512"
         if it.a.element.name == it.b.element.name == "e5m2":
             return "it cannot multiply e5m2 by e5m2"
     elif it.c.element != it.a.element:
@@ -69,7 +72,4 @@ def _scales(operands: Operands) -> tuple[Any, Any]:
         return one, one
     if operands.problem.scaling == "tensor":
         return scale_a.view(()), scale_b.view(())
-    scale_b = scale_b[0]
-    if operands.problem.scaling == "block":
-        scale_b = operands.torch.nn.functional.pad(scale_b.T, (0, -len(scale_b) % 4)).T
-    return scale_a[0].T.contiguous().T, scale_b
+    return scale_a[0].T.contiguous().T, scale_b[0]

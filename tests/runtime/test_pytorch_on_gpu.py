@@ -148,7 +148,9 @@ def test_autocast_casts_and_f32_goes_to_pytorch():
 
 
 @pytest.mark.parametrize("kernel", ["triton", "sm90"])
-def test_a_config_of_another_family(kernel):
+def test_a_config_of_another_family(kernel, request):
+    if kernel == "sm90":
+        request.getfixturevalue("cutlass_42")
     a, b = normal(200, 1040), normal(784, 1040).T
     residual, config = normal(200, 784), cs.Config(kernel=kernel, tile=(128, 128, 64))
     assert_close(cs.matmul(a, b, config=config, residual=residual), exact(a, b, residual=residual))
@@ -187,6 +189,7 @@ def test_a_patched_model_agrees_and_needs_no_compiling_once_warm():
 
 
 def test_the_manuals_examples(tmp_path):
+    pytest.importorskip("z3")
     readme = blocks(ROOT / "README.md")[1][1] + example("README.md", "cs.matmul")
     checks = """
 x32, w32 = x.float(), w.float()
