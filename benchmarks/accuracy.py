@@ -13,14 +13,14 @@ import numpy as np
 
 import cutlass_swizzle as cs
 from cutlass_swizzle._hardware import constants as nominal
-from cutlass_swizzle._perf.fit import Constants, fitted, folds_of, seconds_of
+from cutlass_swizzle._perf.fit import Constants, fitted, folds_of, seconds_of, with_merging_refitted
 from cutlass_swizzle._profiler.fit_data import FitData
 
-from ._common import mean_and_worst, print_table, profile_each
+from ._common import DATA, mean_and_worst, print_table, profile_each
 from ._recordings import MODE, all_sets
 
 SHAPE_FOLDS, TILE_FOLDS = 2, 4
-ANCHOR, CARDS_ANCHOR = 0.05, 0.2
+ANCHOR, CARDS_ANCHOR, MERGING_ANCHOR = 0.05, 0.2, 0.1
 CARDS = ("H100", "H200")
 CONTENDERS = 1.4
 PRESETS = Path(nominal.__file__).parent / "presets"
@@ -49,13 +49,24 @@ def on_card(measured, card):
     return np.flatnonzero(measured.card.bandwidth == cs.get_device(card).dram_bytes_per_second)
 
 
-def constants_by_card(timed, counted):
+def narrow_orders():
+    """The H200's times of the stock orders in an unclustered 128x64 tile."""
+    data = FitData()
+    data.add(cs.read_profile(DATA / "narrow_orders.jsonl.gz"), cs.get_device("H200"))
+    return data.timed()["tma"]
+
+
+def constants_by_card(timed, counted, narrow):
     """Both cards together, and then each from there."""
     both = fitted(timed, counted, start(nominal.TrafficConstants(), timed), ANCHOR)
     by_card = {}
     for card in CARDS:
         own = {name: it.some(on_card(it, card)) for name, it in timed.items()}
         by_card[card] = fitted(own, counted.some(on_card(counted, card)), both, CARDS_ANCHOR)
+        if card == "H200" and narrow is not None:
+            by_card[card] = with_merging_refitted(
+                by_card[card], own["tma"], narrow, "tma", MERGING_ANCHOR
+            )
     return by_card
 
 
@@ -63,6 +74,10 @@ def held_out(timed, counted):
     """For each pipeline, every timing's prediction."""
     everything = [*timed.values(), counted]
     *folds, (counts_shape, counts_tile) = folds_of(everything, SHAPE_FOLDS, TILE_FOLDS)
+    # Its shapes are in no other set, but its tile is.
+    narrow, cta = narrow_orders(), timed["tma"].launches.cta
+    is_its_tile = (cta.tile_m == 128) & (cta.tile_n == 64) & (cta.tile_k == 64)
+    its_folds = set(folds[list(timed).index("tma")][1][is_its_tile])
     predicted = {name: np.empty(len(each.values)) for name, each in timed.items()}
     for out_shape, out_tile in itertools.product(range(SHAPE_FOLDS), range(TILE_FOLDS)):
         seen = {
@@ -70,8 +85,9 @@ def held_out(timed, counted):
             for (name, each), (shape, tile) in zip(timed.items(), folds, strict=True)
         }
         is_seen = (counts_shape != out_shape) & (counts_tile != out_tile)
+        orders = None if out_tile in its_folds else narrow
         for card, constants in constants_by_card(
-            seen, counted.some(np.flatnonzero(is_seen))
+            seen, counted.some(np.flatnonzero(is_seen)), orders
         ).items():
             for (name, each), (shape, tile) in zip(timed.items(), folds, strict=True):
                 trials = np.flatnonzero((shape == out_shape) & (tile == out_tile))
@@ -126,7 +142,7 @@ def rows(timed, predicted, labels):
 
 def write_presets(timed, counted, kinds, predicted):
     timings = sum(len(each.values) for each in timed.values())
-    for card, constants in constants_by_card(timed, counted).items():
+    for card, constants in constants_by_card(timed, counted, narrow_orders()).items():
         before = cs.get_device(card).calibration
         pipelines = dict(before.pipelines)  # `native_fit` and `moe_fit` write their own
         for name, each in timed.items():

@@ -10,6 +10,7 @@ import cutlass_swizzle as cs
 from ._common import DATA, by_kernel, mean_and_worst, print_table, profile_orders
 
 STORED = DATA / "h200_held_out.jsonl.gz"
+NARROW = DATA / "narrow_held_out.jsonl.gz"  # one more kernel, on the large shapes
 LARGE_SHAPES = 48  # a kernel's records hold these first, and then the small shapes
 STOCK = ["Identity1", "Identity2", "Identity4", "Identity8", "Horizontal", "StreamK"]
 STOCK += [f"Sm90Along{axis}{size}" for axis in "MN" for size in (1, 2, 4, 8)]
@@ -78,7 +79,8 @@ def report(results: Path = STORED):
     kernels = by_kernel(record for record in records if record.mode != "dram")
     library = Heuristics(cs.get_device(records[0].card.name).name)
     headings = ["Kernel", "`recommend`", "nvMatmulHeuristics", "Default", "Swizzle 8"]
-    print_table(headings, picks(kernels, library))
+    narrow = by_kernel(cs.read_profile(NARROW)) if results == STORED else {}
+    print_table(headings, picks(kernels | narrow, library))
     print_table(["Kernel", "Shapes", "Emitted / stock"], emitted_costs(kernels))
     if errors := [
         abs(cs.estimate(plan(name, record)).dram_read_bytes / counted - 1)

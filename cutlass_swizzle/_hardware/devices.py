@@ -28,6 +28,16 @@ FIGURES = ("l2_bytes", "dram_bytes_per_second", "f16_flops")
 LEAST_FIGURES = {"dram_bytes_per_second": 1e8, "f16_flops": 1e10, "fp8_flops": 1e10}
 STAND_IN = "H100"  # for the figures and constants that a device lacks
 _L2_OVER_DRAM = 1.5
+# The constants that go by an architecture's `sm_width`, and those that each share bears on.
+_SM_RATES = ("intake_rate", "fill_rate", "l2_rate", "out_of_bounds_rate")
+_SM_TIMES = ("epilogue_seconds", "store_seconds", "request_seconds")
+_LOSSES = {
+    "mma_share": ("throttling", "pingpong_throttling"),
+    "dram_share": ("dram_loss",),
+}
+
+
+_Share = Annotated[Positive, Field(ge=0.05, le=1)]
 
 
 class Device(Validated):
@@ -43,6 +53,8 @@ class Device(Validated):
     fp8_flops               dense FLOP/s; left out, twice `f16_flops` from capability 8.9 on
     shared_bytes_per_block  232448 on an H100; left out, it goes by the capability
     shared_bytes_per_sm     233472 on an H100; likewise
+    mma_share               how much of `f16_flops` long GEMMs reach: 0.73 on an H100
+    dram_share              likewise of the bandwidth: 0.83. Both apply only without `calibration`
     name                    any text
     sources                 where each figure comes from, by its field
     calibration             the constants that `calibrate` fits
@@ -60,6 +72,8 @@ class Device(Validated):
     fp8_flops: Positive | None = None
     shared_bytes_per_block: Extent | None = None
     shared_bytes_per_sm: Extent | None = None
+    mma_share: _Share | None = None
+    dram_share: _Share | None = None
     calibration: Calibration | None = Field(default=None, repr=False)
     sources: dict[str, str] = Field(default_factory=dict, repr=False)
 
@@ -188,7 +202,15 @@ def stand_in_calibration() -> Calibration:
 
 def borrowed_constants(device: Device, pipeline: str) -> PipelineConstants:
     """For a pipeline that was not fitted on this device."""
-    constants, device = stand_in_calibration().pipelines[pipeline].constants, with_figures(device)
+    c, device = stand_in_calibration().pipelines[pipeline].constants, with_figures(device)
+    stand_in, width = get_device(STAND_IN), architecture(device.compute_capability).sm_width
+    own = {name: getattr(c, name) * width for name in _SM_RATES}
+    own |= {name: getattr(c, name) / width for name in _SM_TIMES}
     # No card is built with an L2 that cannot outrun its DRAM.
     least = _L2_OVER_DRAM * (device.dram_bytes_per_second or 0) / device.sm_count
-    return constants.model_copy(update={"l2_rate": max(least, constants.l2_rate)})
+    own["l2_rate"] = max(least, own["l2_rate"])
+    for figure, losses in _LOSSES.items():
+        if share := getattr(device, figure):
+            slowdown = getattr(stand_in, figure) / share
+            own |= {name: max(1e-6, (1 + getattr(c, name)) * slowdown - 1) for name in losses}
+    return c.model_copy(update=own)

@@ -14,6 +14,7 @@ from .._families.config import Config
 from .._families.discovery import families
 from .._hardware.devices import DeviceLike, get_device
 from .._problems.kinds import ProblemLike, as_matmul
+from .._problems.signature import Signature
 from .compiled import CompiledKernel
 from .kernel import kernel_for
 
@@ -44,15 +45,33 @@ def compile(
 
 
 def in_parallel(
-    build: Callable[[_Job], _Result], jobs: Iterable[_Job], progress: bool
+    build: Callable[[_Job], _Result],
+    jobs: Iterable[_Job],
+    progress: bool,
+    kernel_of: Callable[[_Job], tuple[Config | None, Signature]],
 ) -> list[_Result]:
-    """Threads are enough: each compiler is another process, or lets go of the GIL."""
+    """Threads are enough: each compiler is another process, or lets go of the GIL.
+
+    Kernels that differ only in their order may share a binary. The repeats start last, or they
+    would hold up a thread while they wait for it.
+    """
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     pool = ThreadPoolExecutor(
         max(1, min(len(os.sched_getaffinity(0)), memory // _BYTES_A_COMPILER))
     )
     try:
-        builds = [pool.submit(build, job) for job in jobs]
-        return [it.result() for it in progress_bar(builds, "compiling", shown=progress)]
+        started, builds, repeats = set(), {}, {}
+        for number, job in enumerate(jobs):
+            config, signature = kernel_of(job)
+            if (
+                key := (config and config.model_copy(update={"functor": None}), signature)
+            ) in started:
+                repeats[number] = job
+            else:
+                started.add(key)
+                builds[number] = pool.submit(build, job)
+        builds |= {number: pool.submit(build, job) for number, job in repeats.items()}
+        done = {at: builds[at].result() for at in progress_bar(builds, "compiling", shown=progress)}
+        return [done[number] for number in range(len(done))]
     finally:
         pool.shutdown(cancel_futures=True)

@@ -51,7 +51,7 @@ class Kernel(ABC):
     fields: ClassVar[tuple[str, ...]] = ()  # of a Config, beside its schedulers' options
     features: ClassVar[tuple[str, ...]] = ()  # of a Signature
     extra_orders: ClassVar[tuple[str, ...]] = ()  # searched beside the stock ones; they win a tie
-    has_closed_form: ClassVar[bool] = False  # the cost model's gives what its schedules would
+    has_closed_form: ClassVar[bool] = False  # the closed-form cost equals that of its schedules
     has_grouped_closed_form: ClassVar[bool] = False  # for any bands, as if each group had its own
     swaps_at_any_size: ClassVar[bool] = False  # otherwise swap_ab is searched only for a small M
     shortlist: ClassVar[int] = 32  # the kernels that pass from pruning to the whole cost model

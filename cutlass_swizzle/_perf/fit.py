@@ -20,6 +20,11 @@ _MOST_TIMINGS = 12_000  # of one pipeline; more would only slow the fit
 _LEAST_WEIGHT = 0.05
 _COUNT_WEIGHT = 2.0
 _RARELY_COUNTED = ("drift_ragged", "drift_room")
+_MERGING = (
+    *("neighbour_reach", "reach_power", "blocks_to_meet"),
+    *("ragged_failures", "drift_failures", "drift_iterations", "miss_bond"),
+)
+_ORDERS_WEIGHT = 6
 _WIDEST_SHIFT = 5.0
 
 
@@ -106,6 +111,25 @@ def fitted(
         traffic = _least(all_errors, traffic, start.traffic, anchor, 8, only=_RARELY_COUNTED)
     fit_pipelines(steps=16)
     return Constants(traffic, pipelines)
+
+
+def with_merging_refitted(
+    constants: Constants, timed: Measured, orders: Measured, pipeline: str, anchor: float
+) -> Constants:
+    """Refits how L2 merges requests, with more weight on `orders`, of a kernel that L2 limits.
+
+    Few kernels of a sweep are limited so, and by themselves they leave these constants loose.
+    """
+    of_all, of_orders = (
+        _time_errors(each, constants.traffic, pipeline) for each in (_contenders(timed), orders)
+    )
+    first = constants.pipelines[pipeline]
+
+    def errors(c: PipelineConstants) -> FloatArray:
+        return np.concatenate([of_all(c), np.tile(of_orders(c), _ORDERS_WEIGHT)])
+
+    own = _least(errors, first, first, anchor, steps=12, only=_MERGING)
+    return Constants(constants.traffic, constants.pipelines | {pipeline: own})
 
 
 def _contenders(timed: Measured) -> Measured:

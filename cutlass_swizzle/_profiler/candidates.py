@@ -91,11 +91,8 @@ def build_candidates(
         return BuiltCandidate(functor.name, config, compiled)
 
     jobs = {(it, problem._signature): (it, problem) for problem, row in cases for it in row}
-    # Those that share a binary wait for each other, so one of each kernel goes first.
-    first = {
-        (it.config and it.config.model_copy(update={"functor": None}), kind): (it, kind)
-        for it, kind in jobs
-    }
-    keys = list(dict.fromkeys([*first.values(), *jobs]))
-    built = dict(zip(keys, in_parallel(build, [jobs[key] for key in keys], progress), strict=True))
+    kernels = in_parallel(
+        build, jobs.values(), progress, lambda it: (it[0].config, it[1]._signature)
+    )
+    built = dict(zip(jobs, kernels, strict=True))
     return [[built[each, problem._signature] for each in row] for problem, row in cases]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -57,10 +56,12 @@ class Step(NamedTuple):
     @property
     def comparison(self) -> str:
         """The ratio, and how much of the step it covers if that is not all."""
+        if failed := sum(it.seconds.ours is None for it in self.layers):
+            return f"our kernel failed in {failed} of {len(self.layers)} layers"
         if self.ratio is None:
-            return "PyTorch runs no layer"
-        share = (self._compared.ours or 0) / (self.total.ours or math.inf)
-        part = f", in layers that take {share:.0%} of ours" if 0 < share < 1 else ""
+            return "PyTorch has no call for these layers"
+        share = (self._compared.ours or 0) / (self.total.ours or 1)
+        part = f", in layers that take {share:.0%} of ours" if share < 1 else ""
         return f"{self.ratio:.2f} of PyTorch's time{part}"
 
     @property

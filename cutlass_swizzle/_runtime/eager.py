@@ -38,7 +38,8 @@ _plans: dict[tuple[Any, ...], _Plan] = {}
 
 def run(given: tuple[Any, ...], options: tuple[Any, ...]) -> Any:
     """`given` is as `Tensors`, and `options` as `Options`."""
-    if options[3] is not None or options[4] is not None or options[6] is not None:
+    _, _, _, functor, config, _, sm_count = options
+    if functor is not None or config is not None or sm_count is not None:
         options = (*options[:3], *resolved(*options[3:]))
     parts: list[Any] = [options]
     for tensor in given:

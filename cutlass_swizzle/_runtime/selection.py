@@ -130,16 +130,17 @@ def compiled_for(
     layer: Layer, m: int, config: Config | None, functor: Functor | None
 ) -> CompiledKernel:
     """Refuses a `config` that breaks what the layer asks for, and an order that is faulty here."""
+    problem = layer.problem(m)  # which refuses sizes that the scales do not fit
     if config is None:
         (config,) = configs_for(layer, [m])
     elif layer.batch_invariant or layer.sm_count:
         _check_promises(layer, config)
     kernel = _kernel(config, layer.signature, layer.gpu)
     functor = functor or kernel.functor
-    inputs = kernel.fixed_inputs(functor, layer.problem(m)) if functor._fixed_inputs else {}
+    inputs = kernel.fixed_inputs(functor, problem)
     compiled = _compiled(kernel, functor, tuple(inputs.items()))
     if not (kernel.verifies_at_launch or functor._group_m):
-        checked(Case(layer.problem(m), kernel, functor).schedule)
+        checked(Case(problem, kernel, functor).schedule)
     return compiled
 
 

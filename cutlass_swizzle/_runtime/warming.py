@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._base.errors import InputError, MissingToolError, warn
+from .._families.config import Config
 from .._kernels.compile import in_parallel
 from .._problems.kinds import Matmul, as_matmul
 from .._workloads.shape_file import Shape, read_shapes
@@ -27,30 +28,32 @@ def warm(
     layers = {
         Layer.of(problem, gpu, bool(batch_invariant), sm_count): name for name, problem in problems
     }
-    kernels = in_parallel(lambda job: compiled_for(*job, None, functor), _jobs(layers), progress)
+    kernels = in_parallel(
+        lambda job: compiled_for(job.layer, job.m, None, functor),
+        _jobs(layers),
+        progress,
+        lambda job: (job.config, job.layer.signature),
+    )
     for kernel in kernels:
         kernel._load(gpu)
     return len({kernel._build for kernel in kernels})
 
 
-def _jobs(layers: dict[Layer, str]) -> Iterator[tuple[Layer, int]]:
-    """A layer and an M for each kernel. One layer's are compiled while the next one's are chosen.
+class _Job(NamedTuple):
+    layer: Layer
+    m: int
+    config: Config
 
-    Kernels that differ only in their order may share a binary. The repeats come last, or they would
-    hold up a thread while they wait for it.
-    """
-    ms, firsts, repeats = all_buckets(), set(), {}
+
+def _jobs(layers: dict[Layer, str]) -> Iterator[_Job]:
+    """Lazily, so that one layer's kernels are compiled while the next one's are chosen."""
+    ms = all_buckets()
     for layer, name in layers.items():
         if isinstance(refusal := family_for(layer.signature, layer.gpu), InputError):
             warn(f"Left out: {name}. {refusal}")
             continue
-        for m, config in zip(ms, configs_for(layer, ms), strict=True):
-            if (key := (config.model_copy(update={"functor": None}), layer.signature)) in firsts:
-                repeats[config, layer.signature] = layer, m
-            else:
-                firsts.add(key)
-                yield layer, m
-    yield from repeats.values()
+        m_by_config = dict(zip(configs_for(layer, ms), ms, strict=True))
+        yield from (_Job(layer, m, config) for config, m in m_by_config.items())
 
 
 def _problems(shapes: Any) -> Iterator[tuple[str, Matmul]]:

@@ -31,6 +31,7 @@ def test_every_m_gets_its_kernel_arguments_and_workspace(nvcc, version, request,
     table.write(tmp_path / "table.py")
     flags = ["-gencode=arch=compute_90a,code=sm_90a"]
     flags += ["-Xlinker=--wrap=cudaGetDevice,--wrap=cudaDeviceGetAttribute"]
+    flags += ["-DCUTLASS_ENABLE_GDC_FOR_SM90"] * (version == "cutlass_47")  # so with PDL
     build(nvcc, request.getfixturevalue(version), TESTS / "dispatch/launches.cu", tmp_path, *flags)
 
     printed = subprocess.check_output([tmp_path / "program"], text=True, timeout=60)

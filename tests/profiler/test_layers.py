@@ -41,6 +41,14 @@ def test_a_total_is_weighted_and_its_ratio_is_of_the_layers_that_pytorch_runs(ca
     assert plain.total.limit == pytest.approx(3 * limits[0] + limits[1])
 
 
+def test_a_failure_is_never_summed_up_as_a_ratio(card):
+    steps = {"it": [shape("right", 1), shape("wrong", 1, m=128)]}
+    faulty = cs.Config(kernel="gemm_universal", tile=(128, 128, 32), functor="Horizontal")
+    runner = Runner(None, None, False)
+    (step,) = time_layers(steps, lambda it: faulty if it.m == 128 else CONFIG, runner, Method())
+    assert (step.comparison, step.total.ours) == ("our kernel failed in 1 of 2 layers", None)
+
+
 def test_the_limit_counts_only_the_experts_that_have_rows():
     idle, busy = (
         limit_seconds(cs.GroupedProblem(m=rows, n=4096, k=4096), cs.get_device("H200"))

@@ -4,6 +4,7 @@ import doctest
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -153,6 +154,31 @@ def test_the_family_follows_the_card_and_the_alignment(monkeypatch, device, fiel
     # Batch invariance: K is cut at the same places, and in Triton the kernel is the same.
     assert len({(it.split_k, it.persistent and it.split_k > 1) for it in configs}) == 1
     assert len(set(configs)) == (1 if family == "triton" else 3)
+
+
+@pytest.mark.parametrize("n", [2752, 2688])
+def test_a_config_does_not_let_up_start_inside_a_block_of_scales(monkeypatch, n):
+    monkeypatch.setattr(selection, "device_of", lambda gpu: cs.get_device("H100"))
+    fields = dict(m=8, n=2816, k=256, dtype="e4m3", scaling="block", activation="swiglu")
+    layer = selection.Layer(cs.GemmProblem(**fields)._signature, n, 256, 1, -1, False, None)
+    config = cs.Config(kernel="native", tile=(128, 64, 128), swap_ab=True)
+    with pytest.raises(cs.InputError, match="256"):
+        selection.compiled_for(layer, 8, config, None)
+
+
+def test_warm_up_compiles_what_any_m_will_run(monkeypatch):
+    monkeypatch.setattr(selection, "device_of", lambda gpu: cs.get_device("H100"))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: -2)
+    loaded = []
+
+    def stand_in(kernel, functor, inputs):
+        return SimpleNamespace(_build=kernel.config, _load=lambda gpu: loaded.append(kernel.config))
+
+    monkeypatch.setattr(selection, "_compiled", stand_in)
+    assert cs.warm_up([(1280, 8192), (4096, 512)]) == len(set(loaded)) > 20
+    for m in (1, 77, 1234, 99_999):
+        assert selection.config_for(cs.GemmProblem(m=m, n=4096, k=512, dtype="bf16")) in loaded
 
 
 def test_the_triton_path_in_its_interpreter():

@@ -40,7 +40,7 @@ def candidates(operation: Operation) -> Iterator[Fields]:
 
 def _forms(area: int, swap_ab: bool, grouped: bool) -> Iterator[Fields]:
     # Across tokens, a pair would double a group's padding.
-    for cluster in (_PAIRS[0], _PAIRS[2 - swap_ab]) if grouped else _PAIRS:
+    for cluster in ((1, 1), (2, 1) if swap_ab else (1, 2)) if grouped else _PAIRS:
         looping: Fields = {"cluster": cluster, "persistent": True}
         if grouped or area > _SMALL or cluster == (1, 1):
             yield looping

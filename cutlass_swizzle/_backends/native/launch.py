@@ -125,10 +125,10 @@ class PreparedLaunch:
         )
         params.order_rows, params.order_cols = rows, cols
         params.order_inputs[: len(inputs)] = inputs
-        # Each group but one may add a band of units that it only begins.
-        bands, units = spec.turned(rows, cols)
-        bands = bands + geometry.batch - 1 if spec.operation.groups else bands * geometry.batch
-        places = bands * units
+        # Each group but one may add a strip of units that it only begins.
+        strips, units = spec.turned(rows, cols)
+        strips = strips + geometry.batch - 1 if spec.operation.groups else strips * geometry.batch
+        places = strips * units
         if places * spec.cluster_size > INT32_MAX // 2:
             raise InputError(f"{places:,} tiles are more than one launch can number.")
         team_size = spec.cluster_size // spec.split_k

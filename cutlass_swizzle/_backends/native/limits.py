@@ -36,7 +36,9 @@ def _why_not_tile(spec: Spec) -> str | None:
     tile_m, tile_n, tile_k = spec.tile
     heights = (64, 128) if spec.pingpong else (64, 128, 192, 256, 384)
     if tile_m not in heights:
-        return f"A tile's M is one of {heights} in this main loop, not {tile_m}."
+        parts = 1 + spec.operation.gated  # a Config's tile counts the rows of gate and up
+        offered = tuple(parts * height for height in heights)
+        return f"A tile's M is one of {offered} in this kernel, not {spec.a_rows}."
     if tile_k not in (spec.block_k, 2 * spec.block_k):
         return f"A tile's K is {spec.block_k} or {2 * spec.block_k} in this type, not {tile_k}."
     step, reason = 8, "wgmma"
@@ -69,10 +71,10 @@ def _why_not_form(spec: Spec) -> str | None:
 
 
 def _why_not_resources(spec: Spec) -> str | None:
-    if spec.least_registers > spec.register_limit:
+    if spec.minimum_registers > spec.register_limit:
         return (
-            f"A tile of {spec.tile[0]} x {spec.tile[1]} needs {spec.least_registers} registers in "
-            f"each thread, and there are {spec.register_limit}. Use a smaller tile."
+            f"A tile of {spec.tile[0]} x {spec.tile[1]} needs {spec.minimum_registers} registers "
+            f"in each thread, and there are {spec.register_limit}. Use a smaller tile."
         )
     if spec.shared_bytes > (limit := SHARED_BYTES_PER_SM - RESERVED_SHARED_BYTES):
         return (

@@ -79,12 +79,12 @@ def order_arguments(
     tile, bits = (spec.a_rows, *spec.tile[1:]), 8 * spec.operation.operand_bytes
     inputs = unit_inputs(tile, spec.cluster, (bits, bits), k, wave, l2_bytes)
     inputs = {name: inputs[name] for name in order._inputs} | order._values
-    if spec.operation.groups:  # a group may have any number of the tokens' bands
+    if spec.operation.groups:  # a group may have any number of the tokens' strips
         if order._padding is not None:
             raise InputError(cannot_pad_groups(order.name))
         most, units = spec.turned(rows, cols)
-        for bands in range(1, most):
-            checked_grid(order, *spec.turned(bands, units), tuple(inputs.items()))
+        for strips in range(1, most):
+            checked_grid(order, *spec.turned(strips, units), tuple(inputs.items()))
     grid = checked_grid(order, rows, cols, tuple(inputs.items()))
     return grid, [inputs[name] for name in input_names(as_compiled(order))]
 

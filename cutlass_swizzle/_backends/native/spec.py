@@ -125,7 +125,7 @@ class Spec:
         return self.a_rows * self.tile[1] // (128 * self.tile_warpgroups)
 
     @cached_property
-    def needed_registers(self) -> int:
+    def preferred_registers(self) -> int:
         """Of a consumer thread, with a margin for addresses that the tests hold to."""
         operation = self.operation
         in_loop = self.wgmma_n // 2 * operation.promotes
@@ -139,18 +139,18 @@ class Spec:
         return self._sums + max(in_loop, 32 * fuses) + margin
 
     @property
-    def least_registers(self) -> int:
+    def minimum_registers(self) -> int:
         """Short of registers, ptxas works out addresses again in the loop, and does not spill."""
         operation = self.operation
         if operation.scaling != "block" or self.pingpong or operation.gated or operation.residual:
-            return self.needed_registers
+            return self.preferred_registers
         scales = self.wgmma_n // 4 * self.swap_ab
         return self._sums + self.wgmma_n // 2 + max(scales + 12, 40)
 
     @cached_property
     def blocks_per_sm(self) -> int:
         fits_twice = 2 * (self.shared_bytes + RESERVED_SHARED_BYTES) <= SHARED_BYTES_PER_SM
-        return 2 if fits_twice and self.needed_registers <= _SHARING[self.consumers] else 1
+        return 2 if fits_twice and self.preferred_registers <= _SHARING[self.consumers] else 1
 
     @property
     def register_limit(self) -> int:
@@ -223,7 +223,7 @@ class Spec:
     def held_slabs(self) -> int:
         if not (self.persistent and self.tma_store) or self.pingpong:
             return 0
-        spare = self.register_limit - self.needed_registers - 8
+        spare = self.register_limit - self.preferred_registers - 8
         return max(0, min(self.slabs, spare // (self.slab_n // 4)))
 
     # Shared memory.

@@ -58,6 +58,7 @@ class Sm100Kernel(CollectiveKernel):
             shared_reads=tile_m + held_n,
             hides_epilogue=True,
             peak_share=1.0 if two_sm or tile_m >= 128 else 0.5,
+            narrow_loads=self._narrow_loads,
         )
 
     def check_config(self) -> None:

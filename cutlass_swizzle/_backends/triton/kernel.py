@@ -75,6 +75,8 @@ class TritonKernel(Kernel):
         ):
             if 4 <= tile_m * tile_n // (32 * warps) <= 128:  # accumulators in each thread
                 yield {"tile": (tile_m, tile_n, tile_k), "stages": stages, "warps": warps}
+        for tile_k, stages in ((line // 2, 5), (line, 3)):  # for sums that lie in tensor memory
+            yield {"tile": (256, 256, tile_k), "stages": stages, "warps": 8}
 
     @property
     def _warps(self) -> int:
@@ -89,10 +91,16 @@ class TritonKernel(Kernel):
     def _wgmma(self) -> tuple[int, int] | None:
         """Warp groups across the tile, and one instruction's width; None for warp-level MMA."""
         (tile_m, tile_n), warps = self._mma_tile, self._warps
-        if not 90 <= (self.device.compute_capability or 90) < 120 or tile_m < 64 or warps % 4:
+        if (self.device.compute_capability or 90) // 10 != 9 or tile_m < 64 or warps % 4:
             return None
         across = max(1, 16 * warps // tile_m)
         return across, min(256, max(8, tile_n // across))
+
+    @property
+    def _is_tcgen05(self) -> bool:
+        """Whether it gets data-centre Blackwell's MMA, whose sums lie in tensor memory."""
+        is_blackwell = 100 <= (self.device.compute_capability or 90) < 120
+        return is_blackwell and self._mma_tile[0] >= 64 and self._warps in (4, 8)
 
     @property
     def _promotes(self) -> bool:
@@ -109,16 +117,24 @@ class TritonKernel(Kernel):
         (tile_m, tile_n), warps, persistent = self._mma_tile, self._warps, self.config.persistent
         stages, accumulators = self.config.stages or _USUAL_STAGES, tile_m * tile_n / (32 * warps)
         registers = self._registers(accumulators)
-        spill = max(0.0, registers / register_limit(warps) - 1)
-        if wgmma := self._wgmma:
+        # Sums in tensor memory take registers only in the epilogue, where a spill costs little.
+        in_loop = registers - accumulators * self._is_tcgen05
+        spill = max(0.0, in_loop / register_limit(warps) - 1)
+        peak_share, is_async = 1.0, self._is_tcgen05 or bool(self._wgmma)
+        if self._is_tcgen05:  # 128 rows at a time, or 64 in the same time
+            rows, width = min(tile_m, 128), min(tile_n, 256)
+            shared_reads = tile_m // rows * (tile_n // width) * (rows + width)
+            peak_share = rows / 128
+        elif wgmma := self._wgmma:
             across, width = wgmma
             shared_reads = tile_m // 64 * max(across, tile_n // width) * (64 + width)
         else:
             down, across = _warps_of_warp_mma(tile_m, tile_n, warps)
             shared_reads = tile_m * across + tile_n * down
             registers += 0.6 * accumulators  # fragments of A and B, which give way before a spill
+            peak_share = warp_mma_share(self.device)
         # Warp-level instructions keep one stage in registers.
-        shared_bytes = max(1, stages - (not wgmma)) * self.stage_bytes
+        shared_bytes = max(1, stages - (not is_async)) * self.stage_bytes
         return Resources(
             stages=stages,
             warps=warps,
@@ -126,10 +142,13 @@ class TritonKernel(Kernel):
             shared_reads=shared_reads,
             # What is pasted, and what is timed, starts one persistent program on each SM.
             occupancy=1 if persistent else ctas_per_sm(warps, registers, shared_bytes, self.device),
-            warp_mma=not wgmma,
-            peak_share=1.0 if wgmma else warp_mma_share(self.device),
+            warp_mma=not is_async,
+            peak_share=peak_share,
             # As measured, such a loop is a third slower, unless a loop over tiles is round it.
-            stalls=bool(wgmma) and not persistent and tile_n >= 256 and tile_m >= 16 * warps >= 128,
+            stalls=bool(self._wgmma)
+            and not persistent
+            and tile_n >= 256
+            and tile_m >= 16 * warps >= 128,
             spill=spill,
             promotes=self._promotes,
         )

@@ -2,12 +2,12 @@
 //
 // The ranges are known only on the GPU, so each block starts by making a table of them.
 
-// A *band* is a row of units, or with SWAP_AB a column. All groups' bands are numbered in turn.
-constexpr int BAND_TOKENS = SWAP_AB ? TILE_N * CLUSTER_N : TILE_M * CLUSTER_M;
-struct Group { int first_token, first_band; };
+// A *strip* is a row of units, or with SWAP_AB a column. All groups' strips are numbered in turn.
+constexpr int STRIP_TOKENS = SWAP_AB ? TILE_N * CLUSTER_N : TILE_M * CLUSTER_M;
+struct Group { int first_token, first_strip; };
 
 DEVICE int last_token(Params const &p) { return (SWAP_AB ? p.n : p.m) - 1; }
-DEVICE int units_in_band(Params const &p) { return SWAP_AB ? p.rows : p.cols; }
+DEVICE int units_in_strip(Params const &p) { return SWAP_AB ? p.rows : p.cols; }
 
 // GROUPS + 1 entries.
 DEVICE Group *groups() { return shared_pointer<Group>(shared_memory() + GROUPS_OFFSET); }
@@ -35,19 +35,19 @@ DEVICE void make_group_table(Params const &p) {
       int const given = max(group < GROUPS ? groups()[group + 1].first_token : 0, before.first_token);
       int const end = warp_scan(given, [](int a, int b) { return max(a, b); });
       int const below = __shfl_up_sync(~0u, end, 1), begin = lane == 0 ? before.first_token : below;
-      int const own = ceil_div(end - begin, BAND_TOKENS);
-      int const bands = before.first_band + warp_scan(own, [](int a, int b) { return a + b; });
-      if (group < GROUPS) groups()[group + 1] = {end, bands};
-      before = {__shfl_sync(~0u, end, 31), __shfl_sync(~0u, bands, 31)};
+      int const own = ceil_div(end - begin, STRIP_TOKENS);
+      int const strips = before.first_strip + warp_scan(own, [](int a, int b) { return a + b; });
+      if (group < GROUPS) groups()[group + 1] = {end, strips};
+      before = {__shfl_sync(~0u, end, 31), __shfl_sync(~0u, strips, 31)};
     }
   }
   __syncthreads();
 }
 
-DEVICE int group_with_band(int band) {
+DEVICE int group_with_strip(int strip) {
   int low = 0;
 #pragma unroll
   for (int count = GROUPS; count > 1; count -= count / 2)
-    if (groups()[low + count / 2].first_band <= band) low += count / 2;
+    if (groups()[low + count / 2].first_strip <= strip) low += count / 2;
   return low;
 }

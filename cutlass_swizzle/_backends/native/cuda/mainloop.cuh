@@ -61,7 +61,7 @@ DEVICE void multiply_stage(Accumulators &sums, Stage stage, int first_row, bool 
 }
 
 // The tensor cores run on their own, so the warpgroup has time to spare. Both loops call
-// `meanwhile()` during each k-tile, and `at_last()` once the last has been issued.
+// `meanwhile()` during each k-tile, and `at_last()` once they have no wgmma left to issue.
 template <class Meanwhile, class AtLast>
 DEVICE void multiply_tile(Accumulators &sums, Stage &stage, int k_tiles, Meanwhile meanwhile,
                           AtLast at_last) {
@@ -89,8 +89,8 @@ DEVICE void multiply_tile(Accumulators &sums, Stage &stage, int k_tiles, Meanwhi
 //     warpgroup 0   | wgmma   | promote | wgmma   | promote |
 //     warpgroup 1             | wgmma   | promote | wgmma   |
 //
-// All between a wgmma's end and the next one's start must fit in the other's turn. So whatever
-// can be is done while the wgmma runs, even the wait for the next stage.
+// Promotion must fit within the other warpgroup's wgmma, or the tensor cores idle. So all other
+// work, even the wait for the next stage, is done while this warpgroup's own wgmma runs.
 template <class Meanwhile, class AtLast>
 DEVICE void multiply_and_promote_tile(Accumulators &sums, Stage &stage, int k_tiles,
                                       Meanwhile meanwhile, AtLast at_last) {
@@ -107,10 +107,10 @@ DEVICE void multiply_and_promote_tile(Accumulators &sums, Stage &stage, int k_ti
 #pragma unroll
     for (int piece = 0; piece < PIECES; ++piece) {
       int const block = piece / WGMMAS, i = piece % WGMMAS / WGMMAS_N, column = piece % WGMMAS_N * WGMMA_N;
-      // Before the wgmma, since a load that falls between its steps holds them up. Swapped, a
-      // warpgroup's 128 rows of weights have the same scales.
-      if (!SWAP_AB || WGMMAS_N > 1 || i % WGMMAS_M == 0)
-        scales.load(current, block, first_row + sums.row_of_a(i), column);
+      // Swapped, a warpgroup's 128 rows are one block of the weights, so its wgmmas share scales.
+      bool const needs_new_scales = !SWAP_AB || WGMMAS_N > 1 || i % WGMMAS_M == 0;
+      // Before the wgmma, since a load that falls between its steps holds them up.
+      if (needs_new_scales) scales.load(current, block, first_row + sums.row_of_a(i), column);
       wgmma_fence();
 #pragma unroll
       for (int step = 0; step < 4; ++step)

@@ -27,7 +27,7 @@ class Scheduler {
 
   DEVICE Tile next() {
     if constexpr (HAS_WHOLE_TILES) {
-      while (place < (GROUPS ? units_in_band(p) * groups()[GROUPS].first_band : p.whole_places)) {
+      while (place < (GROUPS ? units_in_strip(p) * groups()[GROUPS].first_strip : p.whole_places)) {
         Tile const tile = at(place, 0, p.k, false);
         place += gridDim.x / TEAM_SIZE;
         if (!ORDER_PADS || tile) return tile;
@@ -49,10 +49,10 @@ class Scheduler {
     int batch = 0, rows = p.order_rows, cols = p.order_cols;
     int m = 0, n = 0, m_end = p.m, n_end = p.n;
     if constexpr (GROUPS > 0) {
-      batch = group_with_band(place / units_in_band(p));
+      batch = group_with_strip(place / units_in_strip(p));
       Group const own = groups()[batch], after = groups()[batch + 1];
-      place -= own.first_band * units_in_band(p);
-      (SWAP_AB ? cols : rows) = after.first_band - own.first_band;
+      place -= own.first_strip * units_in_strip(p);
+      (SWAP_AB ? cols : rows) = after.first_strip - own.first_strip;
       (SWAP_AB ? n : m) = own.first_token;
       (SWAP_AB ? n_end : m_end) = after.first_token;
     } else if (u32 const per_batch = rows * cols; place >= per_batch) {

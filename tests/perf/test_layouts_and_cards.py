@@ -1,0 +1,65 @@
+"""What the model makes of operands' layouts, and of cards that it was not fitted on."""
+
+import pytest
+from support import TESTS
+
+import cutlass_swizzle as cs
+
+LAYER = dict(m=2048, n=8192, k=1280, dtype="bf16")
+
+
+def seconds(problem, config, device="H100"):
+    return cs.choose(problem, among=[config], device=device)[0].seconds
+
+
+@pytest.mark.parametrize(("width", "least", "most"), [(176, 1.5, 2.2), (192, 1, 1)])
+@pytest.mark.parametrize(
+    ("layout", "swap_ab"), [({"layout_b": "row"}, False), ({"layout_a": "column"}, True)]
+)
+def test_a_tile_that_cuts_lines_into_pieces_is_slow(width, least, most, layout, swap_ab):
+    config = cs.Config(
+        tile=(128, width, 64), mainloop="pingpong", extended_mma=True, swap_ab=swap_ab
+    )
+    assert least <= seconds(LAYER | layout, config) / seconds(LAYER, config) <= most
+
+
+def test_no_measured_tile_that_loads_in_pieces_is_picked_far_behind():
+    """Two constants were set from these timings, so this guards the ranking and scores nothing."""
+    for record in cs.read_profile(TESTS / "data/narrow_loads.jsonl.gz"):
+        times = {timing.config: timing.seconds for timing in record.timings()}
+        first = cs.choose(record.problem, among=list(times), device="H200")[0].config
+        assert times[first] < 1.15 * min(times.values())
+
+
+def test_alignment_is_that_of_each_operands_own_rows():
+    config, across = cs.Config(tile=(128, 128, 64)), dict(layout_a="column", layout_b="row")
+
+    def cost(layout, **sizes):
+        aligned = dict(m=4352, n=4352, k=4352, dtype="bf16") | layout
+        return seconds(aligned | sizes, config) / seconds(aligned, config)
+
+    assert cost({}, k=4304) > 1.05 > cost(across, k=4304)
+    assert cost(across, m=4304, n=4304) > 1.05 > cost({}, m=4304, n=4304)
+
+
+@pytest.mark.parametrize(("share", "m"), [("mma_share", 8192), ("dram_share", 8)])
+def test_a_card_that_sustains_less_of_a_rate_is_slower_where_that_limits(share, m):
+    card, problem = cs.get_device("L40S").model_dump(), dict(m=m, n=8192, k=8192, dtype="bf16")
+    usual, halved = (
+        cs.choose(problem, device=card | {share: card[share] * part})[0].seconds
+        for part in (1, 0.5)
+    )
+    assert 1.5 < halved / usual < 2.1
+
+
+@pytest.mark.parametrize("side", [2048, 4096])
+def test_tritons_wide_tiles_win_where_sums_lie_in_tensor_memory(side):
+    square, wide = (
+        seconds(
+            dict(m=side, n=side, k=side, dtype="bf16"),
+            cs.Config(kernel="triton", tile=(128, width, 64), warps=8, stages=4),
+            "B200",
+        )
+        for width in (128, 256)
+    )
+    assert wide < square
