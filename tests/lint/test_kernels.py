@@ -145,3 +145,9 @@ def test_an_overflow_in_a_slice_gives_what_the_slice_spans():
     text = changed(sound("row_softmax"), "src + tl.cast(r, tl.int64)", "src + r")
     (finding,) = verdict(changed(text, "cols <= 16384", "cols <= 64 and rows <= 65536")).findings
     assert "once src spans 2," in finding.message
+
+
+def test_an_overflows_witness_has_a_block_that_triton_compiles():
+    text = changed(sound("row_softmax"), "src + tl.cast(r, tl.int64)", "src + r")
+    (finding,) = verdict(changed(text, "cols <= 16384", "rows <= 64")).findings
+    assert finding.witness["arguments"]["WIDTH"] <= 2**20

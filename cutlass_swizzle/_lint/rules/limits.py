@@ -75,7 +75,7 @@ def check_overflows(case: Case) -> None:
             outcome: bool | tuple[Samples, Point] = _fits_with_data(case, value, bits, when)
         else:
             outcome = case.prover.proves(fits(value, bits), when, effort=0) or case.decide(
-                fits(value, bits), when & _can_launch(case, value)
+                fits(value, bits), when & _can_launch(case)
             )
         if isinstance(outcome, tuple):
             samples, (sizes, evaluate) = outcome
@@ -88,13 +88,14 @@ def check_overflows(case: Case) -> None:
             reported.add(place)
 
 
-def _can_launch(case: Case, value: Term) -> Cond:
-    """Nothing overflows in a launch that CUDA refuses, or in a block that Triton does."""
-    block = product(
-        x.extent for x in value.variables if x.op == "lane" and x.name.isdigit() and x.extent
-    )
-    pairs = (*zip(case.launch.grid, _GRID_LIMITS, strict=True), (block, _LARGEST_BLOCK))
-    return all_of(sym.at_most(x, limit) for x, limit in pairs if case.samples.may_choose(x))
+def _can_launch(case: Case) -> Cond:
+    """Nothing overflows in a launch that CUDA refuses, or with a block that Triton does."""
+    tests = [sym.at_most(*pair) for pair in zip(case.launch.grid, _GRID_LIMITS, strict=True)]
+    for access in case.trace.accesses:
+        block = product(x.extent for x in access.variables if x.op == "lane" and x.extent)
+        is_compiled = all_of(each for each in access.guard.conjuncts if each.is_uniform)
+        tests.append(~is_compiled | sym.at_most(block, _LARGEST_BLOCK))
+    return all_of(each for each in tests if case.samples.may_choose(each))
 
 
 def _fits_with_data(case: Case, value: Term, bits: int, when: Cond) -> bool:
@@ -138,6 +139,8 @@ def _largest(samples: Samples, sizes: Sizes) -> str:
         ("spans", spans) if max(spans.values()) > max(counts.values()) else ("has", counts)
     )
     base = max(counts, key=lambda each: counts[each])
+    if counts[base] < _LARGEST_BLOCK:  # so numbers cause it, or a tensor of unknown shape
+        return "at these sizes"
     bits = samples.tensors[base].dtype.bits
     size = f"{counts[base] * (bits or _USUAL_BITS) / 8e9:.3g} GB"
     size += "" if bits else f" in {_USUAL_BITS} bits"
