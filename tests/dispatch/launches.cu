@@ -18,7 +18,12 @@ namespace table = dispatch_table;
 int main(int, char **) {
   for (int m = 0; m <= 300; ++m) {
     table::Problem const problem{m, 512, 4096};
-    table::detail::dispatch(problem, nullptr, nullptr, nullptr, 132, {}, [&](auto op, auto const &given, bool) {
+    table::detail::dispatch(problem, nullptr, nullptr, nullptr, 132, {}, [&](auto op, auto const &given, bool, auto pdl) {
+#ifdef CUTLASS_ENABLE_GDC_FOR_SM90
+      static_assert(decltype(pdl)::value);
+#else
+      static_assert(!decltype(pdl)::value);
+#endif
       constexpr bool is_second = std::is_same_v<decltype(op), table::kernel_1::Gemm>;
       auto const &scheduler = given.scheduler;
       printf("%d %d %zu %d %d", m, is_second, table::workspace_size(problem),
