@@ -242,7 +242,7 @@ def _reshaped(host: Host, tensor: Tensor, shape: Shape) -> Tensor:
     host.tensors.flatten(tensor)
     if Term.of(-1) in shape:
         rest = host.binary("//", tensor.numel, product(x for x in shape if x != Term.of(-1)))
-        shape = tuple(Term.of(rest) if x == Term.of(-1) else x for x in shape)
+        shape = tuple(host.integer(rest) if x == Term.of(-1) else x for x in shape)
     host.inputs.require(sym.equal(sym.recombined(tensor.numel - product(shape)), 0))
     return host.tensors.reshaped(tensor, shape)
 

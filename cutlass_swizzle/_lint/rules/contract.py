@@ -166,7 +166,7 @@ def _is_loose(tensor: Tensor, accesses: list[Access], launch: Launch, trace: Tra
         return False
     if any(indices(each.offset, tensor.strides) is None for each in accesses):
         return True
-    if len(tensor.shape) > 1:
+    if len(tensor.shape) != 1:
         return False
     found = {stride for each in accesses for stride in strides_in(each.offset, each.guard)}
     return not (found <= {*tensor.strides} and tensor.shape[0].inputs <= _in_use(launch, trace))

@@ -133,9 +133,8 @@ def small_instances(
     counts = {
         x for each in variables for x in each.atoms if x.op in ("div", "where") and x.is_uniform
     }
-    units = [int(each.extent.high) for each in variables if each.op == "lane" and each.extent] or [
-        1
-    ]
+    widths = (each.high + 1 for each in variables if each.op == "lane" and each.extent)
+    units = [min(each, 2**62) for each in widths] or [1]  # as NumPy can hold them
     marks = [*extents, *map(evaluate, sorted(counts))]
     marks += [
         np.sign(evaluate(each) % unit) + 2 * (evaluate(each) > 1) + 4 * (evaluate(each) > unit)
