@@ -95,7 +95,8 @@ def _quick_if(name, *values):
 @pytest.mark.parametrize("name", [_quick_if(x, x) for x in MORE_FAULTS])
 def test_a_sound_kernel_with_several_twins(name):
     result = verdict(sound(name))
-    assert result.status == ("partial" if name == "clamped_gemm" else "proved"), result
+    is_unproved = name in ("clamped_gemm", "delayed_sum")
+    assert result.status == ("partial" if is_unproved else "proved"), result
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import functools
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from ..._read.source import quoted
@@ -206,7 +206,10 @@ class Loops(Intrinsics):
         self.guard, self.variables, known = outer
         is_entered = self.prover.proves(sym.at_most(0, count), self.guard, effort=0)
         after = carried(count if is_entered else sym.maximum(count, 0))
-        self.scope.update(_overwritten(counter, {name: self.scope[name] for name in after}))
+        left = {name: self.scope[name] for name in after}
+        for name in _delayed_products(counter, left):
+            self.trace.gaps.append(Gap(self.place, f"{name} reaches its sum an iteration late"))
+        self.scope.update(_overwritten(counter, left))
         for name, value in after.items():
             self.scope[name] = zipped(functools.partial(_after_loop, node), value, self.scope[name])
         for name in {*self.scope} - known:
@@ -228,6 +231,16 @@ def _from_first_iteration(total: Block, marks: set[Atom], when: Cond, loop: ast.
 def _mark(name: str, counter: Atom) -> Atom:
     """Among the sources of whatever this variable of an earlier iteration goes into."""
     return atom("earlier", name=f"{name} in {counter.name}")
+
+
+def _delayed_products(counter: Atom, left: dict[str, Value]) -> Iterator[str]:
+    """Those that the next iteration takes up. Nothing follows whether the last one is added."""
+    blocks = {name: each for name, each in left.items() if isinstance(each, Block)}
+    for name, block in blocks.items():
+        mark = _mark(name, counter)
+        is_replaced = mark not in block.leaves and any(x.is_multiplied for x in block.reads)
+        if is_replaced and any(mark in each.leaves for each in blocks.values()):
+            yield name
 
 
 def _overwritten(counter: Atom, left: dict[str, Value]) -> dict[str, Block]:
