@@ -71,8 +71,8 @@ def _rows(steps: Sequence[Step]) -> Iterator[dict[str, Any]]:
     """A grouped layer's M is its groups' rows together, and its batch is its groups."""
     for step in steps:
         for (problem, weight, name, _), config, seconds, failure in step.layers:
-            m, (_, n, k) = sum(size[0] for size in problem._gemms), problem.gemm_size
-            sizes = describe_operands(problem), m, n, k, problem._groups
+            _, n, k = problem.gemm_size
+            sizes = describe_operands(problem), problem._rows, n, k, problem._groups
             cells = step.name, name, *sizes, weight, *seconds, failure
             yield dict(zip(_COLUMNS, cells, strict=True), config=config.model_dump())
 

@@ -54,6 +54,10 @@ class Config(Validated):
     extended_mma: bool = False
 
     @property
+    def _without_order(self) -> Config:
+        return self.model_copy(update={"functor": None})
+
+    @property
     def _decomposition(self) -> str | None:
         """A split of K implies one, in the families that have them."""
         if self.split_k > 1 and "decomposition" in families()[self.kernel].options:

@@ -63,9 +63,7 @@ def in_parallel(
         started, builds, repeats = set(), {}, {}
         for number, job in enumerate(jobs):
             config, signature = kernel_of(job)
-            if (
-                key := (config and config.model_copy(update={"functor": None}), signature)
-            ) in started:
+            if (key := (config and config._without_order, signature)) in started:
                 repeats[number] = job
             else:
                 started.add(key)

@@ -90,6 +90,11 @@ class Problem(Validated):
         return [(*self.gemm_size, self._groups)]
 
     @property
+    def _rows(self) -> int:
+        """M, or that of all groups together."""
+        return sum(m for m, *_ in self._gemms)
+
+    @property
     def _mean_gemm(self) -> tuple[float, float, float, int]:
         """M, N, K and a count of equal GEMMs that make as much work."""
         return *self.gemm_size, self._groups

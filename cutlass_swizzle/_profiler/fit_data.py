@@ -91,7 +91,7 @@ def _depends_on_version(case: Case) -> bool:
 
 def _case(timing: Timing, device: Device, built: dict[object, Kernel]) -> Case:
     problem, config = timing.problem, timing.config
-    if (key := (config.model_copy(update={"functor": None}), problem._signature)) not in built:
+    if (key := (config._without_order, problem._signature)) not in built:
         built[key] = kernel_for(config, problem._signature, device)
     return Case(problem, built[key], functor_of(config))
 

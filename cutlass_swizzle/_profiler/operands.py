@@ -97,7 +97,7 @@ class Operands:
             return Strides(*(step * (extent > 1) for extent, step in pairs))
 
         return Geometry(
-            m=sum(size[0] for size in self._sizes),
+            m=problem._rows,
             n=self._shapes("c")[0][1],
             k=problem.gemm_size[2],
             batch=problem._groups,

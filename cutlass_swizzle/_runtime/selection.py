@@ -123,7 +123,7 @@ def configs_for(layer: Layer, ms: Iterable[int]) -> list[Config]:
 def config_for(problem: Matmul) -> Config:
     """What a plain call runs on the current GPU."""
     layer = Layer.of(problem, torch.cuda.current_device(), False, None)
-    return configs_for(layer, [sum(size[0] for size in problem._gemms)])[0]
+    return configs_for(layer, [problem._rows])[0]
 
 
 def compiled_for(

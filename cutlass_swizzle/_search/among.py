@@ -103,7 +103,7 @@ class Among:
 
 @functools.lru_cache(maxsize=4096)
 def _without_order(config: Config) -> Config:
-    return config.model_copy(update={"functor": None})
+    return config._without_order
 
 
 @functools.lru_cache(maxsize=4096)

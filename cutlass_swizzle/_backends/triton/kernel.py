@@ -29,8 +29,6 @@ from ..._schedule.functor import Functor
 from .module import TritonModule, build_module
 
 _USUAL_STAGES = 3
-_LOOSE_REGISTERS = 22
-_REGISTERS_PER_LOAD = 2.7  # a pointer, and its share of the masks
 _BESIDE_A_WGMMA = 26  # registers that cannot be spilled while one runs
 _SWEEP: dict[int, list[Fields]] = {
     16: [
@@ -58,6 +56,8 @@ class TritonKernel(Kernel):
     extra_orders = tuple(f"GroupedM{width}" for width in (8, 1, 2, 4, 16, 32))
     has_closed_form = True
     sweep, sweep_orders = _SWEEP, ("GroupedM1", "GroupedM8")
+    loose_registers = 22
+    registers_per_load = 2.7  # a pointer, and its share of the masks
 
     @classmethod
     def check_signature(cls, family: KernelFamily, signature: Signature, device: Device) -> None:
@@ -97,21 +97,32 @@ class TritonKernel(Kernel):
         return across, min(256, max(8, tile_n // across))
 
     @property
+    def _has_tensor_memory(self) -> bool:
+        """Data-centre Blackwell does, and keeps whole f32 sums there by itself."""
+        return 100 <= (self.device.compute_capability or 90) < 120
+
+    @property
     def _is_tcgen05(self) -> bool:
-        """Whether it gets data-centre Blackwell's MMA, whose sums lie in tensor memory."""
-        is_blackwell = 100 <= (self.device.compute_capability or 90) < 120
-        return is_blackwell and self._mma_tile[0] >= 64 and self._warps in (4, 8)
+        """Whether it gets the MMA whose sums lie in tensor memory."""
+        return self._has_tensor_memory and self._mma_tile[0] >= 64 and self._warps in (4, 8)
 
     @property
     def _promotes(self) -> bool:
-        """Data-centre Blackwell keeps whole f32 sums by itself."""
-        is_exact = 100 <= (self.device.compute_capability or 90) < 120
-        return self.signature.scaling == "block" or (self.signature.accurate_fp8 and not is_exact)
+        signature = self.signature
+        return signature.scaling == "block" or (
+            signature.accurate_fp8 and not self._has_tensor_memory
+        )
+
+    @property
+    def _copied_bytes(self) -> int:
+        """The part of a stage that the threads load, and so keep pointers for."""
+        return self.stage_bytes
 
     def _registers(self, accumulators: float) -> float:
         """Of one thread, but for the fragments of warp-level MMA."""
-        loads = self.stage_bytes / (16 * 32 * self._warps)
-        return _LOOSE_REGISTERS + _REGISTERS_PER_LOAD * loads + accumulators * (1 + self._promotes)
+        loads = self._copied_bytes / (16 * 32 * self._warps)
+        registers = self.loose_registers + self.registers_per_load * loads
+        return registers + accumulators * (1 + self._promotes)
 
     def _resources(self) -> Resources:
         (tile_m, tile_n), warps, persistent = self._mma_tile, self._warps, self.config.persistent

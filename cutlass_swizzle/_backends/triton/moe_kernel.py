@@ -15,8 +15,6 @@ from ..._problems.signature import Signature
 from ..._schedule.functor import Functor
 from .kernel import TritonKernel
 
-_LOOSE_REGISTERS = 20
-_REGISTERS_PER_LOAD = 3.3
 _ROW_SCALE_REGISTERS = 20  # they are loaded before the main loop
 _SPARE_BYTES = 2048  # of shared memory, for scales and barriers
 
@@ -26,6 +24,7 @@ class SglangKernel(TritonKernel):
     features = ("tensor scales", "row scales", "block scales")
     has_grouped_closed_form = True
     sweep: ClassVar[dict[int, list[Fields]]] = {}
+    loose_registers, registers_per_load = 20, 3.3
     compile = Kernel.compile  # the source is the server's
 
     @classmethod
@@ -45,16 +44,9 @@ class SglangKernel(TritonKernel):
         swaps = is_hopper and self.signature.is_fp8 and tile_m < 64 <= tile_n
         return (tile_n, tile_m) if swaps else (tile_m, tile_n)
 
-    @property
-    def _copied_bytes(self) -> int:
-        """The part of a stage that the threads load, and so keep pointers for."""
-        return self.stage_bytes
-
     def _registers(self, accumulators: float) -> float:
-        loads = self._copied_bytes / (16 * 32 * self._warps)
-        registers = _LOOSE_REGISTERS + _REGISTERS_PER_LOAD * loads
-        registers += _ROW_SCALE_REGISTERS * (self.signature.scaling == "row")
-        return registers + accumulators * (1 + self._promotes)
+        of_scales = _ROW_SCALE_REGISTERS * (self.signature.scaling == "row")
+        return super()._registers(accumulators) + of_scales
 
     def check_config(self) -> None:
         super().check_config()

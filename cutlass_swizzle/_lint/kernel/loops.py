@@ -207,9 +207,11 @@ class Loops(Intrinsics):
         is_entered = self.prover.proves(sym.at_most(0, count), self.guard, effort=0)
         after = carried(count if is_entered else sym.maximum(count, 0))
         left = {name: self.scope[name] for name in after}
-        for name in _delayed_products(counter, left):
+        blocks = {name: each for name, each in left.items() if isinstance(each, Block)}
+        for name in _delayed_products(counter, blocks):
             self.trace.gaps.append(Gap(self.place, f"{name} reaches its sum an iteration late"))
-        self.scope.update(_overwritten(counter, left))
+        if not any(isinstance(each, tuple) for each in left.values()):  # a tuple may hold a sum
+            self.scope.update(_overwritten(counter, blocks))
         for name, value in after.items():
             self.scope[name] = zipped(functools.partial(_after_loop, node), value, self.scope[name])
         for name in {*self.scope} - known:
@@ -233,9 +235,8 @@ def _mark(name: str, counter: Atom) -> Atom:
     return atom("earlier", name=f"{name} in {counter.name}")
 
 
-def _delayed_products(counter: Atom, left: dict[str, Value]) -> Iterator[str]:
+def _delayed_products(counter: Atom, blocks: dict[str, Block]) -> Iterator[str]:
     """Those that the next iteration takes up. Nothing follows whether the last one is added."""
-    blocks = {name: each for name, each in left.items() if isinstance(each, Block)}
     for name, block in blocks.items():
         mark = _mark(name, counter)
         is_replaced = mark not in block.leaves and any(x.is_multiplied for x in block.reads)
@@ -243,9 +244,8 @@ def _delayed_products(counter: Atom, left: dict[str, Value]) -> Iterator[str]:
             yield name
 
 
-def _overwritten(counter: Atom, left: dict[str, Value]) -> dict[str, Block]:
+def _overwritten(counter: Atom, blocks: dict[str, Block]) -> dict[str, Block]:
     """`acc = tl.dot(a, b)`, where `+=` was meant, keeps the last iteration's loads alone."""
-    blocks = {name: each for name, each in left.items() if isinstance(each, Block)}
     used = frozenset[Atom]().union(*(each.leaves for each in blocks.values()))
     lost = {x: y for x, y in blocks.items() if y.value is None and _mark(x, counter) not in used}
     kept = {x for name in blocks.keys() - lost for x in blocks[name].reads}
@@ -256,12 +256,7 @@ def _overwritten(counter: Atom, left: dict[str, Value]) -> dict[str, Block]:
             return read
         return read._replace(offset=put(read.offset), guard=put(read.guard))
 
-    is_followed = not any(
-        isinstance(each, tuple) for each in left.values()
-    )  # or a tuple may hold a sum
-    return {
-        x: replace(y, reads=frozenset(map(last, y.reads))) for x, y in lost.items() if is_followed
-    }
+    return {x: replace(y, reads=frozenset(map(last, y.reads))) for x, y in lost.items()}
 
 
 def _after_loop(loop: ast.AST, carried: Value, left: Value) -> Block:
