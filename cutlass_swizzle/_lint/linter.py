@@ -27,7 +27,8 @@ from .rules.tables import with_sample_tables
 from .rules.writes import check_writes
 from .settings import kinds_named
 from .symbolic.budget import Budget, OutOfBudget
-from .symbolic.terms import forget_terms
+from .symbolic.prover import Prover
+from .symbolic.terms import FALSE, forget_terms
 
 _UNITS = 10_000_000
 _UNITS_FOR_TABLES = 600_000
@@ -189,6 +190,9 @@ def _launches(
                 wrapper.unread.append(error)
             for unread in wrapper.unread:
                 verdict.leave_open(Gap(unread.place or Place(source, entry), str(unread)))
+            if not all(Prover([], budget).proves(FALSE, x, effort=0) for x in wrapper.left_empty):
+                text = "on some path it returns a tensor that nothing has written"
+                verdict.leave_open(Gap(Place(source, entry), text), WRITES)
             for each in wrapper.lists if wrapper.launches else ():
                 budget.widen()
                 text = f"{each.name} was read as a list of {SAMPLE_LENGTH} only"

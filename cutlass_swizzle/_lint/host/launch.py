@@ -55,6 +55,7 @@ class Launch:
     arguments: dict[str, Value]
     tensors: dict[Atom, Tensor]
     written: frozenset[Atom]  # tensors that something may have written before this launch
+    unwritten: frozenset[Atom]  # those that nothing has, though they may have been sliced
     undecided: dict[Atom, Atom]  # numbers that may yet turn out to be tensors, with their bases
     is_none: dict[Atom, Cond]
     numbers: frozenset[str]  # the names of the inputs that are no size of a tensor
@@ -65,8 +66,10 @@ class Launch:
     config: dict[str, Value]
     global_named: Callable[[Source, str], Value]
     most_elements: int
+    rerun: frozenset[str] = frozenset()  # arguments that an autotuner's trials leave as they are
     assumed: tuple[str, ...] = ()
-    unchecked: tuple[Atom, ...] = ()  # tensors that are taken to be contiguous
+    restrided: tuple[Atom, ...] = ()  # tensors of which a stride is assumed
+    unchecked: tuple[Atom, ...] = ()  # those that are the caller's matrices, with all strides open
     misaddressed: tuple[Misaddressed, ...] = ()
     inferred: frozenset[Atom] = frozenset()  # tensors whose shapes come from the kernel's addresses
     resized: frozenset[Atom] = frozenset()  # tensors of which a size is assumed

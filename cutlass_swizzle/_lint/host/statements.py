@@ -53,6 +53,11 @@ class Statements(Calls):
     def called(self, function: Function, args: list[Value], keywords: dict[str, Value]) -> Value:
         if self._depth >= _DEEPEST_CALL:
             raise Unreadable(f"{quoted(self.node)} is called too deep")
+        if any(isinstance(x, ast.Call) for x in getattr(function.node, "decorator_list", ())):
+            for each in (
+                x for x in (*args, *keywords.values()) if not self.leads_on(function.node)
+            ):
+                self.lose(each, keeps_lists=True)  # its decorator may launch a kernel on them
         return self.entered(function, self.arguments_of(function, args, keywords))
 
     def entered(self, function: Function, given: dict[str, Value]) -> Value:

@@ -12,20 +12,26 @@ from .inputs import Inputs, OtherRank
 
 Shape = tuple[Term, ...]
 MOST_DIMENSIONS = 6
+VIEW = "a view"  # among a storage's users: it writes nothing, but another launch may through it
 
 
 @dataclass(eq=False)
 class Storage:
-    """`origin` is "given" by the caller, "empty", "filled" with a constant, or "computed"."""
+    """`origin` is "given" by the caller, "empty", "zeros", otherwise "filled", or "computed"."""
 
     name: str
     origin: str
     users: list[object] = field(default_factory=list)  # launches, and all else that may write it
+    is_returned: bool = False
+
+    @property
+    def is_unwritten(self) -> bool:
+        return self.origin == "empty" and all(each == VIEW for each in self.users)
 
     @property
     def is_new(self) -> bool:
         """Whether the wrapper chose its shape."""
-        return self.origin in ("empty", "filled")
+        return self.origin in ("empty", "zeros", "filled")
 
 
 @dataclass(eq=False)

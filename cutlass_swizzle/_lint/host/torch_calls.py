@@ -21,9 +21,9 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Term, product
 from . import contents
 from .inputs import Inputs
-from .tensors import Shape, Sizes, Tensor, Tensors, row_major
+from .tensors import VIEW, Shape, Sizes, Tensor, Tensors, row_major
 
-_FACTORIES = {"empty": "empty", "zeros": "filled", "ones": "filled", "full": "filled"}
+_FACTORIES = {"empty": "empty", "zeros": "zeros", "ones": "filled", "full": "filled"}
 _FACTORIES |= dict.fromkeys(("rand", "randn"), "computed")
 _INT64 = DType(Term.of(DTYPES.index("int64")))
 _FOLDS = {"sum": Term.__add__, "max": sym.maximum}
@@ -242,7 +242,7 @@ def _parts(host: Host, tensor: Tensor, name: str, args: list[Value]) -> Value:
 
     def part(start: Term, length: Term) -> Tensor:
         host.inputs.require(sym.at_most(start + length, size))
-        tensor.storage.users.append("a slice")
+        tensor.storage.users.append(VIEW)
         shape = (*tensor.shape[:at], length, *tensor.shape[at + 1 :])
         return replace(tensor, shape=shape, contents=(), is_whole=False)
 
@@ -273,9 +273,8 @@ def _converted(host: Host, tensor: Tensor, name: str, args: Value, keywords: Val
     if name in _ELEMENTWISE:
         origin = "given" if name == "clone" and tensor.storage.origin == "given" else "computed"
         return _in_format(host.tensors.like(tensor, host.target, origin, dtype), keywords)
-    tensor.storage.users += (
-        [name] if tensor.storage.origin == "empty" and not tensor.storage.users else []
-    )
+    if tensor.storage.origin == "empty" and not tensor.storage.users:
+        tensor.storage.users.append(VIEW)
     return _in_format(replace(host.tensors.maybe_copied(tensor), dtype=dtype), keywords)
 
 
@@ -328,7 +327,7 @@ def sliced(host: Host, tensor: Tensor, index: Value) -> Value:
         dimensions.append((size, stride))
     shape, strides = (tuple(each[side] for each in dimensions) for side in (0, 1))
     is_whole = tensor.is_whole and product(shape) == tensor.numel
-    tensor.storage.users += [] if is_whole else ["a slice"]
+    tensor.storage.users += [] if is_whole else [VIEW]
     rank = tensor.rank if len(shape) == len(tensor.shape) else None
     return replace(tensor, shape=shape, strides=strides, contents=(), is_whole=is_whole, rank=rank)
 

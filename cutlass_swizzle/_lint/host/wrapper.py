@@ -21,6 +21,7 @@ from ..reading.values import (
     Rejected,
     Unreadable,
     Value,
+    is_constant,
     plain,
 )
 from ..symbolic import arithmetic as sym
@@ -48,6 +49,7 @@ class Wrapper(Classes):
         super().__init__(source, inputs, budget)
         self.kernel, self.leads, self.unread = kernel, leads, []
         self.launches: list[Launch] = []
+        self.left_empty: list[Cond] = []  # where it returns a tensor that nothing has written
 
     def read(self, function: ast.FunctionDef, constants: Mapping[str, Value]) -> None:
         self._constants, given = constants, {}
@@ -74,7 +76,16 @@ class Wrapper(Classes):
                     if usual < 1:
                         self.inputs.paths.least.setdefault(name, usual)
         rest = {x.arg: Opaque(x.arg) for x in (function.args.vararg, function.args.kwarg) if x}
-        self.entered(Function(self.source, function), given | rest)
+        self._returned(self.entered(Function(self.source, function), given | rest))
+
+    def _returned(self, value: Value) -> None:
+        for each in value if isinstance(value, tuple | list) else ():
+            self._returned(each)
+        if isinstance(value, Tensor):
+            value.storage.is_returned = True
+            if value.storage.is_unwritten:
+                facts = (*self.inputs.facts, *(sym.at_most(1, size) for size in value.shape))
+                self.left_empty.append(all_of(facts))
 
     def defined(self, node: ast.FunctionDef) -> Value:
         function = Function(self.source, node, self.scope)
@@ -114,7 +125,8 @@ class Wrapper(Classes):
             facts = len(self.inputs.facts)
             meta = self._completed(function, values)
             sides = self._sides(launcher.fields["grid"], meta)
-            self.launches.append(self._launch(function, place, sides, meta, config))
+            launch = self._launch(function, place, sides, meta, config)
+            self.launches.append(replace(launch, rerun=_rerun(launcher, names)))
             tensors |= dict.fromkeys(x.storage for x in self.launches[-1].tensors.values())
             del self.inputs.facts[facts:]  # what one config needs says nothing of the next
         for storage in tensors:
@@ -245,6 +257,7 @@ class Wrapper(Classes):
             arguments=arguments,
             tensors=tensors,
             written=frozenset(base for base, each in tensors.items() if each.storage.users),
+            unwritten=frozenset(x for x, each in tensors.items() if each.storage.is_unwritten),
             undecided=undecided,
             is_none=is_none,
             numbers=numbers,
@@ -261,6 +274,19 @@ class Wrapper(Classes):
         self.inputs.may_fork = False
         value = self.resolved(self.global_of(source, name))
         return Opaque(name) if isinstance(value, Method) else value
+
+
+def _rerun(launcher: Record, names: list[str]) -> frozenset[str]:
+    """The arguments on which an autotuner tries its configs, with nothing to undo the trials."""
+    for tuner in (x.fields for x in launcher.fields["decorators"] if isinstance(x, Record)):
+        configs = tuner.get("configs")
+        undone = [tuner.get(each) or () for each in ("reset_to_zero", "restore_value")]
+        if not (isinstance(configs, list | tuple) and configs[1:] and is_constant(undone)):
+            continue
+        hooks = (each.fields.get("pre_hook") for each in configs if isinstance(each, Record))
+        if not (tuner.get("pre_hook") or any(hooks)):
+            return frozenset(names).difference(*undone)
+    return frozenset()
 
 
 def _length_of(annotation: ast.expr | None) -> int:

@@ -37,11 +37,13 @@ class Read(NamedTuple):
     is_multiplied: bool = False  # by `tl.dot`
     chosen: Cond = TRUE  # the part of `guard` that is of a later `where`, and not of its mask
     is_last: bool = False  # of a loop that overwrites a variable which starts as a constant
+    is_addend: bool = False  # of a product's result, as a bias is
+    is_finished: bool = False  # its product has been through a function that is not linear
     kept_by: object = None  # the loop in whose first iteration it was added to an accumulator
 
 
 class Leak(NamedTuple):
-    """Where `when` holds, a sum takes a lane of padding that is not 0, or not known to be."""
+    """Where `when` holds, a reduction takes a lane of padding that may change its result."""
 
     when: Cond
     place: Place
@@ -63,6 +65,7 @@ class Block:
     fill: float | None = None  # of every lane, in a constant
     regions: frozenset[Region] = frozenset()
     leaks: frozenset[Leak] = frozenset()
+    is_not_negative: bool = False  # so that 0 pads it for a maximum
 
     @property
     def leaves(self) -> frozenset[Atom]:
@@ -199,6 +202,19 @@ def unfollowed(*operands: Block) -> Block:
         regions=padding.lost(x for each in operands for x in each.regions),
         leaks=frozenset[Leak]().union(*(each.leaks for each in operands)),
     )
+
+
+def finished(block: Block) -> Block:
+    """After a function of which the parts of a sum do not add up to the whole's."""
+    reads = (x._replace(is_finished=True) if x.is_multiplied else x for x in block.reads)
+    return replace(block, reads=frozenset(reads))
+
+
+def as_addend(block: Block, other: Block) -> Block:
+    """`block`, as it is added to `other`."""
+    if any(x.is_summed for x in block.reads) or not any(x.is_multiplied for x in other.reads):
+        return block
+    return replace(block, reads=frozenset(x._replace(is_addend=True) for x in block.reads))
 
 
 def with_padding(op: str, result: Block, *operands: Block) -> Block:

@@ -92,7 +92,7 @@ class _Interpreter(Loops):
         if isinstance(callee, Record) and callee.kind == "kernel":
             callee = callee.fields["function"]
         if isinstance(callee, Term) and callee.atom:
-            callee = External(f"{callee.atom.name}.unknown")
+            callee = External(f"imported.{callee.atom.name}")
         if not isinstance(callee, Function):
             try:
                 return self.library(callee, args, keywords)

@@ -21,38 +21,23 @@ from ..reading.values import (
     is_constant,
 )
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import FALSE, ONE, TRUE, Cond, Term
-from . import shapes
-from .blocks import Block, Window, as_block, lane, unfollowed, with_padding
+from ..symbolic.terms import FALSE, TRUE, Cond, Term, product
+from . import reductions, shapes
+from .blocks import Block, Window, as_block, finished, lane, unfollowed, with_padding
 from .memory import Memory
+from .signatures import arguments, is_elementwise
+from .trace import Gap
 
-_PARAMETERS = {
-    "load": ("pointer", "mask", "other", "boundary_check", "padding_option"),
-    "store": ("pointer", "value", "mask", "boundary_check"),
-    "atomic": ("pointer", "val", "mask"),
-    "atomic_cas": ("pointer", "cmp", "val"),
-    "make_block_ptr": ("base", "shape", "strides", "offsets", "block_shape"),
-    "make_tensor_descriptor": ("base", "shape", "strides", "block_shape"),
-    "advance": ("base", "offsets"),
-    "reduction": ("input", "axis"),
-    "dot": ("input", "other", "acc"),
-    "dot_scaled": ("lhs", "lhs_scale", "lhs_format", "rhs", "rhs_scale", "rhs_format", "acc"),
-    "where": ("condition", "x", "y"),
-    "full": ("shape", "value", "dtype"),
-    "zeros": ("shape", "dtype"),
-    "cast": ("input", "dtype"),
-    "arange": ("start", "end"),
-    "program_id": ("axis",),
-    "num_programs": ("axis",),
-    "expand_dims": ("input", "axis"),
-}
 _REDUCTIONS = {"sum", "max", "min", "argmax", "argmin", "xor_sum", "reduce", "reduce_or"}
+_SCANS = {"cumsum", "cumprod", "associative_scan"}
 _HINTS = {"multiple_of", "max_contiguous", "max_constancy", "constexpr"}
 _NO_EFFECT = {"debug_barrier", "static_print", "device_print", "print", "device_assert"}
 _NO_EFFECT |= {"gdc_wait", "gdc_launch_dependents"}
-_REORDERING = {"sort", "flip"}
-_OTHER_SHAPE = {"join", "cat", "interleave", "gather", "histogram", "topk"}
-_SEVERAL = {"split": 2, "randint4x": 4, "rand4x": 4, "randn4x": 4, "philox": 4}
+_OTHER_SHAPE = {"cat", "gather", "histogram", "topk"}
+_OPERATORS = {"add": "+", "sub": "-", "mul": "*", "fdiv": "/", "div_rn": "/"}
+_OPERATORS |= {"minimum": "min", "maximum": "max"}
+_NOT_NEGATIVE = {"abs", "exp", "exp2", "sqrt", "sigmoid"}
+_SEVERAL = {"randint4x": 4, "rand4x": 4, "randn4x": 4, "philox": 4}
 _LEAST_DEPTH = 16  # of `tl.dot`
 _INT32, _INT64 = DType.named("int32"), DType.named("int64")
 
@@ -107,79 +92,69 @@ class Intrinsics(Memory):
                     return found
                 return self.intrinsic(callee.name, args, keywords)
             case External():
-                return self.intrinsic(callee.last, args, keywords)
+                return self.intrinsic(callee.name, args, keywords)
         raise Unreadable(f"it is not known what {quoted(self.node)} calls")
 
-    def _through(
-        self, descriptor: Window, name: str, offsets: Value, value: Value = None, **_: Value
-    ) -> Value:
+    def _through(self, descriptor: Window, name: str, offsets: Value, value: Value = None) -> Value:
         if name not in ("load", "store") and not name.startswith("atomic"):
             raise Unreadable(f"a descriptor's {name} is not followed")
         window = replace(descriptor, offsets=tuple(map(as_block, offsets)))
-        kind = "load" if name == "load" else "store" if name == "store" else "atomic"
-        return self.access(kind, *self.pointers(window, True), value, name == "atomic_add")  # type: ignore[arg-type]
+        return self.access(name, *self.pointers(window, True), value)
 
-    def intrinsic(self, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
-        name = {"to": "cast"}.get(name, name.removeprefix("_experimental_"))
-        kind = (
-            "reduction" if name in _REDUCTIONS else "atomic" if name.startswith("atomic") else name
-        )
-        if parameters := _PARAMETERS.get(name, _PARAMETERS.get(kind)):
-            args = [*args, *map(keywords.get, parameters[len(args) :])][: len(parameters)]
-        for family in (self._of_memory, self._of_indices, self._of_shapes):
-            if (found := family(name, args, keywords)) is not NotImplemented:
-                return found
-        given = [x for each in (*args, *keywords.values()) for x in self._tuple(each)]
-        blocks = [as_block(each) for each in given if isinstance(each, Block | Term | Cond)]
-        if any(each.base for each in blocks) or any(isinstance(x, Window) for x in given):
+    def intrinsic(self, dotted: str, args: list[Value], keywords: dict[str, Value]) -> Value:
+        name = dotted.rpartition(".")[2].removeprefix("_experimental_")
+        if (name := "cast" if name == "to" else name) in _NO_EFFECT:
+            return None
+        if (given := arguments(name, args, keywords)) is not None:
+            for family in (self._of_memory, self._of_numbers, self._of_shapes, self._of_lanes):
+                if (found := family(name, given)) is not NotImplemented:
+                    return found
+        values = [x for each in (*args, *keywords.values()) for x in self._tuple(each)]
+        blocks = [as_block(each) for each in values if isinstance(each, Block | Term | Cond)]
+        if any(each.base for each in blocks) or any(isinstance(x, Window) for x in values):
             raise Unreadable(f"{quoted(self.node)} is given a pointer, and is not followed")
-        result = unfollowed(*blocks)
+        if not is_elementwise(dotted):
+            # Reading goes on, since the addresses may still show a fault.
+            self.trace.doubts.append(Gap(self.place, f"{quoted(self.node)} is not followed"))
+            result = replace(unfollowed(*blocks), reads=frozenset())
+            return shapes.shapeless(result) if name in _OTHER_SHAPE else result
+        if name == "abs" and isinstance(blocks[0].value, Term) and not blocks[0].reads:
+            return self.binary("max", args[0], self.binary("-", 0, args[0]))
+        result = replace(finished(unfollowed(*blocks)), is_not_negative=name in _NOT_NEGATIVE)
         if len(blocks) == len(args) == 1:
             result = with_padding(name, result, *blocks)
-        if name == "cumsum" and keywords.get("reverse") and blocks:  # it starts in the padding
-            axis = keywords.get("axis", (*args, 0)[1])
-            total = shapes.reduced(blocks[0], axis, True, self.unique("k"), self.place)
-            result = replace(result, leaks=total.leaks)
-        if name in _REORDERING:
-            result = replace(result, reads=frozenset())
-        if name in _OTHER_SHAPE:
-            return shapes.shapeless(*blocks)
         types = keywords.get("dtype") if name == "inline_asm_elementwise" else None
         several = len(types) if isinstance(types, tuple | list) else _SEVERAL.get(name)
         return (result,) * several if several else result
 
-    def _of_memory(self, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
+    def _of_memory(self, name: str, args: list[Value]) -> Value:
         match name, *args:
-            case "load", Window() as window, _, _, checked, padding:
+            case "load", Window() as window, None, None, checked, padding:
                 fill = math.nan if padding == "nan" else None
-                return self.access("load", *self.pointers(window, checked), fill)
-            case "store", Window() as window, value, _, checked:
-                return self.access("store", *self.pointers(window, checked), value)
+                return self.access(name, *self.pointers(window, checked), fill)
+            case "store", Window() as window, value, None, checked:
+                return self.access(name, *self.pointers(window, checked), value)
             case "load", pointer, mask, other, _, _:
-                return self.access("load", pointer, mask, other)
+                return self.access(name, pointer, mask, other)
             case "store", pointer, value, mask, _:
-                return self.access("store", pointer, mask, value)
+                return self.access(name, pointer, mask, value)
             case "atomic_cas", pointer, _, value:
-                return self.access("atomic", pointer, None, value)
+                return self.access(name, pointer, None, value)
             case "atomic_xchg", pointer, Block(reads=reads) as value, mask if reads:  # not a lock
                 return self.access("store", pointer, mask, value)
             case _, pointer, value, mask if name.startswith("atomic_"):
-                return self.access("atomic", pointer, mask, value, name == "atomic_add")
+                return self.access(name, pointer, mask, value)
             case "make_block_ptr", base, shape, strides, offsets, block_shape:
                 return self.window(base, shape, strides, block_shape, offsets)
-            case "make_tensor_descriptor", base, shape, strides, block_shape:
+            case "make_tensor_descriptor", base, shape, strides, block_shape, None | "zero":
                 return self.window(base, shape, strides, block_shape)
             case "advance", Window() as window, steps:
                 return self.advanced(window, steps)
-            case (
-                "load_tensor_descriptor" | "store_tensor_descriptor",
-                Window() as descriptor,
-                *rest,
-            ):
+            case _, Window() as descriptor, *rest if name.endswith("_tensor_descriptor"):
                 return self._through(descriptor, name.partition("_")[0], *rest)
         return NotImplemented
 
-    def _of_indices(self, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
+    def _of_numbers(self, name: str, args: list[Value]) -> Value:
         match name, *args:
             case "program_id", int(axis):
                 return Block(value=self.ids[axis])
@@ -191,31 +166,34 @@ class Intrinsics(Memory):
                     self.trace.facts.append(~self.guard | sym.is_power_of_2(extent))
                 self.compiles_if(is_block_size(extent))
                 return Block((extent,), self.term(start) + lane(0, extent))
-            case "range" | "static_range", first, *rest:
-                start, stop, *step = (first, *rest) if rest else (0, first)
-                return Range(start, stop, step[0] if step else keywords.get("step") or 1)
+            case "range" | "static_range", first, second, step:
+                start, stop = (0, first) if second is None else (first, second)
+                return Range(start, stop, 1 if step is None else step)
             case "cast", value, dtype:
                 return self.cast(value, dtype)
             case "cdiv", a, b:
                 return self.binary("//", self.binary("+", a, self.binary("-", b, 1)), b)
             case "next_power_of_2", int() | Term() as size:
                 return sym.next_power_of_2(size)
-            case "minimum" | "maximum", a, b:
-                return self.binary(name[:3], a, b)
-            case "abs", Block(value=Term()) as a if not a.reads:
-                return self.binary("max", a, self.binary("-", 0, a))
+            case _, a, b if name in _OPERATORS:
+                return self.binary(_OPERATORS[name], a, b)
+            case "fma", a, b, c:
+                return self.binary("+", self.binary("*", a, b), c)
+            case "clamp", value, low, high:
+                return self.binary("min", self.binary("max", value, low), high)
             case "where", test, a, b:
                 return self.selected(as_block(test), as_block(a), as_block(b))
             case "swizzle2d", i, j, rows, cols, group:
                 return self._swizzled(i, j, rows, cols, group)
-            case "static_assert" | "assume", test, *_:
+            case "static_assert", test:
                 fact = ~self.guard | self.truth(test)
-                self.trace.facts += [fact] if fact.is_uniform and name == "static_assert" else []
-                self.compiles_if(self.truth(test) if name == "static_assert" else TRUE)
+                self.trace.facts += [fact] if fact.is_uniform else []
+                return self.compiles_if(self.truth(test))
+            case "assume", _:  # nothing checks it, so it is no fact
                 return None
-            case _, value, *_ if name in _HINTS:
+            case _, value if name in _HINTS:
                 return value
-        return None if name in _NO_EFFECT else NotImplemented
+        return NotImplemented
 
     def _swizzled(self, i: Value, j: Value, rows: Value, cols: Value, group: Value) -> Value:
         do = self.binary
@@ -224,61 +202,82 @@ class Intrinsics(Memory):
         height = do("min", do("-", rows, top), group)
         return do("+", top, do("%", place, height)), do("//", place, height)
 
-    def _of_shapes(self, name: str, args: list[Value], keywords: dict[str, Value]) -> Value:
-        def listed(values: list[Value]) -> list[Value]:
-            return [x for each in values or [keywords.get("shape", ())] for x in self._tuple(each)]
+    def _of_shapes(self, name: str, args: list[Value]) -> Value:
+        def extents(shape: Value) -> tuple[Term, ...]:
+            return tuple(map(self.term, self._tuple(shape)))
 
         match name, *args:
             case "zeros", shape, dtype:
-                return self._of_shapes("full", [shape, 0, dtype], {})
+                return self._of_shapes("full", [shape, 0, dtype])
             case "full", shape, value, dtype:
-                return replace(
-                    self.cast(value, dtype), shape=tuple(map(self.term, self._tuple(shape)))
-                )
+                return replace(self.cast(value, dtype), shape=extents(shape))
             case "zeros_like", Block() as model:
                 value = Term.of(0) if isinstance(model.value, Term) and not model.reads else None
-                return Block(model.shape, value, model.bits, model.is_narrow)
-            case "broadcast_to", block, *shape:
-                return replace(as_block(block), shape=tuple(map(self.term, listed(shape))))
+                return Block(model.shape, value, model.bits, model.is_narrow, fill=0)
+            case "broadcast_to", block, shape:
+                return replace(as_block(block), shape=extents(shape))
             case "broadcast", Block() as a, Block() as b:
                 return tuple(replace(each, shape=unfollowed(a, b).shape) for each in (a, b))
-            case "reshape" | "view", Block() as block, *shape:
-                return shapes.reshaped(block, tuple(map(self.term, listed(shape))))
+            case "reshape" | "view", Block(shape=tuple()) as block, shape:
+                return shapes.reshaped(block, extents(shape))
             case "ravel", Block(shape=tuple(shape)) as block:
-                return shapes.reshaped(block, (functools.reduce(Term.__mul__, shape, ONE),))
-            case "trans" | "permute", Block(shape=shape) as block, *order:
-                rank = len(shape or ())
-                return shapes.permuted(
-                    block, listed(order) or [*range(rank - 2), rank - 1, rank - 2]
-                )
-            case "expand_dims", Block(shape=shape) as block, int(axis):
-                axes: list[int | None] = [*range(len(shape or ()))]
+                return shapes.reshaped(block, (product(shape),))
+            case "trans" | "permute", Block(shape=tuple(shape)) as block, order:
+                last_two = [*range(len(shape) - 2), len(shape) - 1, len(shape) - 2]
+                return shapes.permuted(block, last_two if order is None else self._tuple(order))
+            case "expand_dims", Block(shape=tuple(shape)) as block, int(axis):
+                axes: list[int | None] = [*range(len(shape))]
                 axes.insert(axis % (len(axes) + 1), None)
                 return shapes.permuted(block, axes)
+            case "flip", Block(shape=(_, *_)) as block, None | int() as axis:
+                return shapes.flipped(block, -1 if axis is None else axis)
             case "split", Block(shape=(_, *_)) as block:
                 return shapes.halves(block)
-            case "dot_scaled", Block() as a, a_scale, _, Block() as b, b_scale, _, start:
-                result = shapes.multiplied(a, b, self.unique("k"), self.place)
-                scales = (each.leaves for each in (a_scale, b_scale) if isinstance(each, Block))
-                result = replace(result, sources=result.sources.union(*scales))
-                return result if start is None else self.on_blocks("+", result, as_block(start))
-            case "dot", Block() as a, Block() as b, start:
-                self.compiles_if(sym.at_most(_LEAST_DEPTH, a.shape[-1]) if a.shape else TRUE)
-                result = shapes.multiplied(a, b, self.unique("k"), self.place)
-                return result if start is None else self.on_blocks("+", result, as_block(start))
-            case "sum" | "max" | "min" | "cumsum", Block() as block, *_ if shapes.is_short_table(
-                block
-            ) and not (args[2:] or keywords.keys() - {"axis"}):
-                return shapes.folded(name, block, self.term(block))
-            case _, tuple(blocks), axis if name in _REDUCTIONS:
-                return tuple(self._of_shapes(name, [each, axis], keywords) for each in blocks)
-            case _, Block() as block, None | int() as axis if name in _REDUCTIONS:
-                result = shapes.reduced(
-                    block,
-                    axis,
-                    bool(keywords.get("keep_dims")),
-                    self.unique("k"),
-                    self.place if name == "sum" else None,
+            case "join", Block(shape=tuple(one)) as a, Block(shape=tuple(other)) as b:
+                a, b = (
+                    shapes.permuted(x, [*range(len(y)), None]) for x, y in ((a, one), (b, other))
                 )
-                return (result, result) if keywords.get("return_indices") else result
+                two = Term.of(2)
+                return self.selected(Block((two,), sym.below(lane(0, two), 1)), a, b)
+            case "interleave", Block(shape=(*rest, last)), Block(shape=tuple()):
+                return shapes.reshaped(self._of_shapes("join", args), (*rest, last * 2))
+        return NotImplemented
+
+    def _of_lanes(self, name: str, args: list[Value]) -> Value:
+        """Those that combine the lanes along an axis."""
+        inner = self.unique("k"), self.place
+        match name, *args:
+            case "dot", Block(shape=(*_, _, depth)) as a, Block(shape=(*_, _, _)) as b, start:
+                self.compiles_if(sym.at_most(_LEAST_DEPTH, depth))
+                result = reductions.multiplied(a, b, *inner)
+                return result if start is None else self.on_blocks("+", result, as_block(start))
+            case "dot_scaled", Block(shape=(_, _)) as a, _, _, Block(shape=(_, _)) as b, *_, start:
+                self.trace.doubts.append(
+                    Gap(self.place, "the scales of dot_scaled are not followed")
+                )
+                result = reductions.multiplied(a, b, *inner)
+                return result if start is None else self.on_blocks("+", result, as_block(start))
+            case "reduce" | "associative_scan", tuple(blocks), *rest:
+                found = [self._of_lanes(name, [each, *rest]) for each in blocks]
+                return (
+                    NotImplemented
+                    if NotImplemented in found
+                    else (unfollowed(*found),) * len(found)
+                )
+            case "sum" | "max" | "min" | "cumsum", Block() as block, _, *flags if (
+                reductions.is_short_table(block) and not any(flags)
+            ):
+                return reductions.folded(name, block, self.term(block))
+            case "softmax", Block(shape=(_, *_)) as block, None | int() as axis:
+                powers = self.intrinsic("exp", [block], {})
+                return self.on_blocks("/", powers, self._of_lanes("sum", [powers, axis or 0, True]))
+            case _, Block(shape=(_, *_)) as block, None | int() as axis, *_, reverse if (
+                name in _SCANS
+            ):
+                return reductions.scanned(name, block, axis or 0, bool(reverse), *inner)
+            case _, Block(shape=tuple()) as block, None | int() as axis, *flags if (
+                name in _REDUCTIONS
+            ):
+                result = reductions.reduced(name, block, axis, bool(flags[-1]), *inner)
+                return (result, result) if name in ("max", "min") and flags[0] else result
         return NotImplemented

@@ -13,7 +13,7 @@ from ..reading.modules import bound_names
 from ..reading.values import Range, Unreadable, Value, is_constant, plain
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, all_of, atom
-from .blocks import Block, Lost, Read, as_block, lanes_of, zipped
+from .blocks import Block, Lost, Read, as_block, lanes_of, unfollowed, zipped
 from .flattened import TILES, unflattened
 from .intrinsics import Intrinsics
 from .trace import Gap, Trace
@@ -40,7 +40,7 @@ class Loops(Intrinsics):
         if not self.prover.proves(sym.at_most(1, step * sign), is_running, effort=0):
             raise Unreadable(f"the step of {quoted(node.iter)} may be 0")
         count = sym.cdiv((stop - start) * sign, step * sign)
-        if count.high < 1 and start.args:
+        if count.high < 1 and (start.args or isinstance(over.stop, Block)):
             self.trace.gaps.append(Gap(self.place, "this loop never runs"))
         if (start, step) == (ZERO, ONE) and (outer := self._unflattened(node, count)):
             return self.for_loop(outer)
@@ -118,7 +118,8 @@ class Loops(Intrinsics):
             block = as_block(value)
             if not isinstance(block.value, Term) or block.shape is None:
                 marks.add(mark := atom("unknown", name=self.unique("sum")))
-                return Block(block.shape, reads=block.reads, sources=block.leaves | {mark})
+                sources = block.leaves | {mark}
+                return Block(block.shape, reads=block.reads, sources=sources, leaks=block.leaks)
             mark = atom("unknown", *lanes_of(block.shape), name=self.unique("carried"))
             marks.add(mark)
             value = block.value + mark.term
@@ -152,7 +153,7 @@ class Loops(Intrinsics):
             if isinstance(old.value, Term) and not new.reads:
                 inexact.append(old)
             changed = self._changing(old, new, marks)
-            if turns.atom and turns.atom.op == "counter":
+            if turns.atom and turns.atom.op == "counter" and new.leaves:
                 changed = replace(changed, sources=changed.sources | {_mark(name, turns.atom)})
             own = {each for each in old.sources & marks if each.name.startswith("sum")}
             if own & new.sources and turns.atom and turns.atom.op == "counter":
@@ -180,9 +181,8 @@ class Loops(Intrinsics):
             reads = frozenset(
                 x._replace(offset=atom("unknown", name="earlier").term) for x in reads
             )
-        block = Block(
-            new.shape, reads=reads, sources=frozenset(x for x in sources if x.op != "base")
-        )
+        sources = frozenset(each for each in sources if each.op != "base")
+        block = Block(new.shape, reads=reads, sources=sources, leaks=old.leaks)
         if old.base and old.base is new.base:
             return replace(block, value=old.base.term + self.stand_in(block), is_narrow=FALSE)
         return block
@@ -271,7 +271,13 @@ def _after_loop(loop: ast.AST, carried: Value, left: Value) -> Block:
         return value
     sources = value.sources | {each for each in last.leaves if each.op != "base"}
     reads = frozenset(each for each in last.reads if each.kept_by is not loop)
-    return replace(value, reads=reads, sources=sources, regions=last.regions, leaks=last.leaks)
+    return replace(
+        unfollowed(last),
+        reads=reads,
+        sources=sources,
+        regions=last.regions,
+        is_not_negative=last.is_not_negative,
+    )
 
 
 def _iterations(test: Cond, counter: Atom) -> Term | None:

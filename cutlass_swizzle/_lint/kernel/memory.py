@@ -16,6 +16,7 @@ from .padding import Region, tidied
 from .trace import Access, Gap
 
 _INT64 = DType.named("int64")
+_KINDS: dict[str, Literal["load", "store", "atomic"]] = {"load": "load", "store": "store"}
 
 
 class Memory(Operators):
@@ -52,14 +53,10 @@ class Memory(Operators):
         return replace(pointer, shape=shape), mask
 
     def access(
-        self,
-        kind: Literal["load", "store", "atomic"],
-        pointer: Value,
-        mask: Value = None,
-        value: Value = None,
-        adds: bool = False,
+        self, function: str, pointer: Value, mask: Value = None, value: Value = None
     ) -> Block:
         """`value` is what is written, or what a load gives where its mask is false."""
+        kind = _KINDS.get(function, "atomic")
         is_computed = isinstance(mask, Block)
         pointer, mask = as_block(pointer), as_block(True if mask is None else mask)
         given = None if value is None else as_block(value)
@@ -77,7 +74,7 @@ class Memory(Operators):
             self.compiles_if(sym.at_most(product(shape or ()), LARGEST_BLOCK))
             variables, written = (*self.variables, *lanes), None if kind == "load" else given
             self.trace.accesses.append(
-                Access(kind, base, offset, own, variables, self.place, written, adds)
+                Access(kind, base, offset, own, variables, self.place, written, function)
             )
             reads |= {Read(base, offset, own, self.place)}
         if kind == "atomic":

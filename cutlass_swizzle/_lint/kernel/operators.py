@@ -20,7 +20,9 @@ from .blocks import (
     Block,
     Lost,
     Overflow,
+    as_addend,
     as_block,
+    finished,
     fits,
     has_lanes,
     lane,
@@ -100,7 +102,8 @@ class Operators(Expressions):
 
     def negation(self, value: Value) -> Value:
         if isinstance(value, Block):
-            return value if value.value is None else replace(value, value=~self.truth(value))
+            result = value if value.value is None else replace(value, value=~self.truth(value))
+            return with_padding("not", result, value)
         return ~self.truth(value)
 
     def inverse(self, value: Value) -> Value:
@@ -140,7 +143,11 @@ class Operators(Expressions):
             return sym.where(self.truth(test), yes, no)
         a, b = as_block(yes), as_block(no)
         result = self._selected(test, a, b)
-        if not (a.regions or b.regions or result.value is None):
+        if any(each.is_multiplied for each in test.reads):
+            result = finished(result)
+        if all(x.is_not_negative or x.fill == 0 or x.value == ZERO for x in (a, b)):
+            result = replace(result, is_not_negative=True)
+        if not (a.regions or b.regions or test.regions or result.value is None):
             return result
         # Each lane takes either side, as far as data decide.
         tests = test.value.conjuncts if isinstance(test.value, Cond) else ()
@@ -151,7 +158,8 @@ class Operators(Expressions):
             for side, holds in ((first, known), (b, ~known))
             for each in side.parts(None)
         )
-        return replace(result, regions=frozenset(x for x in tidied(regions) if has_lanes(x.when)))
+        result = replace(result, regions=frozenset(x for x in tidied(regions) if has_lanes(x.when)))
+        return with_padding("where", result, test, a, b, result) if test.regions else result
 
     def _selected(self, test: Block, a: Block, b: Block) -> Block:
         if test.value is None and (a.value is None or b.value is None):
@@ -165,8 +173,11 @@ class Operators(Expressions):
         else:
             value = sym.where(holds, self.term(a), self.term(b))
         result = self._typed(value, a, b, is_exact=False)
-        shape = unfollowed(test, result).shape
-        return replace(result, shape=shape, overflows=result.overflows | test.overflows)
+        both = unfollowed(test, result)
+        overflows = result.overflows | test.overflows
+        return replace(
+            result, shape=both.shape, reads=both.reads, leaks=both.leaks, overflows=overflows
+        )
 
     def junction(self, is_and: bool, first: Value, rest: Callable[[], Value]) -> Value:
         if not isinstance(first, Block) and (test := self.truth(first)) in (TRUE, FALSE):
@@ -200,9 +211,24 @@ class Operators(Expressions):
         return sym.at_most(1, self.uniform(self.unique("comparison")))
 
     def on_blocks(self, op: str, a: Block, b: Block) -> Block:
+        if op in ("+", "-"):
+            a, b = as_addend(a, b), as_addend(b, a)
         result = self._on_blocks(op, a, b)
-        is_index = result.base or isinstance(result.value, Cond)
-        return replace(result, regions=frozenset()) if is_index else with_padding(op, result, a, b)
+        if result.base:
+            return replace(result, regions=frozenset())
+        if op in ("min", "max"):
+            result = finished(result)
+        signs = [x.is_not_negative or (x.fill or 0) > 0 or x.fill == 0 for x in (a, b)]
+        is_square = op == "*" and a is b
+        if (
+            is_square
+            or (op == "max" and any(signs))
+            or (op in ("+", "*", "/", "min") and all(signs))
+        ):
+            result = replace(result, is_not_negative=True)
+        # As it does for a sum, 0 then leaves a maximum unchanged.
+        is_like_sum = op == "max" and all(x.is_not_negative for x in (a, b) if x.regions)
+        return with_padding("+" if is_like_sum and a.fill is b.fill is None else op, result, a, b)
 
     def _on_blocks(self, op: str, a: Block, b: Block) -> Block:
         is_pointer = bool(a.base or b.base) and op in "+-"
@@ -297,8 +323,9 @@ class Operators(Expressions):
         if block.value is None or block.base or not (name and "int" in name):
             sources = frozenset(each for each in block.leaves if each.op != "base")
             fill = block.value.constant if isinstance(block.value, Term) else block.fill
+            result = replace(unfollowed(block), sources=sources, fill=fill)
             return with_padding(
-                "cast", replace(unfollowed(block), sources=sources, fill=fill), block
+                "cast", replace(result, is_not_negative=block.is_not_negative), block
             )
         if name == "int1":
             return replace(block, value=self.truth(block))

@@ -16,6 +16,7 @@ from ..symbolic.terms import FALSE, Cond, any_of
 
 DATA = "data"  # depends on what was loaded, so is not 0 in general
 OWN = "own"  # data that is not broadcast, so the lane is a real one of that operand
+LEAST = "least"  # at most what any real lane is, as `maximum(-inf, m)` is
 UNKNOWN = "unknown"
 Fill = float | str
 _AS_INFINITY = 1e4  # a logit this far below 0 is meant as -inf
@@ -32,6 +33,13 @@ _OPERATIONS: dict[str, Callable[..., float]] = {
     "exp2": lambda x: 2.0**x,
     **{name: getattr(math, name) for name in ("sqrt", "tanh", "erf", "sin", "cos", "log", "log2")},
     "isnan": math.isnan,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "&": lambda a, b: int(a) & int(b),
+    "not": operator.not_,
     "rsqrt": lambda x: x**-0.5,
     "sigmoid": lambda x: 0.5 + math.tanh(x / 2) / 2,
 }
@@ -52,6 +60,10 @@ def constant(value: float) -> float:
     return -math.inf if value <= -_AS_INFINITY else value
 
 
+def is_infinite(fill: Fill) -> bool:
+    return not isinstance(fill, str) and fill >= _AS_INFINITY
+
+
 def applied(op: str, fills: list[Fill]) -> Fill:
     """
     >>> applied("*", [0, DATA]), applied("-", [0, DATA]), applied("exp", [-math.inf])
@@ -59,6 +71,8 @@ def applied(op: str, fills: list[Fill]) -> Fill:
     """
     if op == "either":
         return fills[0] if fills[0] == fills[1] else UNKNOWN
+    if op == "where":  # the last is what is known of the result without the test's padding
+        return fills[1] if fills[0] == 1 else fills[2] if fills[0] == 0 else fills[3]
     if op == "cast":
         return fills[0]
     if op not in _OPERATIONS:
@@ -69,14 +83,19 @@ def applied(op: str, fills: list[Fill]) -> Fill:
         except (ArithmeticError, ValueError, TypeError):
             return UNKNOWN
         return UNKNOWN if math.isnan(result) else float(result)
-    if (op == "*" and 0 in fills) or (op == "/" and fills[0] == 0):
+    if (op in "*&" and 0 in fills) or (op == "/" and fills[0] == 0):
         return 0.0
     # A scale of logits is taken to be positive.
     if (op in "+*" and -math.inf in fills) or (op in "-/" and fills[0] == -math.inf):
         return -math.inf
-    if OWN in fills and (op in ("min", "max") or (op in "+-" and 0 in fills)):
+    is_kept = (op == "max" and -math.inf in fills) or (op == "min" and any(map(is_infinite, fills)))
+    if OWN in fills and (is_kept or (op in "+-" and 0 in fills)):
         return UNKNOWN if op == "-" and fills[0] == 0 else OWN
-    is_plain = UNKNOWN not in fills and (op in "+-*/" or not fills[1:])
+    if op == "max" and {*fills} == {-math.inf, DATA}:
+        return LEAST
+    if op in (">", ">=", "==") and fills[0] == -math.inf:
+        return 0.0
+    is_plain = {UNKNOWN, LEAST}.isdisjoint(fills) and (op in "+-*/" or not fills[1:])
     return DATA if is_plain else UNKNOWN
 
 

@@ -28,12 +28,19 @@ class Access:
     variables: tuple[Atom, ...]
     place: Place
     written: Block | None = None
-    adds: bool = False  # of an atomic
+    function: str = ""  # Triton's, such as "atomic_add"
+
+    @property
+    def adds(self) -> bool:
+        return self.function == "atomic_add"
 
     @property
     def element_variables(self) -> frozenset[Atom]:
         """Those that tell which element is written. Of an atomic, the others tell which part."""
-        return self.offset.variables if self.kind == "atomic" else frozenset(self.variables)
+        if self.kind != "atomic":
+            return frozenset(self.variables)
+        # Many entries of a table may name one element.
+        return self.offset.only(lambda part: not any(x.has("load") for x in part)).variables
 
 
 class Division(NamedTuple):
@@ -54,6 +61,7 @@ class Trace:
     compiles: dict[Cond, None] = field(default_factory=dict)  # all that a witness is held to
     loaded: dict[str, Atom] = field(default_factory=dict)  # each load's tensor, by its atom's name
     gaps: list[Gap] = field(default_factory=list)
+    doubts: list[Gap] = field(default_factory=list)  # about values alone, so no access is missing
     # What the kernel shows its arguments to be. The launch is then corrected, and read again.
     pointers: set[Atom] = field(default_factory=set)
     signs: dict[Atom, int] = field(default_factory=dict)

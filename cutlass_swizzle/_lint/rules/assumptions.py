@@ -11,13 +11,17 @@ import itertools
 from ..host.tensors import Tensor
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import all_of
+from ..symbolic.terms import ONE, ZERO, all_of
 from .case import Case
+from .contract import by_tensor
+from .following import is_read_whole
 from .layout import indices, is_data, is_stride, is_switch, lanes_in, masked_ranges, without_data
 
 
 def check_assumptions(case: Case) -> None:
     launch = case.launch
+    _check_tables(case)
+    _check_loads_are_used(case)
     for access in case.trace.accesses:
         name, is_inferred = access.base, access.base in launch.inferred
         is_resized = access.base in launch.resized and not is_inferred
@@ -28,8 +32,60 @@ def check_assumptions(case: Case) -> None:
             case.leave_open(access.place, f"this mask moves along {name}, and the address does not")
         if is_inferred and _has_odd_strides(launch.tensors[access.base], access):
             case.leave_open(access.place, f"it is not known that {name} has these strides")
+        if is_resized and is_data(access.offset) and launch.tensors[name].shape[0] == ONE:
+            case.leave_open(access.place, f"this uses only the first row of {name}")
         if _skips_valid_index(case, access):
             case.leave_open(access.place, f"a test of a loaded index skips a valid one of {name}")
+
+
+def _check_tables(case: Case) -> None:
+    """Loaded indices are taken to be right only if they are loaded from the right entries."""
+    for base, accesses in by_tensor(case.trace.accesses).items():
+        (size, *others), place = case.launch.tensors[base].shape or [ONE], accesses[0].place
+        is_for_each = any((size - x).constant in (0, 1) and x.inputs for x in case.launch.grid)
+        if (
+            is_for_each
+            and not others
+            and all(x.kind == "load" and x.offset == ZERO for x in accesses)
+        ):
+            case.leave_open(place, f"it is not proved that this load moves along {base}")
+    offsets = (x for each in case.trace.accesses for x in each.offset.leaves)
+    used = {case.trace.loaded.get(each.name) for each in offsets}
+    for base, accesses in by_tensor(case.trace.accesses).items():
+        tensor = case.launch.tensors[base]
+        places = [indices(each.offset, tensor.strides) for each in accesses]
+        is_list = base in case.tables and len(tensor.shape) == 1 and case.prover.budget.seeks_proof
+        if is_list and not is_read_whole(case, base, case.axes(base), 0):
+            case.leave_open(accesses[0].place, f"this reads only a part of {base}")
+        for at, size in enumerate(tensor.shape if base in used and tensor.shape[1:] else ()):
+            if (
+                size.inputs
+                and size in case.launch.grid
+                and all(x and x[at] == ZERO for x in places)
+            ):
+                case.leave_open(
+                    accesses[0].place, f"it is not proved that this load moves along {base}"
+                )
+    for access in case.trace.accesses:
+        for _, length in masked_ranges(access.guard):
+            loads = {length.parts.get((x,)): x for x in length.args if x.op == "load"}
+            tables = {case.trace.loaded.get(each.name) for each in loads.values()}
+            if loads.keys() == {1, -1} and len(tables) == 1 and None not in tables:
+                step = loads[1].args[0] - loads[-1].args[0]
+                if step == ZERO or not step.is_uniform:
+                    case.leave_open(access.place, "this length is not of two adjacent offsets")
+                    return
+
+
+def _check_loads_are_used(case: Case) -> None:
+    """An operand that reaches no store has been dropped, or lost by the reader."""
+    accesses = case.trace.accesses
+    used = {x.base for each in accesses if each.written for x in each.written.reads}
+    if any(is_data(each.offset) or is_data(each.guard) for each in accesses):
+        return  # an index may have been worked out from any of them
+    for each in (x for x in accesses if x.kind == "load" and x.base not in used):
+        if not (case.launch.tensors[each.base].contents or case.gaps):
+            case.leave_open(each.place, f"what is loaded from {each.base} reaches no store")
 
 
 def _is_transposed(case: Case, access: Access) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..._base.errors import counted
 from ..._read.source import last_name
-from ..kernel.trace import Access
+from ..kernel.trace import Access, Gap
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Cond, Term, all_of
 from .case import Case
@@ -40,7 +40,9 @@ def placed(
     places = [[*each] for each in found if each]
     for at in reversed(range(len(axes))):
         size, stride = axes[at]
-        can_join = at > 0 and axes[at - 1].stride == size * stride
+        # Data excuse an index along their own axis only.
+        is_hidden = any(is_data(x[at - 1]) and not is_data(x[at]) for x in places)
+        can_join = at > 0 and axes[at - 1].stride == size * stride and not is_hidden
         if all(
             _is_within(case, index[at], size, guard, 0 if can_join else effort)
             for index, (_, guard) in zip(places, uses, strict=True)
@@ -75,6 +77,7 @@ def check_bounds(case: Case) -> None:
     if "not-contiguous" in case.kinds and case.is_whole and not _may_copy(case):
         _check_contiguity(case)
         _check_strides(case)
+        _check_assumed_strides(case)
 
 
 def _may_copy(case: Case) -> bool:
@@ -116,6 +119,19 @@ def _check_contiguity(case: Case) -> None:
         if found := case.refutation(is_wide & access.guard, at_any_size=False):
             message = f"This ignores the strides of {base}, so a transposed one is misread."
             case.report("not-contiguous", access.place, message, found[0], found[1].sizes, _DENSE)
+
+
+def _check_assumed_strides(case: Case) -> None:
+    """Not of a whole input, nor as the one thing that a wrapper leaves to its caller."""
+    launch, tables = case.launch, case.tables
+    bases = {x for x in launch.restrided if launch.tensors[x].storage.origin == "given"} - tables
+    is_only_one = len(bases) == 1 and not (launch.inferred | launch.resized) - tables
+    for base in sorted(x for x in bases if launch.tensors[x].storage.name.isidentifier()):
+        rank = launch.tensors[base].rank
+        is_whole = base in launch.unchecked or (rank and any(x.is_flattened for x in rank.alike))
+        if (is_only_one or is_whole) and not any(x.kind == "not-contiguous" for x in case.findings):
+            text = f"it ignores a stride of {base}, which the wrapper does not check"
+            case.gaps.append(Gap(launch.place, text))
 
 
 def _check(case: Case, access: Access, kind: str) -> None:

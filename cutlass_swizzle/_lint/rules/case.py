@@ -13,7 +13,7 @@ from ..reading.values import Place
 from ..symbolic import arithmetic as sym
 from ..symbolic.budget import Budget
 from ..symbolic.evaluation import NoValue
-from ..symbolic.terms import TRUE, Atom, Cond, Node, all_of, inputs_of
+from ..symbolic.terms import TRUE, Atom, Cond, Node, Term, all_of, inputs_of
 from .contract import prover_for
 from .layout import Axis, indices, is_stride
 from .samples import LAYOUTS, Samples, Sizes
@@ -60,12 +60,33 @@ class Case:
     def is_accessed_once(self, base: Atom) -> bool:
         return sum(each.base is base for each in self.trace.accesses) == 1
 
+    @functools.cached_property
+    def tables(self) -> set[Atom | None]:
+        """The tensors from which indices and lengths are loaded."""
+        nodes = (x for each in self.trace.accesses for x in (each.offset, each.guard))
+        return {self.trace.loaded.get(x.name) for each in nodes for x in each.leaves}
+
+    @property
+    def has_atomics(self) -> bool:
+        return any(each.kind == "atomic" for each in self.trace.accesses)
+
     def is_fresh(self, base: Atom, ever: bool = False) -> bool:
         """Whether nothing else writes it before this launch; with `ever`, nor after."""
         storage, place = self.launch.tensors[base].storage, self.launch.place
         is_first = base not in self.launch.written and storage.users.count(place) == 1
         is_unwritten = storage.origin == "empty" and is_first and not (ever and storage.users[1:])
         return self.is_whole and is_unwritten
+
+    def is_owed(self, base: Atom) -> bool:
+        """Whether the wrapper returns it with nothing in it but what this launch writes."""
+        return self.launch.tensors[base].storage.is_returned and self.is_fresh(base, ever=True)
+
+    def is_spare(self, size: Term) -> bool:
+        """Whether no input has this size, and no grid, loop or mask goes by it."""
+        loads = (x for x in self.trace.accesses if x.kind == "load")
+        shapes = (x for each in loads for x in self.launch.tensors[each.base].shape)
+        limits = (x for each in self.trace.accesses for x in (each.guard, *each.variables))
+        return not size.inputs <= inputs_of([*shapes, *limits])
 
     def is_up_to_caller(self, access: Access) -> bool:
         """Whether the caller picks a size of its tensor that nothing here is tied to.

@@ -73,6 +73,7 @@ def by_tensor(accesses: Sequence[Access]) -> dict[Atom, list[Access]]:
 def _with_strides(launch: Launch, trace: Trace) -> Launch | None:
     values: dict[Atom, Term] = {}
     sentences, unchecked, misaddressed = [], [*launch.unchecked], [*launch.misaddressed]
+    restrided = [*launch.restrided]
     for base, accesses in by_tensor(trace.accesses).items():
         if base in launch.inferred:
             continue
@@ -91,12 +92,15 @@ def _with_strides(launch: Launch, trace: Trace) -> Launch | None:
             strides = f"has the strides {spelled(dense.strides)}"
             is_dense = dense.strides == row_major(dense.shape)
             sentences.append(f"{base} {'is contiguous' if is_dense else strides}")
+            restrided.append(base)
             is_all_open = all(each.atom in both for each in tensor.strides)
             unchecked += [base] * (is_all_open and _is_given_matrix(tensor, launch))
             misaddressed += _misaddressed(base, shared | own, used, launch)
     if values:
         changed = launch.substituted(values).assuming(*sentences)
-        return replace(changed, unchecked=(*unchecked,), misaddressed=(*misaddressed,))
+        return replace(
+            changed, restrided=(*restrided,), unchecked=(*unchecked,), misaddressed=(*misaddressed,)
+        )
     return None
 
 

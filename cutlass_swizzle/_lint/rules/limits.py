@@ -82,10 +82,9 @@ def check_overflows(case: Case) -> None:
             message = f"Arithmetic from here reaches {evaluate(value):,}, which overflows {name}"
             message += f", {_largest(samples, sizes)}."
             case.report("overflow", place, message, samples, sizes, _CAST)
+            reported.add(place)
         elif not outcome:
             case.leave_open(place, f"it is not proved that this fits in {name}")
-        if outcome is not True:
-            reported.add(place)
 
 
 def _can_launch(case: Case) -> Cond:

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ..kernel.blocks import Read, has_lanes
+from ..kernel.blocks import Read
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
 from ..symbolic.evaluation import NoValue
 from ..symbolic.inverse import Piece, solved
-from ..symbolic.terms import ONE, TRUE, ZERO, Atom, Cond, Term, all_of, any_of, atom, inputs_of
+from ..symbolic.terms import ONE, ZERO, Atom, Cond, Term, all_of, any_of, atom, inputs_of
 from .case import Case
 from .coverage import any_index, covers, is_once
-from .layout import is_data, is_setting, lanes_in, masked_ranges
+from .layout import is_setting, lanes_in, masked_ranges
 from .samples import Sizes
 from .witnesses import UNITS_AN_INSTANCE, TooLarge, every_point, small_instances
 
@@ -78,10 +78,6 @@ class Sum:
         case, base = self.case, self.read.base
         if _KINDS.keys().isdisjoint(case.kinds):
             return
-        if any(is_data(getattr(each, "extent", each) or ONE) for each in self.nodes):
-            if all(map(self._stops_short, self.passes)):
-                return case.leave_open(self.read.place, "this loop stops before its mask does")
-            return case.assume(f"the data say which parts of {base} are summed")
         if self.store.kind == "atomic" and not self.store.adds and self._is_split():
             return case.leave_open(self.store.place, "the parts of this product are not added")
         if self.result is None and any(map(self._overruns, self.passes)):
@@ -96,13 +92,6 @@ class Sum:
         if not self._is_whole(effort=2):
             text = f"it is not proved that the sum takes each element of {base} once"
             case.leave_open(self.read.place, text)
-
-    def _stops_short(self, each: Pass) -> bool:
-        """Whether a mask with a loaded length is never false, as under `length // BLOCK`."""
-        tests = [x for x in each.guard.conjuncts if is_data(x) and x.has("counter")]
-        of_loop = all_of(x for x in tests if not has_lanes(x))
-        of_mask = all_of(x for x in tests if has_lanes(x))
-        return TRUE not in (of_loop, of_mask) and self.case.prover.proves(of_mask, of_loop, 0)
 
     def _overruns(self, each: Pass) -> bool:
         """Whether the last block of one program's range may reach into the next one's."""
@@ -270,8 +259,9 @@ class Sum:
         told = [*self.nodes, *(each.read.guard for each in self.passes if each.read.is_multiplied)]
         if not self.size.inputs <= inputs_of(told):  # then nothing says that it is to be whole
             return False
-        if self._is_up_to_caller():
-            return False
+        writes = (x for x in case.trace.accesses if x.base is self.store.base and x.written)
+        if self._is_up_to_caller() or (self.result is not None and len([*writes]) > 1):
+            return False  # another store may have the rest
         # Other loads may take an element again on purpose, and a mask on a wrapped index is lost.
         is_plain = len(self.passes) == 1 and first.index.atoms >= {*first.variables}
         may_count = self._may_not_repeat(first) and (is_plain or self.result is not None)

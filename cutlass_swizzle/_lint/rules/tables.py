@@ -100,7 +100,9 @@ class _Tables:
     def add_rows(self, uses: list[_Use]) -> None:
         base = self.trace.loaded[uses[0].load.name]
         tests = (x for each in self.trace.accesses for x in each.guard.conjuncts)
-        if any(base in self._tables_in(each) for each in tests if not is_switch(each)):
+        in_range = {sym.below(x.load.term, x.size) for x in uses}
+        own = (sym.assuming([x.access.guard], each) for each in tests for x in uses[:1])
+        if any(base in self._tables_in(x) for x in own if not (is_switch(x) or x in in_range)):
             return
         size = functools.reduce(sym.minimum, (each.size for each in uses))
         for each in (x for x in uses if x.access.kind != "load"):  # each row is named once

@@ -113,6 +113,7 @@ class WriteCounts:
         is_sized = {x for x in limits if x.name != SMS and x.high > 1} <= sizes
         is_shared = tensor.storage.users.count(launch.place) > 1 or not self.axes
         is_buffer = tensor.storage.origin != "empty" and not inputs_of(tensor.shape)
+        is_buffer |= not tensor.storage.is_new and any(map(self.case.is_spare, tensor.shape))
         is_guess = self.base in launch.inferred and len(self.axes) > 2
         return self.case.is_whole and is_sized and not (is_shared or is_buffer or is_guess)
 
@@ -144,7 +145,28 @@ class WriteCounts:
                     "written-twice", access.place, text, self.samples, instance, _TWICE
                 )
                 return True
+        for store, atomic in itertools.permutations(hits, 2):
+            if (store.access.kind, atomic.access.kind) == ("store", "atomic") and self._is_race(
+                store, atomic
+            ):
+                text = f"One program stores to {self.base} while another adds to the same element."
+                self.case.report(
+                    "written-twice", store.access.place, text, self.samples, instance, _TWICE
+                )
+                return True
         return False
+
+    def _is_race(self, store: _Hits, atomic: _Hits) -> bool:
+        """No program does both, and no lock orders them."""
+        tests = (
+            all_of(x for x in each.access.guard.conjuncts if not x.has("counter", "lane"))
+            for each in (store, atomic)
+        )
+        is_either = self.case.prover.proves(FALSE, all_of(tests), effort=0)
+        has_lock = any(
+            x.kind == "atomic" and x.base is not self.base for x in self.case.trace.accesses
+        )
+        return is_either and not has_lock and bool(np.isin(store.offsets, atomic.offsets).any())
 
     def _missing(self, instance: Sizes, hits: list[_Hits]) -> tuple[int, ...] | None:
         """The first such index; () if there is none, and None if that is not known."""

@@ -26,26 +26,43 @@ from ..symbolic.terms import (
 )
 from .bounds import Placed, placed
 from .case import Case
+from .contents import check_contents, check_races
 from .contract import by_tensor
 from .coverage import any_index, covers, is_once
 from .layout import (
     Axis,
     Index,
     is_data,
+    is_fixed,
     is_from_data,
     is_setting,
     is_switch,
     natural_size,
     without_data,
 )
+from .words import spelled
 from .write_counts import Hole, WriteCounts
 
 
 def check_writes(case: Case) -> None:
     for base, accesses in by_tensor(case.trace.accesses).items():
         if writes := [each for each in accesses if each.kind != "load"]:
-            _check_initialised(case, base, writes)
             _Output(case, base, _joined(writes)).check()
+            check_races(case, accesses)
+        check_contents(case, base, accesses)
+    _check_all_written(case)
+
+
+def _check_all_written(case: Case) -> None:
+    """Of a tensor that the wrapper allocates and returns, so that all of it is owed."""
+    launch = case.launch
+    written = {launch.tensors[x.base].storage for x in case.trace.accesses if x.kind != "load"}
+    for base in sorted(launch.unwritten):
+        tensor = launch.tensors[base]
+        if tensor.storage not in written and case.is_owed(base):
+            case.leave_open(launch.place, f"nothing is stored to {base}")
+        elif tensor.storage in written and tensor.storage.is_returned and not tensor.is_whole:
+            case.leave_open(launch.place, f"{base} is a slice, and the rest is not proved written")
 
 
 def _joined(writes: list[Access]) -> list[Access]:
@@ -68,18 +85,6 @@ def _joined(writes: list[Access]) -> list[Access]:
             variables = tuple(wide if each is lane else each for each in first.variables)
             return [replace(first, offset=offset, guard=guard, variables=variables)]
     return writes
-
-
-def _check_initialised(case: Case, base: Atom, writes: list[Access]) -> None:
-    kind, first = "added-to-uninitialised", writes[0]
-    is_added = all(each.kind == "atomic" for each in writes)
-    if not (is_added and case.is_fresh(base) and kind in case.kinds):
-        return
-    if found := case.refutation(first.guard, at_any_size=False):
-        message = f"This adds to {base}, which the wrapper allocates and does not fill."
-        case.report(kind, first.place, message, found[0], found[1].sizes, "Use torch.zeros.")
-    else:
-        case.leave_open(first.place, f"{base} is not filled before this atomic")
 
 
 class _Output:
@@ -118,6 +123,7 @@ class _Output:
             return
         if any(is_data(node) for use in uses for node in use):
             return self._prove_with_data(where, effort)
+        where = self._window(where)
         element = any_index(each.size for each in where.axes)
         found = [
             solved(zip(index, element, strict=True), each.guard, each.variables, self.prover)
@@ -130,16 +136,43 @@ class _Output:
         is_asked = any_of(
             all_of(x for x in each.guard.conjuncts if is_setting(x)) for each in self.writes
         )
+        is_asked = TRUE if self.case.is_owed(self.base) else is_asked
         if None not in found:
             is_left_out = is_asked & ~any_of(reached(piece) for piece, _ in pieces)
             self.hole = Hole(is_left_out, element, where)
         if covers([piece for piece, _ in pieces], self.prover, is_asked, effort):
             self.open.discard("never-written")
-        if None not in found and is_once(
-            [x for x, each in pieces if each.kind == "store"], self.prover, effort
-        ):
+        if None not in found and self._is_once(pieces, effort):
             self.open.discard("written-twice")
         return None
+
+    def _window(self, where: Placed) -> Placed:
+        """Of a caller's tensor, the part that the wrapper checks to fit, as in a cache."""
+        launch, (first, *others) = self.case.launch, where.places
+        if others or launch.tensors[self.base].storage.origin != "given":
+            return where
+        axes, index = [*where.axes], [*first]
+        for at, (size, stride) in enumerate(where.axes):
+            start = index[at].only(lambda part: all(map(is_fixed, part)))
+            length = natural_size(index[at] - start, self.writes[0].guard)
+            if (
+                length
+                and sym.at_most(start + length, size) in launch.facts.conjuncts
+                and self.case.is_spare(size)
+            ):
+                axes[at], index[at] = Axis(length, stride), index[at] - start
+                self.case.assume(
+                    f"only {spelled(length)} of {spelled(size)} is to be written of {self.base}"
+                )
+        return Placed(axes, [tuple(index)])
+
+    def _is_once(self, pieces: list[tuple[Piece, Access]], effort: int) -> bool:
+        """Atomics may meet each other. One that meets a store may come before it, and be lost."""
+        stores = [x for x, each in pieces if each.kind == "store"]
+        atomics = [x for x, each in pieces if each.kind == "atomic"]
+        return is_once(stores, self.prover, effort) and all(
+            self.prover.proves(~a.region, reached(b), effort) for a in atomics for b in stores
+        )
 
     def _are_apart(self, axes: list[Axis]) -> bool:
         """Strides that were inferred from the kernel's own arithmetic may overlap."""
@@ -172,14 +205,14 @@ class _Output:
                 return
             first = sym.Substitution({x.args[0]: ZERO for x in element if x.args})
             is_begun = any_of(first(reached(piece)) for piece, _ in pieces)
-            if self._is_owed(group):
+            if self._is_owed(group) or self.prover.proves(~is_begun, given, effort=0):
                 is_begun = given
             is_whole = is_whole and covers(
                 [piece for piece, _ in pieces], self.prover, given & is_begun, effort
             )
-            is_single = is_single and is_once(
-                [x for x, each in pieces if each.kind == "store"], self.prover, effort
-            )
+            is_single = is_single and self._is_once(pieces, effort)
+        if self.case.is_owed(self.base) and not any(is_data(x.offset) for x in self.writes):
+            is_whole &= all(map(self._is_owed, groups.values()))  # or the rest stays as allocated
         self.case.assume(
             f"the data say which parts of {self.base} are written, and name none twice"
         )

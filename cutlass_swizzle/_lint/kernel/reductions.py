@@ -1,0 +1,141 @@
+"""Triton's functions that combine the lanes along an axis: reductions, scans and `dot`."""
+
+from __future__ import annotations
+
+import functools
+import math
+from dataclasses import replace
+
+from ..reading.values import Place
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import ONE, ZERO, Atom, Term, all_of, any_of, atom
+from .blocks import Block, Leak, Read, has_lanes, lane, unfollowed, with_padding
+from .padding import LEAST, UNKNOWN, Fill, is_infinite
+
+_MOST_FOLDED = 8
+_SUMS = {"sum", "cumsum", "dot", "xor_sum", "reduce_or"}
+
+
+def reduced(
+    op: str, block: Block, axis: int | None, keeps_axes: bool, name: str, place: Place
+) -> Block:
+    old = block.shape or ()
+    gone = range(len(old)) if axis is None else [axis % len(old)]
+    kept = [at for at in range(len(old)) if at not in gone or keeps_axes]
+    removed = {at: atom("lane", name=f"{name}.{at}", extent=old[at]) for at in gone}
+
+    def place_of(each: Atom, axis: int) -> Term:
+        if (at := len(old) - 1 - axis) in gone:
+            return removed[at].term
+        return lane(len(kept) - 1 - kept.index(at), each.extent or ONE)
+
+    shape = tuple(ONE if at in gone else old[at] for at in kept)
+    moved = _as_float(block).moved(place_of, shape)
+    reads = frozenset(each._replace(is_summed=True) for each in moved.reads)
+    moved = replace(moved, reads=reads, is_not_negative=block.is_not_negative)
+    return _without_lanes(op, block, moved, [*removed.values()], place)
+
+
+def scanned(op: str, block: Block, axis: int, reverse: bool, name: str, place: Place) -> Block:
+    """Padding does harm only where the scan comes to it before a real lane."""
+    shape, result = block.shape or (), unfollowed(block)
+    own, at = (
+        lane((-1 - axis) % len(shape), shape[axis]),
+        atom("lane", name=name, extent=shape[axis]),
+    )
+    if not own.atom:
+        return result
+    following = at.term + (-1 if reverse else 1)
+    here, after = (sym.Substitution({own.atom: each}) for each in (at.term, following))
+    padded = [each for each in block.regions if each.is_padding]
+    is_real = sym.within(following, shape[axis]) & ~any_of(after(each.when) for each in padded)
+    leaks = {
+        Leak(here(each.when) & is_real, place, op in _SUMS and each.fill != UNKNOWN)
+        for each in padded
+        if not _is_neutral(op, each.fill, block)
+    }
+    return replace(result, leaks=result.leaks | leaks)
+
+
+def is_short_table(block: Block) -> bool:
+    """Whether it is a few known integers, such as the tile counts of some groups."""
+    is_known = block.value is not None and not block.value.has("load", "unknown")
+    is_vector = block.shape is not None and len(block.shape) == 1
+    return is_known and is_vector and (block.shape or ())[0].constant in range(2, _MOST_FOLDED + 1)
+
+
+def folded(name: str, block: Block, value: Term) -> Block:
+    """Its sum, its running sum, its least or its largest, exactly."""
+    (extent,) = block.shape or ()
+    place = lane(0, extent)
+    items = [sym.Substitution({place.args[0]: Term.of(at)})(value) for at in range(extent.offset)]
+    if name == "cumsum":
+        items = [sym.where(sym.at_most(at, place), each, 0) for at, each in enumerate(items)]
+    fold = {"min": sym.minimum, "max": sym.maximum}.get(name, Term.__add__)
+    shape = block.shape if name == "cumsum" else ()
+    return Block(shape, functools.reduce(fold, items), is_narrow=block.is_narrow)
+
+
+def multiplied(a: Block, b: Block, name: str, place: Place) -> Block:
+    assert a.shape and b.shape
+    shape, depth = (*a.shape[:-1], b.shape[-1]), atom("lane", name=name, extent=a.shape[-1])
+    left = _as_float(a).moved(lambda each, axis: (depth if axis == 0 else each).term, shape)
+    packed = atom("lane", name=name, extent=b.shape[-2])  # the same, unless one side has 4 bits
+    right = _as_float(b).moved(lambda each, axis: (packed if axis == 1 else each).term, shape)
+    left, right = _cut_by(left, right, depth), _cut_by(right, left, depth)
+    # What was summed before, such as a row's norm, is no operand of this product.
+    reads = (
+        each._replace(is_summed=True, is_multiplied=each.is_multiplied or not each.is_summed)
+        for each in left.reads | right.reads
+    )
+    products = replace(unfollowed(left, right), reads=frozenset(reads))
+    products = with_padding("*", products, left, right)
+    return _without_lanes("dot", products, products, [depth, packed], place)
+
+
+def _cut_by(operand: Block, other: Block, depth: Atom) -> Block:
+    """A load that is clamped or wrapped, and not masked, counts only where the other is not 0."""
+    zeros = (x.when for x in other.regions if x.fill == 0)
+    tests = (x for when in zeros for x in (~when).conjuncts)
+    counted = all_of(x for x in tests if {y for y in x.variables if y.op == "lane"} == {depth})
+
+    def cut(read: Read) -> Read:
+        is_folded = any(depth in x.operands for x in read.offset.args if not x.name)
+        return read._replace(guard=read.guard & counted) if is_folded else read
+
+    return replace(operand, reads=frozenset(map(cut, operand.reads)))
+
+
+def _as_float(block: Block) -> Block:
+    return with_padding("cast", unfollowed(block), block)
+
+
+def _is_neutral(op: str, fill: Fill, block: Block) -> bool:
+    """Whether such lanes leave the result as it is. Of a custom function, none are known to."""
+    choice = block.value.atom if isinstance(block.value, Term) else None
+    is_position = (
+        choice and choice.op == "where" and not any(x.has("load") for x in choice.args[1:])
+    )
+    if op in ("max", "min") and is_position and fill != UNKNOWN:
+        return True  # as in `min(where(x == top, lanes, n))`
+    if op in ("max", "argmax"):
+        return fill in (-math.inf, LEAST) or (fill == 0 and block.is_not_negative)
+    if op in ("min", "argmin"):
+        return is_infinite(fill)
+    return (op in _SUMS and fill == 0) or (op == "cumprod" and fill == 1)
+
+
+def _without_lanes(op: str, operand: Block, block: Block, lanes: list[Atom], place: Place) -> Block:
+    """Padding in the first of these lanes is of another axis, and stays. The rest is a tail."""
+    at_first = sym.Substitution(dict.fromkeys(lanes, ZERO))
+    padded = [each for each in block.regions if each.is_padding]
+    is_real = ~any_of(at_first(each.when) for each in padded)
+    # A maximum that padding raises may only be subtracted for stability, so it is no sure fault.
+    leaks = {
+        Leak(each.when & is_real, place, op in _SUMS and each.fill != UNKNOWN)
+        for each in padded
+        if each.when.variables & {*lanes} and not _is_neutral(op, each.fill, operand)
+    }
+    staying = (each._replace(when=at_first(each.when)) for each in padded)
+    regions = frozenset(each for each in staying if has_lanes(each.when))
+    return replace(block, regions=regions, leaks=block.leaks | leaks)

@@ -1,0 +1,149 @@
+"""An operand follows the element that is stored.
+
+Nothing says what a kernel is meant to compute, so a load is accepted only if its index along each
+axis has one of these forms. Any other leaves the kernel partial, unless `wrong_tiles` refutes it.
+
+    the output's index along an axis of that size, or its mirror image    x[m, n], x[m, N - 1 - n]
+    an index that is summed over, alike in all operands of the sum        a[m, k] * b[k, n]
+    a function of those, along an axis of another size, all of it read    x[half + n], s[n // 128]
+    a function of those, beside a load of the same tensor at the index    x[n - 1] + x[n]
+    an index that is loaded, plus a function of those                     x[start[b] + t]
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+
+from ..kernel.blocks import Read
+from ..symbolic import arithmetic as sym
+from ..symbolic.evaluation import NoValue
+from ..symbolic.terms import ONE, ZERO, Atom, Cond, Term, all_of, inputs_of
+from .case import Case
+from .layout import Axis, indices, is_data, lanes_in, without_data
+from .stored import Along, Stored, axes_of, flattened, is_function_of
+from .witnesses import UNITS_AN_INSTANCE, TooLarge, every_point, small_instances
+
+_INSTANCES = 8
+
+
+def check_following(stored: Stored) -> None:
+    case, out = stored.case, stored.store.base
+    for read, where in stored.operands.items():
+        axes = axes_of(where)
+        runs = (at for run, flat in flattened(axes) if flat in stored.coordinates for at in run)
+        for at in sorted({*range(len(axes))} - {*runs}):
+            if not (stored.inner(axes[at].index) or _follows(stored, read, at, axes[at])):
+                case.leave_open(
+                    read.place, f"it is not proved that this load follows the tile of {out}"
+                )
+    for read in _unpaired(stored):
+        case.leave_open(read.place, "it is not proved that the operands of this sum keep in step")
+    if _is_broadcast(stored):
+        case.leave_open(stored.store.place, f"what is stored is the same along an axis of {out}")
+
+
+def _follows(stored: Stored, read: Read, at: int, axis: Along) -> bool:
+    case, (index, size) = stored.case, axis
+    guard, coordinates = stored.store.guard & read.guard, stored.coordinates
+    alike = [x.index for x in coordinates if x.size == size and not is_data(x.index)]
+    if size == ONE or index in (x.index for x in coordinates if x.size == size):
+        return True
+    if is_data(index):
+        return is_function_of(without_data(index), _usable(coordinates, axis))
+    options = [*alike, *(size - 1 - x for x in alike if not read.is_multiplied)]
+    likely = (x for x in options if lanes_in(x) >= lanes_in(index))
+    if any(case.prover.proves(sym.equal(index, each), guard) for each in likely):
+        return True
+    if not is_function_of(index, _usable(coordinates, axis)) or _wraps_round(axis, coordinates):
+        return False
+    # A table may hold cosines and then sines, for an output that has them in pairs.
+    is_halved = any((index - x.index).is_uniform and x.size * 2 == size for x in coordinates)
+    others = (stored.operands[x] for x in stored.siblings(read) if not x.is_multiplied)
+    if alike and size.inputs and not is_halved:
+        return any(x.places[0][at:] and x.places[0][at] in alike for x in others)
+    return is_read_whole(case, read.base, stored.operands[read].axes, at)
+
+
+def _usable(coordinates: list[Along], axis: Along) -> list[Term]:
+    """With the quotients and the lanes that this axis has the size for."""
+    found = [each.index for each in coordinates]
+    found += (x.term for x in lanes_in(axis.index) if axis.size.divided(x.extent or ONE)[1] == ZERO)
+    for index, size in coordinates:
+        rounded = (x.args[1] for x in axis.size.args if x.op == "div")
+        for count in {size.divided(axis.size)[0], *rounded} - {ZERO, ONE}:
+            found += [sym.div(index, count)] * (count.low >= 1)
+    return found
+
+
+def _wraps_round(axis: Along, coordinates: list[Along]) -> bool:
+    """`head % kv_heads` is in range too, where heads that share are meant to be neighbours."""
+    for index, size in coordinates:
+        count = size.divided(axis.size)[0].atom
+        if count and "//" in count.name and axis.index == sym.mod(index, axis.size) != index:
+            return True
+    return False
+
+
+def _unpaired(stored: Stored) -> Iterator[Read]:
+    """Those whose index in a sum is not that of the operand that they are multiplied with."""
+    groups: dict[frozenset[Atom], list[tuple[Read, Along]]] = {}
+    for read, where in stored.operands.items():
+        for axis in (x for x in axes_of(where) if not read.kept_by):
+            inner = stored.inner(index := without_data(axis.index))
+            key = frozenset(x for x in inner if x.op == "lane") or inner
+            groups.setdefault(key, []).append(
+                (read, axis if index == axis.index else Along(index, ZERO))
+            )
+    for group in (each for key, each in groups.items() if key):
+        for (one, a), (other, b) in itertools.combinations(group, 2):
+            if a.index == b.index or (one.base is other.base and not one.is_multiplied):
+                continue
+            guard = stored.store.guard & one.guard & other.guard
+            if stored.case.prover.proves(sym.equal(a.index, b.index), guard, effort=0):
+                continue
+            is_derived = (a.size != b.size or a.size == ZERO) and any(
+                is_function_of(x.index, _usable([y, *stored.coordinates], x))
+                for x, y in ((a, b), (b, a))
+            )
+            if not (is_derived or stored.case.prover.proves(sym.equal(a.index, b.index), guard)):
+                yield other
+
+
+def _is_broadcast(stored: Stored) -> bool:
+    """Along an axis that an operand has too, as after a sum over the wrong axis."""
+    moving = frozenset[Atom]().union(*(each.offset.variables for each in stored.operands))
+    moving |= frozenset[Atom]().union(*(each.chosen.variables for each in stored.operands))
+    sizes = {x.size for each in stored.operands.values() for x in each.axes if x.size.inputs}
+    return not stored.unplaced and any(
+        size in sizes and lanes_in(index) - moving for index, size in axes_of(stored.out)
+    )
+
+
+def is_read_whole(case: Case, base: Atom, axes: list[Axis], at: int) -> bool:
+    """By all its loads, at a few sizes. An axis that no other size decides may be longer."""
+    size, uses = axes[at].size, list[tuple[Term, Cond]]()
+    for access in (x for x in case.trace.accesses if x.base is base):
+        index = (indices(access.offset, [each.stride for each in axes]) or [ZERO] * len(axes))[at]
+        tests = (x for x in access.guard.conjuncts if x.variables <= index.variables)
+        uses.append((index, all_of(each for each in tests if not is_data(each))))
+    others = (
+        x for other, each in case.samples.tensors.items() if other is not base for x in each.shape
+    )
+    if any(is_data(index) for index, _ in uses) or not size.inputs <= inputs_of(
+        [*others, *case.launch.grid, *(x for each in uses for x in each)]
+    ):
+        return True
+    variables = sorted({x for index, _ in uses for x in index.variables})
+    counts = []
+    with contextlib.suppress(NoValue, TooLarge):
+        for sizes in itertools.islice(small_instances(case.samples, variables, [size]), _INSTANCES):
+            case.prover.budget.spend(UNITS_AN_INSTANCE)
+            grids = ((every_point(case.samples, sizes, sorted(x.variables), y), x) for x, y in uses)
+            found = {x for grid, index in grids for x in grid.values(index).tolist()}
+            counts.append((len(found), case.samples.at(sizes)(size)))
+    # A setting may switch the loads off, though not at all sizes.
+    outcomes = [found >= length for found, length in counts if found]
+    is_guess = base in case.launch.inferred | case.launch.resized
+    return not counts or (any(outcomes) and (is_guess or all(outcomes)))

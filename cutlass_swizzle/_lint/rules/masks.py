@@ -1,0 +1,104 @@
+"""A mask leaves out of an operand nothing that is stored, and what it leaves out does no harm."""
+
+from __future__ import annotations
+
+from ..kernel.blocks import Read
+from ..kernel.trace import Access
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import Cond, all_of, any_of, inputs_of
+from .case import Case
+from .layout import is_data, lanes_in
+from .stored import Stored, axes_of, is_function_of
+
+_MAY_MASK_TOO_MUCH = "it is not proved that this mask admits all that is stored"
+_OWN_MASK = "Mask each index by its own dimension."
+_ZERO_IT = "Before the sum, put 0 in those lanes with tl.where."
+
+
+def check_masks(stored: Stored) -> None:
+    for read in (each for each in stored.operands if not each.kept_by):
+        if read.is_multiplied:
+            _check_rows(stored, read)
+        if not _admits_all(stored, read):
+            stored.case.leave_open(read.place, _MAY_MASK_TOO_MUCH)
+    _check_fills(stored)
+
+
+def _check_rows(stored: Stored, read: Read) -> None:
+    """No row of a product's operand is masked off where its results are stored."""
+    case, store = stored.case, stored.store
+    tests = (x for x in read.guard.conjuncts if lanes_in(x) and not is_data(x))
+    outcome = case.decide(
+        all_of(x for x in tests if not stored.inner(x)), store.guard & read.chosen
+    )
+    if isinstance(outcome, tuple):
+        samples, (sizes, _) = outcome
+        message = f"This load's mask is false in a row or column that is stored to {store.base}."
+        case.report("wrong-operand-tile", read.place, message, samples, sizes, _OWN_MASK)
+    elif not outcome:
+        case.leave_open(read.place, _MAY_MASK_TOO_MUCH)
+
+
+def _admits_all(stored: Stored, read: Read) -> bool:
+    """Of what is both stored and within its tensor. Another branch may load the rest."""
+    siblings = [x for x in stored.siblings(read) if x.is_summed == read.is_summed]
+    if not read.is_summed and any(each.offset != read.offset for each in siblings):
+        return True  # as in a rotation, where each of them is for a part of the axis
+    branches = (
+        each for each in (read, *siblings) if each.chosen is not read.chosen or each is read
+    )
+    mask = any_of(_unexplained(stored, each) for each in branches)
+    axes = (x for x in axes_of(stored.operands[read]) if not stored.inner(x.index))
+    choice = all_of(x for x in read.chosen.conjuncts if _is_meant(stored, read, x))
+    given = stored.store.guard & choice & all_of(sym.within(*each) for each in axes)
+    return stored.case.prover.proves(mask, given)
+
+
+def _unexplained(stored: Stored, read: Read) -> Cond:
+    """The tests on the element alone. Those on an index that is summed over are the sum's."""
+    tests = (x for x in read.guard.conjuncts if x.variables and not stored.inner(x))
+    own = (x for x in tests if x not in stored.store.guard.conjuncts)
+    return all_of(x for x in own if not _is_meant(stored, read, x))
+
+
+def _is_meant(stored: Stored, read: Read, test: Cond) -> bool:
+    """Whether it is part of what is computed: of data, a diagonal, or a choice of elements."""
+    if is_data(test) or len(lanes_in(test)) > 1 or not test.variables:
+        return True
+    sizes = inputs_of(x for each in stored.case.samples.tensors.values() for x in each.shape)
+    if test not in read.chosen.conjuncts:
+        return not test.inputs <= sizes
+    is_of_elements = is_function_of(test, [each.index for each in stored.coordinates])
+    return bool(is_of_elements or lanes_in(test) or stored.has_diagonal)
+
+
+def _check_fills(stored: Stored) -> None:
+    """A branch that stores a constant takes no element that a `where` here would compute."""
+    case, store = stored.case, stored.store
+    reads = store.written.reads if store.written else ()
+    tests = [{*each.chosen.conjuncts} for each in reads]
+    chosen = all_of(x for x in set.intersection(*tests) if len(lanes_in(x)) > 1)
+    if not (chosen.variables and chosen.variables <= store.element_variables):
+        return
+    for fill in case.trace.accesses:
+        is_fill = fill.written and not fill.written.leaves and not is_data(fill.guard)
+        is_twin = is_fill and (fill.base, fill.offset) == (store.base, store.offset)
+        if is_twin and not case.prover.proves(~chosen, fill.guard):
+            case.leave_open(fill.place, "this may fill elements that are to be computed")
+
+
+def check_padding(case: Case, store: Access) -> None:
+    """A lane that its load's mask leaves out changes no sum, and no maximum."""
+    leaks = store.written.leaks if store.written else ()
+    for leak in sorted(leaks, key=lambda each: (each.place.line, each.when.serial)):
+        if case.prover.proves(~leak.when, store.guard, effort=0):
+            continue
+        fault = store.guard & leak.when & case.defined(store.guard, leak.when)
+        if leak.is_certain and (found := case.refutation(fault, at_any_size=False)):
+            samples, (sizes, _) = found
+            message = "Lanes that a load's mask leaves out are not 0 here, and are summed."
+            case.report("padding-in-sum", leak.place, message, samples, sizes, _ZERO_IT)
+        elif not case.prover.proves(~leak.when, store.guard, effort=1):
+            case.leave_open(
+                leak.place, "it is not proved that masked lanes leave this result unchanged"
+            )

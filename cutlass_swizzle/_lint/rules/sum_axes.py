@@ -1,0 +1,134 @@
+"""Which axes of a store's operands are summed over, and how programs share each sum."""
+
+from __future__ import annotations
+
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import ONE, ZERO, Atom, Term, all_of
+from .case import Case
+from .layout import is_data, lanes_in
+from .loaded_sums import check_loaded_sum, is_loaded
+from .stored import Stored, axes_of
+from .sums import Pass, Sum, pass_of
+
+_ONCE = "Add it in one part only, as under `if tl.program_id(axis) == 0`."
+Axes = dict[tuple[Atom, Term, Term], list[Pass]]  # by their tensor, size and stride
+
+
+def check_sums(stored: Stored, done: set[object]) -> None:
+    """`done` has the sums that other stores have had checked."""
+    case, store = stored.case, stored.store
+    sums: Axes = {}
+    peeled: Axes = {}
+    for read, where in stored.operands.items():
+        for axis, index in zip(where.axes, where.places[0], strict=True):
+            if stored.inner(index) and not read.kept_by:
+                sums.setdefault((read.base, *axis), []).append(pass_of(read, index, store))
+            elif index.is_uniform:
+                peeled.setdefault((read.base, *axis), []).append(pass_of(read, index, store))
+    for (base, size, stride), passes in sums.items():
+        if any(each.base is base for each in stored.unplaced):  # so some passes are not known
+            continue
+        if all(_is_grouped(case, each, size, sums) for each in passes):
+            continue
+        if any(map(is_loaded, passes)):
+            check_loaded_sum(stored, passes)
+            continue
+        result, first = _result_axes(stored, passes[0]), peeled.get((base, size, stride), [])
+        key = size, tuple((x.index, x.guard) for x in (*passes, *first)), result and tuple(result)
+        if key not in done:
+            done.add(key)
+            Sum(case, passes, size, store, result, first).check()
+            if result is None and _is_by_tile(stored, passes, size):
+                case.leave_open(passes[0].read.place, f"this reduces only one tile of {base}")
+    _check_epilogue(stored, [x for each in sums.values() for x in each if x.read.is_multiplied])
+    for read in (each for each in stored.operands if each.is_last):
+        case.leave_open(read.place, "only the last iteration's load reaches the store")
+    if _is_carried(stored):
+        case.leave_open(store.place, "what is stored depends on the program's earlier tiles")
+
+
+def _is_grouped(case: Case, own: Pass, size: Term, sums: Axes) -> bool:
+    """Whether it is at `k // n` where a product is at k, as a scale or a packed weight is."""
+    for (_, depth, _), passes in sums.items():
+        rounded = (x.args[1] for x in size.args if x.op == "div")
+        for count in {depth.divided(size)[0], *rounded} - {ZERO, ONE}:
+            if count.low < 1 or size != sym.cdiv(depth, count):
+                continue
+            for each in (x for x in passes if x.read.is_multiplied):
+                is_alike = sym.equal(own.index, sym.div(each.index, count))
+                claim = is_alike & own.guard
+                if case.prover.proves(claim, each.guard, effort=0):
+                    return True
+    return False
+
+
+def _result_axes(stored: Stored, summed: Pass) -> list[tuple[Term, Term]] | None:
+    """Where programs each add a part of a product: atomically, or to a workspace."""
+    store, operands = stored.store, stored.operands
+    axes = [(size, index) for index, size in axes_of(stored.out)]
+    if any(is_data(each) for each in (store.offset, store.guard)):
+        return None
+    if store.kind == "atomic":
+        is_shared = not store.element_variables.isdisjoint(summed.variables)
+        return axes if is_shared or summed.read.is_multiplied else None
+    places = [x for read, each in operands.items() if read.is_multiplied for x in each.places[0]]
+    parts = [
+        index
+        for _, index in axes
+        if index.variables & summed.index.variables and not lanes_in(index) and index not in places
+    ]
+    is_split = parts and summed.read.is_multiplied and places.count(summed.index) > 1
+    return [each for each in axes if each[1] not in parts] if is_split else None
+
+
+def _is_by_tile(stored: Stored, passes: list[Pass], size: Term) -> bool:
+    """As a row's mean is if it is taken of one tile, and no tensor has a place for each tile's."""
+    first, accesses = passes[0], stored.case.trace.accesses
+    tiles = {x for x in first.index.variables - stored.inner(first.index) if x.op != "lane"}
+    is_tiled = any(x.extent and x.extent.has("div") for x in tiles) and not stored.has_diagonal
+    is_window = any(lanes_in(each.index) - stored.inner(each.index) for each in passes)
+    starts = {x.index.only(lambda part: not any(map(stored.inner, part))) for x in passes}
+    own = (x for x, along in axes_of(stored.out) if along == size and lanes_in(x))
+    is_same_tile = any({x.only(lambda part: not any(map(lanes_in, part)))} == starts for x in own)
+    writes = (x for x in accesses if x.kind != "load" and x is not stored.store)
+    has_place = any(
+        tiles <= x.offset.variables
+        and stored.case.axes(x.base) != stored.case.axes(stored.store.base)
+        for x in writes
+    )
+    return is_tiled and is_same_tile and not (is_window or has_place)
+
+
+def _check_epilogue(stored: Stored, products: list[Pass]) -> None:
+    """What follows a product is done once, and not in each of its steps or parts."""
+    case, store = stored.case, stored.store
+    steps = {x for each in products for x in stored.inner(each.index) if x.op != "lane"}
+    for read in (each for each in stored.operands if each.is_addend):
+        repeats = {x for x in steps if x.op == "pid" or x in read.guard.variables}
+        if not (repeats := repeats - read.offset.variables):
+            continue
+        guard, is_first = read.guard & store.guard, all_of(sym.equal(x.term, 0) for x in repeats)
+        is_last = all_of(sym.equal(x.term + 1, x.extent or ONE) for x in repeats)
+        if any(case.prover.proves(each, guard, effort=0) for each in (is_first, is_last)):
+            continue
+        is_sure = store.adds and all(x.op == "pid" and x not in guard.variables for x in repeats)
+        if is_sure and (found := case.refutation(guard & ~is_first, at_any_size=False)):
+            message = f"Each part of the product adds {read.base} to {store.base} again."
+            case.report("repeated-reduction", read.place, message, found[0], found[1].sizes, _ONCE)
+        else:
+            case.leave_open(read.place, f"{read.base} may be added more than once")
+    parts = (x for each in products if each.read.is_finished for x in stored.inner(each.index))
+    if any(each.op == "pid" for each in parts):
+        case.leave_open(store.place, "a function that is not linear is applied to each part")
+
+
+def _is_carried(stored: Stored) -> bool:
+    """From one of a persistent program's tiles to the next. A scan's carry moves along an axis."""
+    leaves = stored.store.written.leaves if stored.store.written else ()
+    loops = {each.name.rpartition(" in ")[2] for each in leaves if each.op == "earlier"}
+    return any(
+        x.name in loops and index.coefficient(x) != ONE and index.has("pid") and x.extent.has("pid")
+        for index, _ in axes_of(stored.out)
+        for x in index.variables
+        if x.extent
+    )
