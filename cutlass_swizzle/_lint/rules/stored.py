@@ -83,11 +83,20 @@ def _digits(index: Term, size: Term, shape: tuple[Term, ...]) -> list[Along]:
     for last in range(len(shape)):
         found, inner = list[Along](), ONE
         for own in shape[last::-1]:
-            digit, inner = sym.div(index, inner), inner * own
+            digit, inner = _quotient(index, inner), inner * own
             if inner == size:
                 return [*found, Along(digit, own)]
             found.append(Along(sym.mod(digit, own), own))
     return []
+
+
+def _quotient(index: Term, size: Term) -> Term:
+    """Without the lanes, where they never cross a multiple of the size."""
+    for lane in lanes_in(index):
+        (whole, rest), (count, spare) = (x.divided(lane.extent or ONE) for x in (index, size))
+        if (rest, spare) == (lane.term, ZERO):
+            return sym.div(whole, count)
+    return sym.div(index, size)
 
 
 def _counts_tiles(variable: Atom, coordinates: list[Along]) -> bool:
