@@ -68,13 +68,13 @@ def fit(file: Path):
             preset.write_text(json.dumps(device, indent=2) + "\n")
 
 
-def sm_width(file: Path, *widths: float):
-    """Prints, for each `sm_width` of data-centre Blackwell, the other rows' error."""
+def tma_width(file: Path, *widths: float):
+    """Prints, for each `tma_width` of data-centre Blackwell, the other rows' error."""
     cards, usual = by_card(file), architectures.architecture(100)
     target = statistics.geometric_mean(ratios("H100", cards["H100"][::2]))
     for width in widths:
         architectures.architecture.cache_clear()
-        with mock.patch.dict(architectures._ARCHITECTURES, {100: usual._replace(sm_width=width)}):
+        with mock.patch.dict(architectures._ARCHITECTURES, {100: usual._replace(tma_width=width)}):
             errors = [
                 math.log(ratio / target) ** 2
                 for name in ("B200", "GB200", "GB300")
@@ -87,4 +87,4 @@ def sm_width(file: Path, *widths: float):
         )
 
 
-ACTIONS = [report, fit, sm_width]
+ACTIONS = [report, fit, tma_width]

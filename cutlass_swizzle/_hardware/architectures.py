@@ -12,7 +12,7 @@ class Architecture(NamedTuple):
     shared_bytes_per_sm: int
     shared_bytes_per_block: int  # from 8.0 on, the driver keeps 1 KiB of each block's share
     has_fp8: bool
-    sm_width: float = 1.0  # how fast an SM loads and stores, against Hopper's
+    tma_width: float = 1.0  # how fast an SM loads and stores by TMA, against Hopper's
 
 
 # An SM's size is the largest in CUDA's cuda_occupancy.h. A block's is as in CUTLASS's
@@ -26,7 +26,7 @@ _ARCHITECTURES = {
     88: Architecture(100 * _KIB, 99 * _KIB, has_fp8=False),
     89: Architecture(100 * _KIB, 99 * _KIB, has_fp8=True),
     90: Architecture(228 * _KIB, 227 * _KIB, has_fp8=True),
-    100: Architecture(228 * _KIB, 227 * _KIB, has_fp8=True, sm_width=2.5),
+    100: Architecture(228 * _KIB, 227 * _KIB, has_fp8=True, tma_width=2.5),
     120: Architecture(100 * _KIB, 99 * _KIB, has_fp8=True),
 }
 AMPERE = 80  # the first with cp.async and bf16, which every kernel that is written here needs

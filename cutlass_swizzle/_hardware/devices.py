@@ -28,7 +28,7 @@ FIGURES = ("l2_bytes", "dram_bytes_per_second", "f16_flops")
 LEAST_FIGURES = {"dram_bytes_per_second": 1e8, "f16_flops": 1e10, "fp8_flops": 1e10}
 STAND_IN = "H100"  # for the figures and constants that a device lacks
 _L2_OVER_DRAM = 1.5
-# The constants that go by an architecture's `sm_width`, and those that each share bears on.
+# The constants that go by an architecture's `tma_width`, and those that each share bears on.
 _SM_RATES = ("intake_rate", "fill_rate", "l2_rate", "out_of_bounds_rate")
 _SM_TIMES = ("epilogue_seconds", "store_seconds", "request_seconds")
 _LOSSES = {
@@ -218,7 +218,9 @@ def borrowed_traffic(device: Device) -> TrafficConstants:
 def borrowed_constants(device: Device, pipeline: str) -> PipelineConstants:
     """For a pipeline that was not fitted on this device."""
     c, device = stand_in_calibration().pipelines[pipeline].constants, with_figures(device)
-    stand_in, width = get_device(STAND_IN), architecture(device.compute_capability).sm_width
+    stand_in = get_device(STAND_IN)
+    # Threads that copy for themselves are taken to be no faster than Hopper's.
+    width = architecture(device.compute_capability).tma_width if pipeline == "tma" else 1
     own = {name: getattr(c, name) * width for name in _SM_RATES}
     own |= {name: getattr(c, name) / width for name in _SM_TIMES}
     # No card is built with an L2 that cannot outrun its DRAM.

@@ -84,7 +84,7 @@ def test_tritons_wide_tiles_win_where_sums_lie_in_tensor_memory(side, stages):
         )
         for width in (128, 256)
     )
-    assert wide < square
+    assert 1.1 < square / wide < 1.4
 
 
 def test_with_a_row_major_b_a_tall_problem_is_swapped_into_an_odd_width():
