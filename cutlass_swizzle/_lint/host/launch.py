@@ -37,6 +37,14 @@ def options_in(fact: Cond) -> tuple[Atom, list[Term]] | None:
     return own, [Term.of(-each.offset) for each in gaps]
 
 
+class Turn(NamedTuple):
+    """A loop of the wrapper's makes the launch for each `number` below `total`."""
+
+    number: Term
+    total: Term
+    test: Cond  # the fact that says so
+
+
 class Misaddressed(NamedTuple):
     """An axis of `base` is addressed rightly only if `owner` has no gaps along it."""
 
@@ -66,6 +74,7 @@ class Launch:
     config: dict[str, Value]
     global_named: Callable[[Source, str], Value]
     most_elements: int
+    turn: Turn | None = None  # where one such loop is round it
     rerun: frozenset[str] = frozenset()  # arguments that an autotuner's trials leave as they are
     assumed: tuple[str, ...] = ()
     restrided: tuple[Atom, ...] = ()  # tensors of which a stride is assumed
@@ -106,6 +115,7 @@ class Launch:
             undecided={x: base for x, base in self.undecided.items() if x not in values},
             is_none={put(x.term).atom or x: put(test) for x, test in self.is_none.items()},
             tables={base: put(each) for base, each in self.tables.items()},
+            turn=self.turn and Turn(*within(tuple(self.turn))),
             facts=put(self.facts),
             limits=put(self.limits),
         )

@@ -27,6 +27,7 @@ from ..reading.values import (
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, TRUE
 from .calls import Calls
+from .launch import Turn
 from .tensors import Sizes
 
 _DEEPEST_CALL = 8
@@ -48,6 +49,7 @@ class Statements(Calls):
     unread: list[Unreadable]  # that may hide a launch
     has_launched = False
     repeats = 0  # loops round this statement whose body is read once for all iterations
+    turns: tuple[Turn, ...] = ()  # of those that run to their end
     _depth = 0
 
     def called(self, function: Function, args: list[Value], keywords: dict[str, Value]) -> Value:
@@ -320,20 +322,27 @@ class Statements(Calls):
         if not self.leads_on(node):
             raise Unreadable("the loop's length is not known")
         self._pass_over(node)
+        turns = self.turns
         if isinstance(node, ast.For) and isinstance(over, Range):
             start, stop, step = map(self.integer, (over.start, over.stop, over.step))
             if step.low >= 1:
                 # A witness may choose the iteration, unless an earlier one may have left the loop.
                 is_left = any(isinstance(x, ast.Break | ast.Return) for x in _nodes_in(node))
                 turn = Opaque(self.inputs.unique("iteration"), "result" if is_left else "argument")
-                at = start + step * self.inputs.size(turn, "", 0, max(stop.high - start.low, 0))
+                count = self.inputs.size(turn, "", 0, max(stop.high - start.low, 0))
+                at = start + step * count
+                self.turns += (
+                    ()
+                    if is_left
+                    else (Turn(count, sym.cdiv(stop - start, step), sym.below(at, stop)),)
+                )
                 self.inputs.require(sym.below(at, stop))
                 self.assign(node.target, at)
         self.repeats += 1
         try:
             self._breaks(node.body)
         finally:
-            self.repeats -= 1
+            self.repeats, self.turns = self.repeats - 1, turns
         self._pass_over(node)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from ..reading.values import DTYPES, DType, Opaque, Rejected
 from ..symbolic.arithmetic import Substitution, at_most, below, equal
@@ -55,6 +56,14 @@ class Rank:
         return found
 
 
+class Cut(NamedTuple):
+    """A slice has so many places from `start`, along an axis that had this size."""
+
+    start: Term
+    length: Term
+    size: Term
+
+
 @dataclass(frozen=True)
 class Tensor:
     storage: Storage
@@ -64,6 +73,7 @@ class Tensor:
     rank: Rank | None = None
     is_whole: bool = True  # it has every element of its storage
     contents: Shape = ()  # of one that the wrapper makes from a list
+    cuts: tuple[Cut, ...] = ()  # that have made it a slice
 
     @property
     def numel(self) -> Term:
@@ -89,7 +99,10 @@ class Tensor:
             tuple(map(substitution, x)) for x in (self.shape, self.strides, self.contents)
         )
         dtype = DType(substitution(self.dtype.code))
-        return replace(self, shape=shape, strides=strides, contents=contents, dtype=dtype)
+        cuts = tuple(Cut(*map(substitution, each)) for each in self.cuts)
+        return replace(
+            self, shape=shape, strides=strides, contents=contents, dtype=dtype, cuts=cuts
+        )
 
     def with_axes(self, axes: Sequence[int | None]) -> Tensor:
         """None is a new axis of size 1."""

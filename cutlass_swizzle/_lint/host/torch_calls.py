@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from dataclasses import replace
 from typing import Protocol
 
@@ -21,7 +22,7 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Term, product
 from . import contents
 from .inputs import Inputs
-from .tensors import VIEW, Shape, Sizes, Tensor, Tensors, row_major
+from .tensors import VIEW, Cut, Shape, Sizes, Tensor, Tensors, row_major
 
 _FACTORIES = {"empty": "empty", "zeros": "zeros", "ones": "filled", "full": "filled"}
 _FACTORIES |= dict.fromkeys(("rand", "randn"), "computed")
@@ -244,20 +245,22 @@ def _parts(host: Host, tensor: Tensor, name: str, args: list[Value]) -> Value:
         host.inputs.require(sym.at_most(start + length, size))
         tensor.storage.users.append(VIEW)
         shape = (*tensor.shape[:at], length, *tensor.shape[at + 1 :])
-        return replace(tensor, shape=shape, contents=(), is_whole=False)
+        cuts = (*tensor.cuts, Cut(start, length, size))
+        return replace(tensor, shape=shape, contents=(), is_whole=False, cuts=cuts)
 
     call: list[Value] = [name, *args]
     match call:
         case "narrow", _, start, length:
             return part(_position(host, start, size), host.integer(length))
         case "chunk", int(count), *_ if host.inputs.decide(sym.equal(sym.mod(size, count), 0)):
-            return (part(ZERO, sym.div(size, count)),) * count
+            return tuple(part(sym.div(size, count) * x, sym.div(size, count)) for x in range(count))
         case "split", list(lengths) | tuple(lengths), *_:
             host.inputs.require(sym.equal(sum(map(host.integer, lengths), ZERO), size))
-            return tuple(part(ZERO, host.integer(each)) for each in lengths)
+            starts = itertools.accumulate(map(host.integer, lengths), initial=ZERO)
+            return tuple(map(part, starts, map(host.integer, lengths)))
         case "unbind", *_ if size.constant:
             others = [each for each in range(len(tensor.shape)) if each != at]
-            return (part(ZERO, ONE).with_axes(others),) * size.constant
+            return tuple(part(Term.of(x), ONE).with_axes(others) for x in range(size.constant))
     return NotImplemented
 
 
@@ -315,21 +318,33 @@ def sliced(host: Host, tensor: Tensor, index: Value) -> Value:
     at = next((at for at, each in enumerate(parts) if each is ...), len(parts))
     parts[at : at + 1] = [slice(None)] * (len(tensor.shape) - named)
     dimensions, old = [], iter(zip(tensor.shape, tensor.strides, strict=True))
+    cuts = [*tensor.cuts]
     for part in parts:
         size, stride = (ONE, ONE) if part is None else next(old)
         if not isinstance(part, slice | None):
+            cuts.append(Cut(_position(host, part, size), ONE, size))
             continue
         if part is not None:
             step = plain(host.integer(part.step or 1))
             first = sym.minimum(_position(host, part.start or 0, size), size)
             end = size if part.stop is None else sym.minimum(_position(host, part.stop, size), size)
-            size, stride = sym.cdiv(sym.maximum(end - first, 0), step), stride * step
+            length = sym.cdiv(sym.maximum(end - first, 0), step)
+            cuts += [Cut(first, length, size)] * (length != size)
+            size, stride = length, stride * step
         dimensions.append((size, stride))
     shape, strides = (tuple(each[side] for each in dimensions) for side in (0, 1))
     is_whole = tensor.is_whole and product(shape) == tensor.numel
     tensor.storage.users += [] if is_whole else [VIEW]
     rank = tensor.rank if len(shape) == len(tensor.shape) else None
-    return replace(tensor, shape=shape, strides=strides, contents=(), is_whole=is_whole, rank=rank)
+    return replace(
+        tensor,
+        shape=shape,
+        strides=strides,
+        contents=(),
+        is_whole=is_whole,
+        rank=rank,
+        cuts=(*cuts,),
+    )
 
 
 def _position(host: Host, index: Value, size: Term) -> Term:

@@ -265,6 +265,7 @@ class Wrapper(Classes):
             limits=all_of(inputs.limits),
             doubts=frozenset(inputs.doubts),
             defaults=inputs.defaults,
+            turn=self.turns[0] if len(self.turns) == self.repeats == 1 else None,
             config=config,
             global_named=self._for_kernel,
             most_elements=inputs.bounds.elements,

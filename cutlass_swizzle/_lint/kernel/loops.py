@@ -12,6 +12,7 @@ from ..._read.source import quoted
 from ..reading.modules import bound_names
 from ..reading.values import Range, Unreadable, Value, is_constant, plain
 from ..symbolic import arithmetic as sym
+from ..symbolic.prover import Prover
 from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, all_of, atom
 from .blocks import Block, Lost, Read, as_block, lanes_of, unfollowed, zipped
 from .flattened import TILES, unflattened
@@ -187,6 +188,28 @@ class Loops(Intrinsics):
             return replace(block, value=old.base.term + self.stand_in(block), is_narrow=FALSE)
         return block
 
+    def _loaded_ahead(
+        self, node: ast.For | ast.While, carried: Carried, enter: Callable[[Term], Cond]
+    ) -> Carried:
+        """Operands that each iteration loads for the next, and the code before for the first."""
+        names = {x for each in node.body for x in bound_names(each)} & self.scope.keys()
+        first = {
+            x: y for x in sorted(names) if isinstance(y := self.scope[x], Block) and _is_one_load(y)
+        }
+        turn = atom("counter", name=self.unique("trial"), low=0, high=_LONGEST)
+
+        def previous() -> dict[str, Value]:
+            self.scope.update(carried(turn.term - 1))
+            enter(turn.term - 1)
+            self.run(node.body)
+            return {name: self.scope[name] for name in first}
+
+        found = self._trial(turn, previous) if first else {}
+        kept = {
+            x: y for x, y in found.items() if _continues(first[x], y, turn, self.guard, self.prover)
+        }
+        return lambda turns: {x: y.substituted({turn: turns}, y.shape) for x, y in kept.items()}
+
     def _any_iteration(
         self,
         node: ast.For | ast.While,
@@ -199,14 +222,15 @@ class Loops(Intrinsics):
         constants = {
             x for x, y in self.scope.items() if isinstance(y, Block) and y.fill is not None
         }
+        ahead = self._loaded_ahead(node, carried, enter)
         self.variables = [*self.variables, counter]
-        self.scope.update(carried(counter.term))
+        self.scope.update(carried(counter.term) | ahead(counter.term))
         self.guard &= enter(counter.term)
         if self.guard is not FALSE:
             self.run(node.body)
         self.guard, self.variables, known = outer
         is_entered = self.prover.proves(sym.at_most(0, count), self.guard, effort=0)
-        after = carried(count if is_entered else sym.maximum(count, 0))
+        after = carried(turns := count if is_entered else sym.maximum(count, 0))
         left = {name: self.scope[name] for name in after}
         blocks = {name: each for name, each in left.items() if isinstance(each, Block)}
         for name in _delayed_products(counter, blocks):
@@ -215,8 +239,27 @@ class Loops(Intrinsics):
             self.scope.update(_overwritten(counter, blocks, constants))
         for name, value in after.items():
             self.scope[name] = zipped(functools.partial(_after_loop, node), value, self.scope[name])
+        self.scope.update(ahead(turns))
         for name in {*self.scope} - known:
             self.scope[name] = Lost(f"{name} is set only inside a loop")
+
+
+def _is_one_load(block: Block) -> bool:
+    return len(block.reads) == 1 and not any(each.is_summed for each in block.reads)
+
+
+def _continues(first: Block, later: Value, turn: Atom, guard: Cond, prover: Prover) -> bool:
+    """Whether `first` is what the load of `later` would have given for turn 0."""
+    if not (isinstance(later, Block) and _is_one_load(later) and later.shape == first.shape):
+        return False
+    if any(each.op == "earlier" for each in later.leaves):
+        return False
+    start = later.substituted({turn: ZERO}, later.shape)
+    (a,), (b,) = first.reads, start.reads
+    is_alike = (a.base, a.offset) == (b.base, b.offset) and a.place != b.place
+    fills = [{each.fill for each in x.regions} for x in (first, start)]
+    is_masked_alike = (a.guard & b.guard) | (~a.guard & ~b.guard)
+    return is_alike and fills[0] <= fills[1] and prover.proves(is_masked_alike, guard, effort=0)
 
 
 def _from_first_iteration(total: Block, marks: set[Atom], when: Cond, loop: ast.AST) -> set[Read]:
@@ -248,7 +291,8 @@ def _delayed_products(counter: Atom, blocks: dict[str, Block]) -> Iterator[str]:
 def _overwritten(counter: Atom, blocks: dict[str, Block], constants: set[str]) -> dict[str, Block]:
     """`acc = tl.dot(a, b)`, where `+=` was meant, keeps the last iteration's loads alone."""
     used = frozenset[Atom]().union(*(each.leaves for each in blocks.values()))
-    lost = {x: y for x, y in blocks.items() if y.value is None and _mark(x, counter) not in used}
+    values = {x: y for x, y in blocks.items() if y.value is None or y.reads}
+    lost = {x: y for x, y in values.items() if _mark(x, counter) not in used}
     kept = {x for name in blocks.keys() - lost for x in blocks[name].reads}
     put = sym.Substitution({counter: (counter.extent or ONE) - 1})
 

@@ -20,7 +20,7 @@ def reduced(
     op: str, block: Block, axis: int | None, keeps_axes: bool, name: str, place: Place
 ) -> Block:
     old = block.shape or ()
-    gone = range(len(old)) if axis is None else [axis % len(old)]
+    gone = range(len(old)) if axis is None or not old else [axis % len(old)]
     kept = [at for at in range(len(old)) if at not in gone or keeps_axes]
     removed = {at: atom("lane", name=f"{name}.{at}", extent=old[at]) for at in gone}
 

@@ -8,20 +8,31 @@ from __future__ import annotations
 
 import itertools
 
-from ..host.tensors import Tensor
+from ..host.tensors import Tensor, row_major
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, ZERO, all_of
+from ..symbolic.terms import ONE, ZERO, Term, all_of
 from .case import Case
 from .contract import by_tensor
 from .following import is_read_whole
-from .layout import indices, is_data, is_stride, is_switch, lanes_in, masked_ranges, without_data
+from .layout import (
+    Axis,
+    indices,
+    is_data,
+    is_from_data,
+    is_stride,
+    is_switch,
+    lanes_in,
+    masked_ranges,
+    without_data,
+)
 
 
 def check_assumptions(case: Case) -> None:
     launch = case.launch
     _check_tables(case)
     _check_loads_are_used(case)
+    _check_room(case)
     for access in case.trace.accesses:
         name, is_inferred = access.base, access.base in launch.inferred
         is_resized = access.base in launch.resized and not is_inferred
@@ -54,8 +65,12 @@ def _check_tables(case: Case) -> None:
     for base, accesses in by_tensor(case.trace.accesses).items():
         tensor = case.launch.tensors[base]
         places = [indices(each.offset, tensor.strides) for each in accesses]
-        is_list = base in case.tables and len(tensor.shape) == 1 and case.prover.budget.seeks_proof
-        if is_list and not is_read_whole(case, base, case.axes(base), 0):
+        is_dense = tensor.strides == row_major(tensor.shape) and case.prover.budget.seeks_proof
+        if (
+            base in case.tables
+            and is_dense
+            and not is_read_whole(case, base, [Axis(tensor.numel, ONE)], 0)
+        ):
             case.leave_open(accesses[0].place, f"this reads only a part of {base}")
         for at, size in enumerate(tensor.shape if base in used and tensor.shape[1:] else ()):
             if (
@@ -86,6 +101,26 @@ def _check_loads_are_used(case: Case) -> None:
     for each in (x for x in accesses if x.kind == "load" and x.base not in used):
         if not (case.launch.tensors[each.base].contents or case.gaps):
             case.leave_open(each.place, f"what is loaded from {each.base} reaches no store")
+
+
+def _check_room(case: Case) -> None:
+    """A loaded index that is in range for an input is so for the wrapper's own tensor too."""
+    given: dict[Term, Term] = {}
+    for access in sorted(case.trace.accesses, key=lambda each: each.kind != "load"):
+        tensor = case.launch.tensors[access.base]
+        for index, size in zip(
+            indices(access.offset, tensor.strides) or (), tensor.shape, strict=False
+        ):
+            if is_data(index) and not (
+                tensor.storage.is_new or is_from_data(size) or access.base in case.launch.inferred
+            ):
+                given.setdefault(index, size)
+            elif (
+                tensor.storage.is_new
+                and index in given
+                and not case.prover.proves(sym.at_most(given[index], size), effort=0)
+            ):
+                case.leave_open(access.place, f"{access.base} may have fewer rows than its input")
 
 
 def _is_transposed(case: Case, access: Access) -> bool:

@@ -22,10 +22,11 @@ from ..symbolic.evaluation import NoValue
 from ..symbolic.terms import ONE, ZERO, Atom, Cond, Term, all_of, inputs_of
 from .case import Case
 from .layout import Axis, indices, is_data, lanes_in, without_data
+from .samples import Sizes
 from .stored import Along, Stored, axes_of, flattened, is_function_of
 from .witnesses import UNITS_AN_INSTANCE, TooLarge, every_point, small_instances
 
-_INSTANCES = 8
+_INSTANCES = 6
 
 
 def check_following(stored: Stored) -> None:
@@ -90,7 +91,7 @@ def _unpaired(stored: Stored) -> Iterator[Read]:
     """Those whose index in a sum is not that of the operand that they are multiplied with."""
     groups: dict[frozenset[Atom], list[tuple[Read, Along]]] = {}
     for read, where in stored.operands.items():
-        for axis in (x for x in axes_of(where) if not read.kept_by):
+        for axis in axes_of(where):
             inner = stored.inner(index := without_data(axis.index))
             key = frozenset(x for x in inner if x.op == "lane") or inner
             groups.setdefault(key, []).append(
@@ -121,10 +122,17 @@ def _is_broadcast(stored: Stored) -> bool:
     )
 
 
+def _instances(case: Case, variables: list[Atom], size: Term) -> list[Sizes]:
+    """Those with the fewest sizes of 1, at which a wrong index may well be the right one."""
+    found = itertools.islice(small_instances(case.samples, variables, [size]), _INSTANCES * 16)
+    inputs = inputs_of([size, *variables])
+    return sorted(found, key=lambda x: sum(x.get(each) == 1 for each in inputs))[:_INSTANCES]
+
+
 def is_read_whole(case: Case, base: Atom, axes: list[Axis], at: int) -> bool:
     """By all its loads, at a few sizes. An axis that no other size decides may be longer."""
     size, uses = axes[at].size, list[tuple[Term, Cond]]()
-    for access in (x for x in case.trace.accesses if x.base is base):
+    for access in (x for x in case.trace.accesses if x.base is base and x.kind == "load"):
         index = (indices(access.offset, [each.stride for each in axes]) or [ZERO] * len(axes))[at]
         tests = (x for x in access.guard.conjuncts if x.variables <= index.variables)
         uses.append((index, all_of(each for each in tests if not is_data(each))))
@@ -138,7 +146,7 @@ def is_read_whole(case: Case, base: Atom, axes: list[Axis], at: int) -> bool:
     variables = sorted({x for index, _ in uses for x in index.variables})
     counts = []
     with contextlib.suppress(NoValue, TooLarge):
-        for sizes in itertools.islice(small_instances(case.samples, variables, [size]), _INSTANCES):
+        for sizes in _instances(case, variables, size):
             case.prover.budget.spend(UNITS_AN_INSTANCE)
             grids = ((every_point(case.samples, sizes, sorted(x.variables), y), x) for x, y in uses)
             found = {x for grid, index in grids for x in grid.values(index).tolist()}

@@ -117,8 +117,11 @@ def natural_size(index: Term, guard: Cond) -> Term | None:
             ):
                 return None  # as from `<=`
             size, rest = size + (bound - 1) * times, left
-    steps = (rest.coefficient(x) for x in rest.args if x.extent and is_data(x.extent))
-    if not {*steps}.isdisjoint(x.extent for x in lanes_in(rest)):
+    tiles = {x for x in index.args if x.extent and is_data(x.extent)}
+    tiles.update(*(x.variables for x, bound in masked_ranges(guard) if is_data(bound)))
+    if not {index.coefficient(x) for x in tiles if x.op != "lane"}.isdisjoint(
+        x.extent for x in lanes_in(rest)
+    ):
         return None  # whole blocks, up to a length that is loaded
     for part, c in rest.parts.items():
         tops = [each.term if is_fixed(each) else _top(each, guard) for each in part]

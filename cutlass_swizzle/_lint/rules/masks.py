@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..kernel.blocks import Read
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import Cond, all_of, any_of, inputs_of
+from ..symbolic.terms import ONE, Cond, all_of, any_of, inputs_of
 from .case import Case
 from .layout import is_data, lanes_in
 from .stored import Stored, axes_of, is_function_of
@@ -42,7 +42,8 @@ def _check_rows(stored: Stored, read: Read) -> None:
 def _admits_all(stored: Stored, read: Read) -> bool:
     """Of what is both stored and within its tensor. Another branch may load the rest."""
     siblings = [x for x in stored.siblings(read) if x.is_summed == read.is_summed]
-    if not read.is_summed and any(each.offset != read.offset for each in siblings):
+    is_own = all(x in stored.coordinates or x.size == ONE for x in axes_of(stored.operands[read]))
+    if not (read.is_summed or is_own) and any(each.offset != read.offset for each in siblings):
         return True  # as in a rotation, where each of them is for a part of the axis
     branches = (
         each for each in (read, *siblings) if each.chosen is not read.chosen or each is read

@@ -12,7 +12,7 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Atom, Cond, Node, Term
 from .bounds import Placed, placed
 from .case import Case
-from .layout import indices, is_data, is_fixed, lanes_in, masked_ranges, without_data
+from .layout import is_data, is_fixed, lanes_in, masked_ranges, without_data
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,6 @@ class Stored:
         found += (each for _, each in flattened(axes))
         for index, size in axes:  # one that was joined, as several
             found += _digits(index, size, tensor.shape)
-        found += map(Along, indices(self.store.offset, tensor.strides) or (), tensor.shape)
         found += (Along(*each) for each in masked_ranges(self.store.guard))
         whole = (x for x in self.store.variables if x.op != "lane" and not _counts_tiles(x, found))
         found += (Along(each.term, each.extent or ONE) for each in whole)
@@ -125,4 +124,13 @@ def is_function_of(node: Term | Cond, coordinates: list[Term]) -> bool:
         rest = node - moving * times.only(lambda part: all(map(is_fixed, part)))
         node = rest if rest.parts.keys() < node.parts.keys() else node
     left = (each for each in node.args if each.variables and each.op != "load")
-    return all(not x.name and all(is_function_of(y, coordinates) for y in x.args) for x in left)
+    return all(
+        not (x.name or _is_rotated(x, coordinates))
+        and all(is_function_of(y, coordinates) for y in x.args)
+        for x in left
+    )
+
+
+def _is_rotated(each: Atom, coordinates: list[Term]) -> bool:
+    """`(n + 1) % size` takes every value that `n % size` does, so nothing else tells them apart."""
+    return each.op == "mod" and any((each.args[0] - x).constant for x in coordinates)

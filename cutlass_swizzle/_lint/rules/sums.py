@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -84,6 +85,8 @@ class Sum:
             return case.leave_open(
                 self.read.place, "this mask lets the sum run past its loop's end"
             )
+        if self.result is None and self._stages_overlap():
+            return case.leave_open(self.read.place, "the loops of this sum may overlap")
         if self._is_cut_short() or self._is_whole(effort=0):
             return
         with contextlib.suppress(NoValue):
@@ -105,6 +108,20 @@ class Sum:
             if is_own_end and not self.case.prover.proves(sym.below(each.index, stop), each.guard):
                 return True
         return False
+
+    def _stages_overlap(self) -> bool:
+        """Of a product's loops whose ends move with the tile. A second whole pass is no stage."""
+        outer = self.store.element_variables
+        loops = {
+            frozenset(y for y in x.index.variables - outer if y.op == "counter"): x
+            for x in self.passes
+            if x.read.is_multiplied
+        }
+        return any(
+            (a.index.variables & outer) != (b.index.variables & outer)
+            and not self.case.prover.proves(~sym.equal(a.index, b.index), a.guard & b.guard)
+            for a, b in itertools.combinations(loops.values(), 2)
+        )
 
     @property
     def _has_diagonal(self) -> bool:

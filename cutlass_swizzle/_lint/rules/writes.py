@@ -40,6 +40,7 @@ from .layout import (
     natural_size,
     without_data,
 )
+from .slices import check_slices, over_all_turns
 from .words import spelled
 from .write_counts import Hole, WriteCounts
 
@@ -49,6 +50,7 @@ def check_writes(case: Case) -> None:
         if writes := [each for each in accesses if each.kind != "load"]:
             _Output(case, base, _joined(writes)).check()
             check_races(case, accesses)
+            check_slices(case, base)
         check_contents(case, base, accesses)
     _check_all_written(case)
 
@@ -61,8 +63,6 @@ def _check_all_written(case: Case) -> None:
         tensor = launch.tensors[base]
         if tensor.storage not in written and case.is_owed(base):
             case.leave_open(launch.place, f"nothing is stored to {base}")
-        elif tensor.storage in written and tensor.storage.is_returned and not tensor.is_whole:
-            case.leave_open(launch.place, f"{base} is a slice, and the rest is not proved written")
 
 
 def _joined(writes: list[Access]) -> list[Access]:
@@ -125,10 +125,11 @@ class _Output:
             return self._prove_with_data(where, effort)
         where = self._window(where)
         element = any_index(each.size for each in where.axes)
-        found = [
-            solved(zip(index, element, strict=True), each.guard, each.variables, self.prover)
-            for each, index in zip(self.writes, where.places, strict=True)
-        ]
+        found = []
+        for each, index in zip(self.writes, where.places, strict=True):
+            put, variables = over_all_turns(self.case, each)
+            guard, equations = put(each.guard), zip(map(put, index), element, strict=True)
+            found.append(solved(equations, guard, variables, self.prover))
         pieces = [
             (x, each) for own, each in zip(found, self.writes, strict=True) for x in own or ()
         ]
