@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from .._base.errors import counted, listed
@@ -22,9 +22,10 @@ from .rules.bounds import check_bounds
 from .rules.case import Case
 from .rules.contract import settled
 from .rules.limits import check_divisions, check_grid, check_overflows
+from .rules.masks import check_all_padding
 from .rules.operands import check_operands
-from .rules.tables import with_sample_tables
-from .rules.writes import check_writes
+from .rules.tables import Sampled, with_sample_tables
+from .rules.writes import check_owed_writes, check_writes
 from .settings import kinds_named
 from .symbolic.budget import Budget, OutOfBudget
 from .symbolic.prover import Prover
@@ -35,8 +36,9 @@ _UNITS_FOR_TABLES = 600_000
 _MOST_PATHS = 400
 _FIRST_PATHS = 150  # that may be read for each launch that is found
 WRITES = "each output element is written once"
+Rule = Callable[[Case], None]
 # Each rule, by what it proves, with the codes of its findings.
-_RULES = {
+_RULES: dict[str, tuple[Rule, str]] = {
     "the grid is within CUDA's limits": (check_grid, "SWZ402"),
     "every access is within its tensor": (check_bounds, "SWZ1"),
     WRITES: (check_writes, "SWZ2"),
@@ -84,19 +86,18 @@ class Verdict:
 
     def examine_tables(self, case: Case, budget: Budget) -> None:
         """For faults alone: what holds of sample contents proves nothing."""
-        sampled = with_sample_tables(case.launch, case.trace) if budget.is_left else None
+        claims = {rule: claim for claim, (rule, _) in _RULES.items()}
         with contextlib.suppress(OutOfBudget):
-            if not (sampled and (both := settled(sampled.launch, budget))):
-                return
-            sample = Case(*both, self.kinds, budget, self.findings)
-            claims = {rule: claim for claim, (rule, _) in _RULES.items()}
-            rules = [check_overflows, check_bounds, check_writes]
-            for rule in rules if sampled.gathers else [*rules, check_operands]:
-                try:
-                    rule(sample)
-                finally:
-                    self._add(sample.findings, claims[rule])
-                    sample.findings.clear()
+            for sampled in with_sample_tables(case.launch, case.trace) if budget.is_left else ():
+                if not (both := settled(sampled.launch, budget)):
+                    continue
+                sample = Case(*both, self.kinds, budget, self.findings)
+                for rule, like in _rules_for(sampled).items():
+                    try:
+                        rule(sample)
+                    finally:
+                        self._add(sample.findings, claims[like])
+                        sample.findings.clear()
 
     def _add(self, findings: list[Finding], claim: str) -> None:
         for found in findings:
@@ -122,6 +123,14 @@ class Verdict:
         proved = [] if self.is_out_of_time or not self.stores else self.proved
         read = [seen, *proved] if self.launches else []
         return Result(name, status, message, findings, [*self.assumed, *assumed], read, gaps)
+
+
+def _rules_for(sampled: Sampled) -> dict[Rule, Rule]:
+    """Each with the rule of whose claim it checks a part."""
+    if sampled.is_padding:
+        return {check_bounds: check_bounds, check_owed_writes: check_writes}
+    whole = {each: each for each in (check_overflows, check_bounds, check_writes)}
+    return whole | {check_all_padding if sampled.gathers else check_operands: check_operands}
 
 
 def examined(

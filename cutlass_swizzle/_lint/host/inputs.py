@@ -6,6 +6,7 @@ import itertools
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..reading.values import Opaque, Rejected, Unreadable
 from ..symbolic.arithmetic import Substitution, at_most
@@ -22,6 +23,14 @@ class Bounds:
     dimension: int = 2**30
     elements: int = 2**36
     named: Mapping[str, int] = field(default_factory=dict)
+
+
+class Limit(NamedTuple):
+    """Every entry of a table is at most `bound`, or else at least that."""
+
+    table: str
+    is_upper: bool
+    bound: Term
 
 
 class MayBeLess(Exception):
@@ -71,6 +80,7 @@ class Inputs:
         self.sources: dict[Atom, frozenset[str]] = {}  # of the opaque atoms
         self.defaults: dict[str, int] = {}  # of the wrapper's parameters, which a witness keeps
         self.numbers: dict[str, Atom] = {}  # those that are no size of a tensor
+        self.ranges: dict[Cond, Limit] = {}  # by the flag that says it holds
         self._serials = itertools.count(1)
 
     def choose(self, first: int, *others: int) -> int:

@@ -11,6 +11,7 @@ from ..._read.source import Source
 from ..reading.values import DType, Function, Place, Record, Value
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ZERO, Atom, Cond, Term, all_of, atom
+from .inputs import Limit
 from .tensors import Tensor
 
 LARGEST_BLOCK = 2**20
@@ -75,6 +76,7 @@ class Launch:
     global_named: Callable[[Source, str], Value]
     most_elements: int
     turn: Turn | None = None  # where one such loop is round it
+    ranges: tuple[Limit, ...] = ()  # that the wrapper has checked
     rerun: frozenset[str] = frozenset()  # arguments that an autotuner's trials leave as they are
     assumed: tuple[str, ...] = ()
     restrided: tuple[Atom, ...] = ()  # tensors of which a stride is assumed
@@ -116,13 +118,15 @@ class Launch:
             is_none={put(x.term).atom or x: put(test) for x, test in self.is_none.items()},
             tables={base: put(each) for base, each in self.tables.items()},
             turn=self.turn and Turn(*within(tuple(self.turn))),
+            ranges=tuple(x._replace(bound=put(x.bound)) for x in self.ranges),
             facts=put(self.facts),
             limits=put(self.limits),
         )
 
     def alternatives(self) -> Iterator[Launch]:
         """One for each constant that an argument such as `32 if M < 64 else 128` may be."""
-        divisors = {x.args[1] for side in self.grid for x in side.operands if x.op == "div"}
+        parts = (x for each in (*self.grid, self.facts) for x in each.operands)
+        divisors = {each.args[1] for each in parts if each.op == "div"}
         for own, options in filter(None, map(options_in, self.facts.conjuncts)):
             if own.term in divisors:  # a block's size, as in `assert block in (32, 64)`
                 for value in options:
@@ -142,6 +146,9 @@ class Launch:
         for side, holds in enumerate((test, ~test), 1):
             values = {each: each.args[side] for each in choices if each.args[0] is test}
             yield from self.substituted(values).given(holds).alternatives()
+
+    def limits_of(self, table: Atom) -> list[Limit]:
+        return [each for each in self.ranges if each.table == self.tensors[table].storage.name]
 
     def given(self, *facts: Cond) -> Launch:
         return replace(self, facts=all_of([self.facts, *facts]))

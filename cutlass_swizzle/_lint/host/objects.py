@@ -142,10 +142,16 @@ class Objects(Expressions):
         """Each axis that a number such as `dim % x.ndim` may name gets a path."""
         if isinstance(index, slice):
             return slice(self._axes(index.start, rank), self._axes(index.stop, rank), index.step)
-        if not (isinstance(index, Term) and 0 <= index.low <= index.high <= rank):
+        if isinstance(index, Opaque) and index.name in self.inputs.numbers:
+            index = self.integer(index)
+        if not isinstance(index, Term):
             return index
-        others = range(index.low, index.high)
-        return next((x for x in others if self.holds(sym.equal(index, x))), index.high)
+        lows = (x for x in (index.low, 0, -rank) if x >= -rank)
+        first = next((x for x in lows if self.inputs.known(sym.at_most(x, index)) is TRUE), None)
+        if first is None:
+            return index
+        last = min(index.high, rank)  # any later one gives the same slice, or an error
+        return next((x for x in range(first, last) if self.holds(sym.equal(index, x))), last)
 
     def key_in(self, table: Value, number: Term | Cond) -> int | None:
         """Each entry that a number may select gets a path."""

@@ -26,8 +26,8 @@ from ..reading.values import (
 )
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, TRUE
-from .calls import Calls
 from .launch import Turn
+from .ranges import Ranges
 from .tensors import Sizes
 
 _DEEPEST_CALL = 8
@@ -44,7 +44,7 @@ class _Leave(Exception):
         self.statement, self.value = statement, value
 
 
-class Statements(Calls):
+class Statements(Ranges):
     leads: Collection[str]  # the names of the kernel, and of the functions that lead to its launch
     unread: list[Unreadable]  # that may hide a launch
     has_launched = False

@@ -266,6 +266,7 @@ class Wrapper(Classes):
             doubts=frozenset(inputs.doubts),
             defaults=inputs.defaults,
             turn=self.turns[0] if len(self.turns) == self.repeats == 1 else None,
+            ranges=tuple(x for flag, x in inputs.ranges.items() if flag in inputs.facts),
             config=config,
             global_named=self._for_kernel,
             most_elements=inputs.bounds.elements,

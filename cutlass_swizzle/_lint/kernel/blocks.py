@@ -48,6 +48,7 @@ class Leak(NamedTuple):
     when: Cond
     place: Place
     is_certain: bool
+    is_extreme: bool = False  # of a maximum or a minimum
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Block:
     fill: float | None = None  # of every lane, in a constant
     regions: frozenset[Region] = frozenset()
     leaks: frozenset[Leak] = frozenset()
+    is_loaded: bool = False  # and at most cast since, so it may be of either sign
     is_not_negative: bool = False  # so that 0 pads it for a maximum
 
     @property
@@ -208,6 +210,12 @@ def finished(block: Block) -> Block:
     """After a function of which the parts of a sum do not add up to the whole's."""
     reads = (x._replace(is_finished=True) if x.is_multiplied else x for x in block.reads)
     return replace(block, reads=frozenset(reads))
+
+
+def in_doubt(block: Block) -> Block:
+    """After a function that may hide what padding did to a maximum."""
+    leaks = (x._replace(is_certain=False) if x.is_extreme else x for x in block.leaks)
+    return replace(block, leaks=frozenset(leaks))
 
 
 def as_addend(block: Block, other: Block) -> Block:

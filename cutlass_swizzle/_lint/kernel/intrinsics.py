@@ -23,7 +23,7 @@ from ..reading.values import (
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, TRUE, Cond, Term, product
 from . import reductions, shapes
-from .blocks import Block, Window, as_block, finished, lane, unfollowed, with_padding
+from .blocks import Block, Window, as_block, finished, in_doubt, lane, unfollowed, with_padding
 from .memory import Memory
 from .signatures import arguments, is_elementwise
 from .trace import Gap
@@ -120,7 +120,9 @@ class Intrinsics(Memory):
             return shapes.shapeless(result) if name in _OTHER_SHAPE else result
         if name == "abs" and isinstance(blocks[0].value, Term) and not blocks[0].reads:
             return self.binary("max", args[0], self.binary("-", 0, args[0]))
-        result = replace(finished(unfollowed(*blocks)), is_not_negative=name in _NOT_NEGATIVE)
+        result = replace(
+            in_doubt(finished(unfollowed(*blocks))), is_not_negative=name in _NOT_NEGATIVE
+        )
         if len(blocks) == len(args) == 1:
             result = with_padding(name, result, *blocks)
         types = keywords.get("dtype") if name == "inline_asm_elementwise" else None

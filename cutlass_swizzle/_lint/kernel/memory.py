@@ -92,7 +92,9 @@ class Memory(Operators):
             loaded = sym.where(enabled, loaded, given.value)
         fill = given.parts(shape)[-1].fill if given else 0
         regions = tidied([Region(~enabled, fill, True)] if has_lanes(enabled) else ())
-        return Block(shape, loaded, is_narrow=is_narrow, reads=reads, regions=regions)
+        return Block(
+            shape, loaded, is_narrow=is_narrow, reads=reads, regions=regions, is_loaded=True
+        )
 
     def _contents(self, read: Read) -> Term | None:
         if sample := self.launch.tables.get(read.base):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import replace
@@ -25,6 +26,7 @@ from .blocks import (
     finished,
     fits,
     has_lanes,
+    in_doubt,
     lane,
     lanes_of,
     unfollowed,
@@ -216,8 +218,9 @@ class Operators(Expressions):
         result = self._on_blocks(op, a, b)
         if result.base:
             return replace(result, regions=frozenset())
-        if op in ("min", "max"):
-            result = finished(result)
+        if op in ("min", "max", *COMPARISONS):
+            is_clamp = any(not x.leaves and x.fill not in (math.inf, -math.inf) for x in (a, b))
+            result = finished(in_doubt(result) if is_clamp else result)
         signs = [x.is_not_negative or (x.fill or 0) > 0 or x.fill == 0 for x in (a, b)]
         is_square = op == "*" and a is b
         if (
@@ -325,7 +328,9 @@ class Operators(Expressions):
             fill = block.value.constant if isinstance(block.value, Term) else block.fill
             result = replace(unfollowed(block), sources=sources, fill=fill)
             return with_padding(
-                "cast", replace(result, is_not_negative=block.is_not_negative), block
+                "cast",
+                replace(result, is_not_negative=block.is_not_negative, is_loaded=block.is_loaded),
+                block,
             )
         if name == "int1":
             return replace(block, value=self.truth(block))

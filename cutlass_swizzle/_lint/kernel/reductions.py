@@ -130,9 +130,10 @@ def _without_lanes(op: str, operand: Block, block: Block, lanes: list[Atom], pla
     at_first = sym.Substitution(dict.fromkeys(lanes, ZERO))
     padded = [each for each in block.regions if each.is_padding]
     is_real = ~any_of(at_first(each.when) for each in padded)
-    # A maximum that padding raises may only be subtracted for stability, so it is no sure fault.
+    is_extreme = op in ("max", "min", "argmax", "argmin")
+    is_sure = op in _SUMS or (is_extreme and operand.is_loaded)
     leaks = {
-        Leak(each.when & is_real, place, op in _SUMS and each.fill != UNKNOWN)
+        Leak(each.when & is_real, place, is_sure and each.fill != UNKNOWN, is_extreme)
         for each in padded
         if each.when.variables & {*lanes} and not _is_neutral(op, each.fill, operand)
     }

@@ -77,7 +77,7 @@ _MATH_LIBRARY = re.compile(r"(libdevice|tldevice|math|shim)\.\w+$")
 
 
 def is_elementwise(dotted: str) -> bool:
-    name = dotted.rpartition(".")[2]
+    name = dotted.rpartition(".")[2].partition("#")[0]
     is_of_library = name not in _PARAMETERS and _MATH_LIBRARY.search(dotted)
     return name in _ELEMENTWISE or bool(is_of_library)
 

@@ -129,7 +129,10 @@ def _check_assumed_strides(case: Case) -> None:
     for base in sorted(x for x in bases if launch.tensors[x].storage.name.isidentifier()):
         rank = launch.tensors[base].rank
         is_whole = base in launch.unchecked or (rank and any(x.is_flattened for x in rank.alike))
-        if (is_only_one or is_whole) and not any(x.kind == "not-contiguous" for x in case.findings):
+        is_shaped = rank and any(each.is_known for each in rank.alike)
+        if ((is_only_one and is_shaped) or is_whole) and not any(
+            x.kind == "not-contiguous" for x in case.findings
+        ):
             text = f"it ignores a stride of {base}, which the wrapper does not check"
             case.gaps.append(Gap(launch.place, text))
 

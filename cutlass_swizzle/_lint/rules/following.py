@@ -98,18 +98,20 @@ def _unpaired(stored: Stored) -> Iterator[Read]:
                 (read, axis if index == axis.index else Along(index, ZERO))
             )
     for group in (each for key, each in groups.items() if key):
-        for (one, a), (other, b) in itertools.combinations(group, 2):
-            if a.index == b.index or (one.base is other.base and not one.is_multiplied):
-                continue
-            guard = stored.store.guard & one.guard & other.guard
-            if stored.case.prover.proves(sym.equal(a.index, b.index), guard, effort=0):
-                continue
-            is_derived = (a.size != b.size or a.size == ZERO) and any(
-                is_function_of(x.index, _usable([y, *stored.coordinates], x))
-                for x, y in ((a, b), (b, a))
-            )
-            if not (is_derived or stored.case.prover.proves(sym.equal(a.index, b.index), guard)):
-                yield other
+        if not any(all(_is_in_step(stored, lead, each) for each in group) for lead in group):
+            yield group[-1][0]
+
+
+def _is_in_step(stored: Stored, lead: tuple[Read, Along], follower: tuple[Read, Along]) -> bool:
+    (one, a), (other, b) = lead, follower
+    if a.index == b.index or (one.base is other.base and not one.is_multiplied):
+        return True
+    if (a.size != b.size or a.size == ZERO) and is_function_of(
+        b.index, _usable([a, *stored.coordinates], b)
+    ):
+        return True
+    guard = stored.store.guard & one.guard & other.guard
+    return stored.case.prover.proves(sym.equal(a.index, b.index), guard)
 
 
 def _is_broadcast(stored: Stored) -> bool:

@@ -38,7 +38,9 @@ def check_grid(case: Case) -> None:
             message = f"Axis {axis} of the grid is {evaluate(side):,}, and CUDA allows {limit:,}."
             fix = "Put the count that can be large on axis 0, or assert a bound on it."
             case.report("grid-limit", place, message, samples, sizes, fix)
-        elif not outcome:
+        elif not (
+            outcome or case.prover.proves(sym.at_most(side, limit), all_of(case.trace.compiles))
+        ):
             case.leave_open(
                 place, f"it is not proved that axis {axis} of the grid is at most {limit:,}"
             )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ..kernel.blocks import Read
+from ..kernel.blocks import Leak, Read
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, Cond, all_of, any_of, inputs_of
@@ -12,6 +12,7 @@ from .stored import Stored, axes_of, is_function_of
 
 _MAY_MASK_TOO_MUCH = "it is not proved that this mask admits all that is stored"
 _OWN_MASK = "Mask each index by its own dimension."
+_NEUTRAL = "Load with other=-inf for a maximum, and other=inf for a minimum."
 _ZERO_IT = "Before the sum, put 0 in those lanes with tl.where."
 
 
@@ -88,6 +89,11 @@ def _check_fills(stored: Stored) -> None:
             case.leave_open(fill.place, "this may fill elements that are to be computed")
 
 
+def check_all_padding(case: Case) -> None:
+    for store in case.trace.accesses if "padding-in-sum" in case.kinds else ():
+        check_padding(case, store)
+
+
 def check_padding(case: Case, store: Access) -> None:
     """A lane that its load's mask leaves out changes no sum, and no maximum."""
     leaks = store.written.leaks if store.written else ()
@@ -95,11 +101,24 @@ def check_padding(case: Case, store: Access) -> None:
         if case.prover.proves(~leak.when, store.guard, effort=0):
             continue
         fault = store.guard & leak.when & case.defined(store.guard, leak.when)
-        if leak.is_certain and (found := case.refutation(fault, at_any_size=False)):
+        is_certain = leak.is_certain and not (leak.is_extreme and _may_cancel(case, leak))
+        if is_certain and (found := case.refutation(fault, at_any_size=False)):
             samples, (sizes, _) = found
             message = "Lanes that a load's mask leaves out are not 0 here, and are summed."
-            case.report("padding-in-sum", leak.place, message, samples, sizes, _ZERO_IT)
+            fix = _ZERO_IT
+            if leak.is_extreme:
+                message, fix = (
+                    "A lane that a load's mask leaves out may be the result here.",
+                    _NEUTRAL,
+                )
+            case.report("padding-in-sum", leak.place, message, samples, sizes, fix)
         elif not case.prover.proves(~leak.when, store.guard, effort=1):
             case.leave_open(
                 leak.place, "it is not proved that masked lanes leave this result unchanged"
             )
+
+
+def _may_cancel(case: Case, leak: Leak) -> bool:
+    """A maximum that goes through `exp` or a clamp may be wrong, and the results still right."""
+    leaks = (x for each in case.trace.accesses if each.written for x in each.written.leaks)
+    return any(each.place == leak.place and not each.is_certain for each in leaks)

@@ -6,6 +6,7 @@ from .assumptions import check_assumptions
 from .bounds import placed
 from .case import Case
 from .following import check_following
+from .loaded_indices import check_loaded_indices
 from .masks import check_masks, check_padding
 from .stored import Stored
 from .sum_axes import check_sums
@@ -16,6 +17,7 @@ def check_operands(case: Case) -> None:
     for doubt in case.trace.doubts:
         case.leave_open(*doubt)
     check_assumptions(case)
+    check_loaded_indices(case)
     done: set[object] = set()
     for store in (x for x in case.trace.accesses if x.written and x.written.reads):
         if not (out := placed(case, case.axes(store.base), [(store.offset, store.guard)], 2)):

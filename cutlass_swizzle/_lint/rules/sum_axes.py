@@ -21,7 +21,9 @@ def check_sums(stored: Stored, done: set[object]) -> None:
     peeled: Axes = {}
     for read, where in stored.operands.items():
         for axis, index in zip(where.axes, where.places[0], strict=True):
-            if stored.inner(index) and not read.kept_by:
+            if not read.is_summed and lanes_in(index) - {*store.variables}:
+                case.leave_open(read.place, "its block may not have the shape of the one stored")
+            elif stored.inner(index) and not read.kept_by:
                 sums.setdefault((read.base, *axis), []).append(pass_of(read, index, store))
             elif index.is_uniform:
                 peeled.setdefault((read.base, *axis), []).append(pass_of(read, index, store))

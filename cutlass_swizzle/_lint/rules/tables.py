@@ -4,13 +4,17 @@ A proof only assumes that such indices are in range. To find a fault that involv
 launch is examined again with the plainest contents that meet the assumption:
 
     x[ids[i], :]                            ids = [n - 1, n - 2, ..., 0]
+    x[ids[i], :] if ids[i] >= 0             those, and ids = [-1, n - 2, ..., 0]
     x[i, t], t < used[i]                    used = [n, n, ...]
+    x[page[i, t // P], t % P], t < used[i]  used = [1, 1, ...]
     x[cu[i] + t], t < cu[i + 1] - cu[i]     cu = [0, L, 2L, ...]
 """
 
 from __future__ import annotations
 
 import functools
+import itertools
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -41,10 +45,11 @@ class _Use(NamedTuple):
 class Sampled(NamedTuple):
     launch: Launch
     gathers: bool  # so an operand is not meant to have the output's index
+    is_padding: bool = False  # so only what the wrapper allocates is to be written
 
 
-def with_sample_tables(launch: Launch, trace: Trace) -> Sampled | None:
-    """None if no table is understood."""
+def with_sample_tables(launch: Launch, trace: Trace) -> list[Sampled]:
+    """None at all, if no table is understood."""
     tables = _Tables(launch, trace)
     for uses in (understood := tables.uses()):
         if any(each.rest != ZERO for each in uses):
@@ -53,12 +58,36 @@ def with_sample_tables(launch: Launch, trace: Trace) -> Sampled | None:
             tables.add_rows(uses)
     tables.add_lengths()
     if not tables.contents:
-        return None
+        return []
     # The sizes that only the data stood for are now the witness's to choose.
     sizes = (x.size for each in understood for x in each if is_from_data(x.size))
     chosen = {x.args[0]: atom("size", name=x.args[0].name, low=1, high=x.high).term for x in sizes}
     sampled = replace(launch, tables=tables.contents).given(*tables.facts)
-    return Sampled(sampled.substituted(chosen | tables.renamed), tables.gathers)
+    sampled = sampled.given(*_within_limits(sampled)).substituted(chosen | tables.renamed)
+    found = [Sampled(sampled, tables.gathers)]
+    is_first, padded = (
+        sym.equal(table_entry().term, 0),
+        filter(tables.may_be_padding, tables.contents),
+    )
+    if marks := {base: sym.where(is_first, -1, sampled.tables[base]) for base in padded}:
+        found.append(
+            Sampled(replace(sampled, tables=sampled.tables | marks), True, is_padding=True)
+        )
+    return found
+
+
+def _within_limits(launch: Launch) -> Iterator[Cond]:
+    """Sample contents rise or fall, so their first and last entries are the extremes."""
+    for base, contents in launch.tables.items():
+        for at, limit in itertools.product(
+            (ZERO, launch.tensors[base].numel - 1), launch.limits_of(base)
+        ):
+            entry = sym.Substitution({table_entry(): at})(contents)
+            yield (
+                sym.at_most(entry, limit.bound)
+                if limit.is_upper
+                else sym.at_most(limit.bound, entry)
+            )
 
 
 class _Tables:
@@ -96,6 +125,13 @@ class _Tables:
 
     def _tables_in(self, node: Node) -> set[Atom | None]:
         return {self.trace.loaded.get(each.name) for each in node.leaves if each.op == "load"}
+
+    def may_be_padding(self, base: Atom) -> bool:
+        """Whether the kernel tests its entries for being negative, and the wrapper lets them be."""
+        tests = (x for each in self.trace.accesses for x in each.guard.tests if x.op == ">=")
+        loads = (_load_in(side) for x in tests for side in (x.args[0], -x.args[0] - 1))
+        is_tested = any(each and self._table_of(each) is base for each in loads)
+        return is_tested and all(each.is_upper for each in self.launch.limits_of(base))
 
     def add_rows(self, uses: list[_Use]) -> None:
         base = self.trace.loaded[uses[0].load.name]
@@ -158,7 +194,12 @@ class _Tables:
                 sides = bound.args[0].args if is_clamped else [bound]
                 load = next(filter(None, map(_load_in, sides)), None)
                 is_plain = load and self._table_of(load) and not is_data(access.offset)
-                if not index.has("lane") or (is_plain and index not in along):
+                if not index.has("lane"):
+                    continue
+                if load and is_data(access.offset) and self._is_paged(access, index):
+                    sizes.setdefault(self._table_of(load), set()).add(ONE)
+                    continue
+                if is_plain and index not in along:
                     continue
                 for base in self._tables_in(bound):
                     sizes.setdefault(base, set()).add(along[index] if is_plain else None)
@@ -166,6 +207,11 @@ class _Tables:
         for base, (size, *others) in sizes.items():
             if base and size and not (others or base in indexing or base in self.contents):
                 self.contents[base] = size
+
+    def _is_paged(self, access: Access, position: Term) -> bool:
+        """Whether the position says which entry of a table gives the row. One of it always fits."""
+        pages = (each for each in access.offset.leaves if each.op == "load")
+        return any(x.op == "counter" for each in pages for x in each.variables & position.variables)
 
     def _count(self, at: Term, access: Access) -> Term | None:
         """How many entries are loaded, if they are the first so many."""

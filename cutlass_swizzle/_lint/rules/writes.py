@@ -55,6 +55,12 @@ def check_writes(case: Case) -> None:
     _check_all_written(case)
 
 
+def check_owed_writes(case: Case) -> None:
+    for base, writes in by_tensor([x for x in case.trace.accesses if x.kind != "load"]).items():
+        if case.is_owed(base):
+            _Output(case, base, _joined(writes)).check()
+
+
 def _check_all_written(case: Case) -> None:
     """Of a tensor that the wrapper allocates and returns, so that all of it is owed."""
     launch = case.launch

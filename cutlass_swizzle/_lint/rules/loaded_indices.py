@@ -1,0 +1,166 @@
+"""A loaded index is assumed to be in range only where the code does not speak against that."""
+
+from __future__ import annotations
+
+import re
+
+from ..host.tensors import row_major
+from ..kernel.trace import Access
+from ..reading.modules import names_in
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import ONE, ZERO, Atom, Cond, Node, Term, all_of
+from .case import Case
+from .contract import by_tensor
+from .following import is_read_whole
+from .layout import Axis, indices, is_data, is_from_data, is_switch, masked_ranges, without_data
+
+_MARK = re.compile(r"(?i)ignore_(index|idx|id)|pad(ding)?_(slot_)?(index|idx|id)|sentinel")
+
+
+def check_loaded_indices(case: Case) -> None:
+    _check_tables(case)
+    _check_room(case)
+    _check_ends(case)
+    for access in (x for x in case.trace.accesses if _skips_valid_index(case, x)):
+        case.leave_open(
+            access.place, f"a test of a loaded index skips a valid one of {access.base}"
+        )
+
+
+def _check_ends(case: Case) -> None:
+    """An index that is tested anywhere is tested wherever it is used, and for being negative."""
+    launch, uses = case.launch, dict[Atom, list[tuple[Access, Term, Term]]]()
+    for access in case.trace.accesses:
+        tensor = launch.tensors[access.base]
+        for index, size in zip(
+            indices(access.offset, tensor.strides) or (), tensor.shape, strict=False
+        ):
+            loads = [each for each in _loads_in(index) if each.name in case.trace.loaded]
+            if len(loads) == 1 and without_data(index).is_uniform:
+                uses.setdefault(loads[0], []).append((access, index, size))
+    for load, own in uses.items():
+        table = case.trace.loaded[load.name]
+        limits = launch.limits_of(table)
+        checked = {x.is_upper for x in limits if x.is_upper or x.bound.low >= 0}
+        tested = [
+            checked | _tested_ends(load, x.guard) | _tested_ends(load, index) for x, index, _ in own
+        ]
+        needed = set[bool]().union(*tested)
+        is_callers = launch.tensors[table].storage.origin == "given"
+        is_plain = any(index == load.term for _, index, _ in own)
+        if limits or (is_callers and is_plain and (needed or _has_unused_mark(case))):
+            needed.add(False)
+        for (access, index, size), ends in zip(own, tested, strict=True):
+            tops = (x.bound for x in limits if x.is_upper and index == load.term)
+            is_loose = not all(case.prover.proves(sym.below(x, size), effort=0) for x in tops)
+            if ends < needed or (is_loose and True not in _tested_ends(load, access.guard)):
+                case.leave_open(access.place, f"what {table} holds may be outside {access.base}")
+
+
+def _loads_in(node: Node) -> set[Atom]:
+    """Without those that only say where another is loaded from."""
+    loads = {each for each in node.leaves if each.op == "load"}
+    return loads.difference(*(x.leaves for each in loads for x in each.args))
+
+
+def _tested_ends(load: Atom, node: Term | Cond) -> set[bool]:
+    """True for the upper end. A test against one value is taken to be for a negative mark."""
+    tests = {*node.tests} if isinstance(node, Cond) else set()
+    tests.update(*(each.args[0].tests for each in node.operands if each.op == "where"))
+    ends = {
+        x.op == "min" for x in node.operands if x.op in ("min", "max") and _loads_in(x) == {load}
+    }
+    for test in (x for x in tests if _loads_in(x) == {load}):
+        data = test.args[0] - (rest := without_data(test.args[0]))
+        if rest.is_uniform and len(data.parts) == 1:
+            ends.add(test.op == ">=" and (rest.constant is None or abs(rest.offset) > 1))
+    return ends
+
+
+def _has_unused_mark(case: Case) -> bool:
+    """Whether the kernel is told which index marks padding, and never looks."""
+    kernel = case.launch.kernel.node
+    used = frozenset[str]().union(
+        *map(names_in, kernel.body if isinstance(kernel.body, list) else ())
+    )
+    return any(_MARK.search(name) and name not in used for name in case.launch.arguments)
+
+
+def _check_tables(case: Case) -> None:
+    """Loaded indices are taken to be right only if they are loaded from the right entries."""
+    for base, accesses in by_tensor(case.trace.accesses).items():
+        (size, *others), place = case.launch.tensors[base].shape or [ONE], accesses[0].place
+        is_for_each = any((size - x).constant in (0, 1) and x.inputs for x in case.launch.grid)
+        if (
+            is_for_each
+            and not others
+            and all(x.kind == "load" and x.offset == ZERO for x in accesses)
+        ):
+            case.leave_open(place, f"it is not proved that this load moves along {base}")
+    offsets = (x for each in case.trace.accesses for x in each.offset.leaves)
+    used = {case.trace.loaded.get(each.name) for each in offsets}
+    for base, accesses in by_tensor(case.trace.accesses).items():
+        tensor = case.launch.tensors[base]
+        places = [indices(each.offset, tensor.strides) for each in accesses]
+        is_dense = tensor.strides == row_major(tensor.shape) and case.prover.budget.seeks_proof
+        is_dense &= base not in case.launch.inferred | case.launch.resized
+        if (
+            base in case.tables
+            and is_dense
+            and not is_read_whole(case, base, [Axis(tensor.numel, ONE)], 0)
+        ):
+            case.leave_open(accesses[0].place, f"this reads only a part of {base}")
+        for at, size in enumerate(tensor.shape if base in used and tensor.shape[1:] else ()):
+            if (
+                size.inputs
+                and size in case.launch.grid
+                and all(x and x[at] == ZERO for x in places)
+            ):
+                case.leave_open(
+                    accesses[0].place, f"it is not proved that this load moves along {base}"
+                )
+    for access in case.trace.accesses:
+        for _, length in masked_ranges(access.guard):
+            loads = {length.parts.get((x,)): x for x in length.args if x.op == "load"}
+            tables = {case.trace.loaded.get(each.name) for each in loads.values()}
+            if loads.keys() == {1, -1} and len(tables) == 1 and None not in tables:
+                step = loads[1].args[0] - loads[-1].args[0]
+                if step == ZERO or not step.is_uniform:
+                    case.leave_open(access.place, "this length is not of two adjacent offsets")
+                    return
+
+
+def _check_room(case: Case) -> None:
+    """A loaded index that is in range for an input is so for the wrapper's own tensor too."""
+    given: dict[Term, Term] = {}
+    for access in sorted(case.trace.accesses, key=lambda each: each.kind != "load"):
+        tensor = case.launch.tensors[access.base]
+        for index, size in zip(
+            indices(access.offset, tensor.strides) or (), tensor.shape, strict=False
+        ):
+            if is_data(index) and not (
+                tensor.storage.is_new or is_from_data(size) or access.base in case.launch.inferred
+            ):
+                given.setdefault(index, size)
+            elif (
+                tensor.storage.is_new
+                and index in given
+                and not case.prover.proves(sym.at_most(given[index], size), effort=0)
+            ):
+                case.leave_open(access.place, f"{access.base} may have fewer rows than its input")
+
+
+def _skips_valid_index(case: Case, access: Access) -> bool:
+    """`slot < 0` marks padding. `slot <= 0` may as well be a slip that loses row 0."""
+    places = indices(access.offset, case.launch.tensors[access.base].strides) or ()
+    for index in filter(is_data, places):
+        loaded = index - without_data(index)
+        own = (x for x in access.guard.conjuncts if is_switch(x) and x.operands == loaded.operands)
+        # An upper bound may be the axis's size.
+        tests = all_of(
+            x for x in own if x.op != ">=" or x.args[0].coefficient(x.args[0].args[0]).low > 0
+        )
+        is_valid = sym.at_most(0, loaded + min(index.offset, 0))
+        if loaded.atom and not case.prover.proves(tests, is_valid, effort=0):
+            return True
+    return False
