@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from ..reading.values import DTYPES, DType, Opaque, Rejected
 from ..symbolic.arithmetic import Substitution, at_most, below, equal
-from ..symbolic.terms import ONE, ZERO, Cond, Term, all_of, product
+from ..symbolic.terms import ONE, TRUE, ZERO, Cond, Term, all_of, product
 from .inputs import Inputs, OtherRank
 
 Shape = tuple[Term, ...]
@@ -23,7 +23,11 @@ class Storage:
     name: str
     origin: str
     users: list[object] = field(default_factory=list)  # launches, and all else that may write it
-    is_returned: bool = False
+    returned: list[Tensor] = field(default_factory=list)
+
+    @property
+    def is_returned(self) -> bool:
+        return bool(self.returned)
 
     @property
     def is_unwritten(self) -> bool:
@@ -74,6 +78,7 @@ class Tensor:
     is_whole: bool = True  # it has every element of its storage
     contents: Shape = ()  # of one that the wrapper makes from a list
     cuts: tuple[Cut, ...] = ()  # that have made it a slice
+    is_original: Cond = TRUE  # and no copy, as `contiguous` and `reshape` may make
 
     @property
     def numel(self) -> Term:
@@ -101,8 +106,18 @@ class Tensor:
         dtype = DType(substitution(self.dtype.code))
         cuts = tuple(Cut(*map(substitution, each)) for each in self.cuts)
         return replace(
-            self, shape=shape, strides=strides, contents=contents, dtype=dtype, cuts=cuts
+            self,
+            shape=shape,
+            strides=strides,
+            contents=contents,
+            dtype=dtype,
+            cuts=cuts,
+            is_original=substitution(self.is_original),
         )
+
+    def copied_from(self, other: Tensor) -> Tensor:
+        """As PyTorch does with one that is not contiguous."""
+        return replace(self, is_original=other.is_original & other.is_contiguous)
 
     def with_axes(self, axes: Sequence[int | None]) -> Tensor:
         """None is a new axis of size 1."""

@@ -185,7 +185,7 @@ def tensor_method(host: Host, tensor: Tensor, name: str, args: Value, keywords: 
         case ("is_contiguous",):
             return tensor.is_contiguous
         case ("contiguous",):
-            return replace(tensor, strides=row_major(tensor.shape))
+            return replace(tensor, strides=row_major(tensor.shape)).copied_from(tensor)
         case ("detach" | "cuda" | "requires_grad_", *_):
             return tensor
         case "zero_" | "fill_", *_:
@@ -199,7 +199,10 @@ def tensor_method(host: Host, tensor: Tensor, name: str, args: Value, keywords: 
         case "view_as" | "reshape_as", other:
             return _reshaped(host, tensor, host.tensor(other).shape)
         case "view" | "reshape", _, *_:
-            return _reshaped(host, tensor, _shape(host, args))
+            made = _reshaped(host, tensor, _shape(host, args))
+            return (
+                made if name == "view" or made.shape == tensor.shape else made.copied_from(tensor)
+            )
         case "flatten" | "ravel", *ends if all(isinstance(each, int) for each in ends):
             first, last = (
                 (tensors.axis(tensor, x) for x in (*ends, -1)[:2]) if ends else (0, len(axes))

@@ -76,13 +76,15 @@ class Wrapper(Classes):
                     if usual < 1:
                         self.inputs.paths.least.setdefault(name, usual)
         rest = {x.arg: Opaque(x.arg) for x in (function.args.vararg, function.args.kwarg) if x}
-        self._returned(self.entered(Function(self.source, function), given | rest))
+        self._returned(result := self.entered(Function(self.source, function), given | rest))
+        if result is None:  # so what it writes is for its caller to find in the arguments
+            self._returned([*self.tensors.given.values()])
 
     def _returned(self, value: Value) -> None:
         for each in value if isinstance(value, tuple | list) else ():
             self._returned(each)
         if isinstance(value, Tensor):
-            value.storage.is_returned = True
+            value.storage.returned.append(value)
             if value.storage.is_unwritten:
                 facts = (*self.inputs.facts, *(sym.at_most(1, size) for size in value.shape))
                 self.left_empty.append(all_of(facts))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections import ChainMap
 from collections.abc import Iterable
 from dataclasses import replace
@@ -29,6 +30,7 @@ from .trace import Gap, Trace
 
 _DEEPEST_CALL = 16
 _ANY_CONSTANT = 2**31
+_WIDE = re.compile(r"\b(int|i)64\b")
 
 
 def traced(launch: Launch, prover: Prover) -> Trace:
@@ -45,14 +47,13 @@ class _Interpreter(Loops):
     def start(self) -> None:
         node, self._depth = self.launch.kernel.node, 0
         self._returns: list[tuple[Cond, Value]] = []
-        constexprs = {
-            each.arg
-            for each in ast.walk(node.args)
-            if isinstance(each, ast.arg)
-            and each.annotation
-            and "constexpr" in ast.unparse(each.annotation)
-        }
-        given = {x: self._passed(y, x in constexprs) for x, y in self.launch.arguments.items()}
+        declared = (each for each in ast.walk(node.args) if isinstance(each, ast.arg))
+        types = {each.arg: ast.unparse(each.annotation) for each in declared if each.annotation}
+        given = {}
+        for name, value in self.launch.arguments.items():
+            given[name] = passed = self._passed(value, "constexpr" in types.get(name, ""))
+            if isinstance(passed, Block) and _WIDE.search(types.get(name, "")):
+                given[name] = replace(passed, is_narrow=FALSE)
         self.entered(self.launch.kernel, given)
 
     def _passed(self, value: Value, is_constexpr: bool) -> Value:

@@ -54,7 +54,8 @@ def scanned(op: str, block: Block, axis: int, reverse: bool, name: str, place: P
         for each in padded
         if not _is_neutral(op, each.fill, block)
     }
-    return replace(result, leaks=result.leaks | leaks)
+    others = reduced(op, block, axis, True, name, place).reads  # each lane may come from any
+    return replace(result, reads=result.reads | others, leaks=result.leaks | leaks)
 
 
 def is_short_table(block: Block) -> bool:

@@ -13,7 +13,17 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Cond, Term, all_of
 from .case import Case
 from .contract import by_tensor
-from .layout import Axis, Index, indices, is_data, natural_size, span, strides_in, without_data
+from .layout import (
+    Axis,
+    Index,
+    indices,
+    is_data,
+    lanes_in,
+    natural_size,
+    span,
+    strides_in,
+    without_data,
+)
 
 _DENSE = "Call .contiguous() on it, assert that it is contiguous, or pass its strides."
 _OWN_STRIDES = "Address each tensor by its own strides, or assert that they are the same."
@@ -40,8 +50,9 @@ def placed(
     places = [[*each] for each in found if each]
     for at in reversed(range(len(axes))):
         size, stride = axes[at]
-        # Data excuse an index along their own axis only.
-        is_hidden = any(is_data(x[at - 1]) and not is_data(x[at]) for x in places)
+        is_hidden = any(
+            _would_hide(x[at - 1], x[at], guard) for x, (_, guard) in zip(places, uses, strict=True)
+        )
         can_join = at > 0 and axes[at - 1].stride == size * stride and not is_hidden
         if all(
             _is_within(case, index[at], size, guard, 0 if can_join else effort)
@@ -56,6 +67,22 @@ def placed(
     return Placed(axes, [*map(tuple, places)])
 
 
+def _would_hide(outer: Term, inner: Term, guard: Cond) -> bool:
+    """Data excuse an index along their own axis only. A loaded index may run across several."""
+    return not is_data(inner) and any(_is_up_to_data(each, guard) for each in (outer, inner))
+
+
+def _is_up_to_data(index: Term, guard: Cond) -> bool:
+    """Whether it is loaded, or goes up to a length that is."""
+    return is_data(index) or (is_data(guard) and is_data(natural_size(index, guard) or ONE))
+
+
+def _is_off_its_row(index: Term, size: Term, guard: Cond) -> bool:
+    """Whether it has a part of another axis's index in it, as a wrong stride leaves."""
+    spare = without_data(natural_size(index, guard) or ONE)
+    return len(lanes_in(index)) > 1 or not spare.inputs <= size.inputs
+
+
 def _is_within(case: Case, index: Term, size: Term, guard: Cond, effort: int) -> bool:
     if index.has("unknown"):
         return case.prover.proves(sym.within(index, size), guard, 0)
@@ -64,7 +91,7 @@ def _is_within(case: Case, index: Term, size: Term, guard: Cond, effort: int) ->
         if all(c < 0 for c in index.parts.values()):
             return False
         return rest == ZERO or natural_size(rest, guard) is not None
-    if is_data(guard) and (bound := natural_size(index, guard)) is not None and is_data(bound):
+    if _is_up_to_data(index, guard) and not _is_off_its_row(index, size, guard):
         return case.prover.proves(sym.at_most(0, index), guard, 0)
     return case.prover.proves(sym.within(index, size), guard, effort)
 

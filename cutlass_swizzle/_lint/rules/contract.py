@@ -285,6 +285,7 @@ def _unrelated_sizes(
         if needed.constant is not None:
             is_tied = own in _in_use(launch, trace) or any(own in each for each in made)
             is_tied |= any(size is each for each in launch.arguments.values())
+            is_tied |= "//" in own.name  # the wrapper lets it be any multiple
         else:
             is_tied = any(own in each and not each.isdisjoint(needed.inputs) for each in groups)
         if not is_tied:

@@ -52,7 +52,10 @@ def _follows(stored: Stored, read: Read, at: int, axis: Along) -> bool:
     if size == ONE or index in (x.index for x in coordinates if x.size == size):
         return True
     if is_data(index):
-        return is_function_of(without_data(index), _usable(coordinates, axis))
+        is_next = without_data(index).constant and read.base not in case.tables
+        return not (is_next and not stored.siblings(read)) and is_function_of(
+            without_data(index), _usable(coordinates, axis)
+        )
     options = [*alike, *(size - 1 - x for x in alike if not read.is_multiplied)]
     likely = (x for x in options if lanes_in(x) >= lanes_in(index))
     if any(case.prover.proves(sym.equal(index, each), guard) for each in likely):

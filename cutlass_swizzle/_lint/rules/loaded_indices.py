@@ -8,7 +8,7 @@ from ..host.tensors import row_major
 from ..kernel.trace import Access
 from ..reading.modules import names_in
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, ZERO, Atom, Cond, Node, Term, all_of
+from ..symbolic.terms import ONE, TRUE, ZERO, Atom, Cond, Node, Term, all_of
 from .case import Case
 from .contract import by_tensor
 from .following import is_read_whole
@@ -73,7 +73,8 @@ def _tested_ends(load: Atom, node: Term | Cond) -> set[bool]:
     for test in (x for x in tests if _loads_in(x) == {load}):
         data = test.args[0] - (rest := without_data(test.args[0]))
         if rest.is_uniform and len(data.parts) == 1:
-            ends.add(test.op == ">=" and (rest.constant is None or abs(rest.offset) > 1))
+            is_sign = rest.constant in (0, -1)
+            ends.add(test.op == ">=" and not is_sign)
     return ends
 
 
@@ -152,15 +153,29 @@ def _check_room(case: Case) -> None:
 
 def _skips_valid_index(case: Case, access: Access) -> bool:
     """`slot < 0` marks padding. `slot <= 0` may as well be a slip that loses row 0."""
-    places = indices(access.offset, case.launch.tensors[access.base].strides) or ()
-    for index in filter(is_data, places):
-        loaded = index - without_data(index)
-        own = (x for x in access.guard.conjuncts if is_switch(x) and x.operands == loaded.operands)
-        # An upper bound may be the axis's size.
-        tests = all_of(
-            x for x in own if x.op != ">=" or x.args[0].coefficient(x.args[0].args[0]).low > 0
+    tensor = case.launch.tensors[access.base]
+    for index, size in zip(
+        indices(access.offset, tensor.strides) or (), tensor.shape, strict=False
+    ):
+        load, *others = _loads_in(index) or [None]
+        if others or not load:
+            continue
+        own = [
+            x
+            for x in access.guard.conjuncts
+            if _loads_in(x) == {load} and x.operands <= load.operands | size.operands
+        ]
+        # A constant upper bound may be the axis's size.
+        is_sized = index == load.term and size.inputs and access.base not in case.launch.inferred
+        tests = (
+            x
+            for x in own
+            if (is_switch(x) and (x.op != ">=" or x.args[0].coefficient(load).low > 0))
+            or (is_sized and x.inputs - load.inputs)
         )
-        is_valid = sym.at_most(0, loaded + min(index.offset, 0))
-        if loaded.atom and not case.prover.proves(tests, is_valid, effort=0):
+        is_valid = sym.at_most(0, load.term + min(index.offset, 0)) & (
+            sym.below(load.term, size) if is_sized else TRUE
+        )
+        if not case.prover.proves(all_of(tests), is_valid, effort=0):
             return True
     return False

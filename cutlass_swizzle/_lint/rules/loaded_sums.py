@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from ..symbolic import arithmetic as sym
 from ..symbolic.inverse import solved
-from ..symbolic.terms import ONE, TRUE, Cond, Term, all_of, atom
+from ..symbolic.terms import ONE, TRUE, Atom, Cond, Term, all_of, atom
 from .coverage import covers, is_once
 from .layout import is_data, lanes_in, masked_ranges, without_data
 from .stored import Stored
 from .sums import Pass
+
+_MAY_NOT_END = "it is not proved that this sum ends at the length that is loaded"
 
 
 def is_loaded(each: Pass) -> bool:
@@ -20,11 +22,15 @@ def check_loaded_sum(stored: Stored, passes: list[Pass]) -> None:
     if all(_stops_short(stored, each) for each in passes):
         case.leave_open(read.place, "this loop stops before its mask does")
     elif not all(_reaches_its_length(stored, each, len(passes) == 1) for each in passes):
-        case.leave_open(
-            read.place, "it is not proved that this sum ends at the length that is loaded"
-        )
+        case.leave_open(read.place, _MAY_NOT_END)
     else:
         case.assume(f"the data say which parts of {read.base} are summed")
+
+
+def check_blocks(stored: Stored, passes: list[Pass]) -> None:
+    """Of an axis that no loaded length masks, such as a page's, in a loop that one bounds."""
+    if not all(_reaches_its_length(stored, each, len(passes) == 1) for each in passes):
+        stored.case.leave_open(passes[0].read.place, _MAY_NOT_END)
 
 
 def _stops_short(stored: Stored, each: Pass) -> bool:
@@ -38,32 +44,43 @@ def _stops_short(stored: Stored, each: Pass) -> bool:
 def _reaches_its_length(stored: Stored, each: Pass, is_alone: bool) -> bool:
     """Of a loop over blocks whose count is loaded. The data alone decide any other sum."""
     rest = without_data(each.index)
-    loops = [x for x in stored.inner(each.guard) if x.op == "counter" and is_data(x.extent or ONE)]
+    loops = [
+        x for x in stored.inner(each.read.guard) if x.op == "counter" and is_data(x.extent or ONE)
+    ]
     lanes = {x for x in stored.inner(rest) if x.op == "lane"}
     if len(loops) != 1 or not lanes or stored.has_diagonal:
         return True
+    (loop,) = loops
     # Another operand's mask may be the one that ends the sum.
     guard = all_of(x.guard for x in stored.operands if lanes & x.offset.variables)
     ends = [(x, size) for x, size in masked_ranges(guard) if is_data(size) and lanes & x.variables]
-    if not ends:
-        return loops[0] not in rest.variables or not is_alone
-    return any(_is_whole(stored, each, *end, guard) for end in ends)
+    if loop not in each.read.offset.variables:  # as a query's, which no length should mask
+        return not (ends or any(is_data(x) and lanes & x.variables for x in guard.conjuncts))
+    if not ends:  # whole blocks are meant only where their count is not rounded up
+        return not (
+            is_alone and (loop.extent or ONE).has("div") and _steps_by(guard, rest, loop, lanes)
+        )
+    return any(loop in x.variables and _is_whole(stored, each, x, size) for x, size in ends)
 
 
-def _is_whole(stored: Stored, each: Pass, position: Term, length: Term, guard: Cond) -> bool:
-    rest, prover = without_data(each.index), stored.case.prover
-    if position.variables - stored.inner(position):  # each program has a part
-        return True
-    if (skipped := (rest - position).constant) and skipped == -length.offset:
-        return False
-    target = atom("element", name="position", low=0, high=2**31).term
-    variables = stored.inner(position)
-    tests = (x for x in guard.conjuncts if x.variables & variables and stored.inner(x) <= variables)
-    own = all_of(x for x in tests if x in each.guard.conjuncts and not lanes_in(x))
-    pieces = solved([(position, target)], own, sorted(variables), prover)
-    is_within = sym.below(target, length)
-    return (
-        bool(pieces)
-        and covers(pieces or [], prover, is_within, 1)
-        and is_once(pieces or [], prover)
+def _steps_by(guard: Cond, rest: Term, loop: Atom, lanes: set[Atom]) -> bool:
+    """Whether these are the lanes of the blocks that the loop counts."""
+    steps = {
+        rest.coefficient(loop),
+        *(x.args[1] for x in (loop.extent or ONE).operands if x.op == "div"),
+    }
+    return any(each.extent in steps for each in lanes) and not any(
+        lanes & x.variables for x, _ in masked_ranges(guard) if loop not in x.variables
     )
+
+
+def _is_whole(stored: Stored, each: Pass, position: Term, length: Term) -> bool:
+    prover, variables = stored.case.prover, stored.inner(position)
+    if position.variables - variables:  # each program has a part
+        return True
+    if without_data(length).low < 0 and without_data(each.index) != position:  # it starts late
+        return False
+    tests = (x for x in each.read.guard.conjuncts if x.variables & variables and not lanes_in(x))
+    target = atom("element", name="position", low=0, high=2**31).term
+    pieces = solved([(position, target)], all_of(tests), sorted(variables), prover) or []
+    return covers(pieces, prover, sym.below(target, length), 1) and is_once(pieces, prover)

@@ -7,7 +7,7 @@ from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, Cond, all_of, any_of, inputs_of
 from .case import Case
-from .layout import is_data, lanes_in
+from .layout import is_data, is_switch, lanes_in
 from .stored import Stored, axes_of, is_function_of
 
 _MAY_MASK_TOO_MUCH = "it is not proved that this mask admits all that is stored"
@@ -65,6 +65,11 @@ def _unexplained(stored: Stored, read: Read) -> Cond:
 
 def _is_meant(stored: Stored, read: Read, test: Cond) -> bool:
     """Whether it is part of what is computed: of data, a diagonal, or a choice of elements."""
+    if is_data(test) and lanes_in(test) and not is_switch(test):  # unless the store has its length
+        loads = {x for x in test.args[0].args if x.op == "load"} if test.op == ">=" else set()
+        return not (
+            loads and loads <= stored.store.guard.operands and not any(map(lanes_in, loads))
+        )
     if is_data(test) or len(lanes_in(test)) > 1 or not test.variables:
         return True
     sizes = inputs_of(x for each in stored.case.samples.tensors.values() for x in each.shape)

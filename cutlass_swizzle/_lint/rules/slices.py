@@ -1,11 +1,11 @@
-"""A wrapper that launches a kernel on slices, or in a loop, leaves no part of its output out."""
+"""A wrapper that launches a kernel on slices, or in a loop, leaves out no part of its output."""
 
 from __future__ import annotations
 
 from ..host.tensors import Cut
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import Atom, Term, atom
+from ..symbolic.terms import TRUE, Atom, Term, atom
 from .case import Case
 from .coverage import any_index
 
@@ -22,6 +22,14 @@ def check_slices(case: Case, base: Atom) -> None:
         and not _are_tiled(case, tensor.cuts)
     ):
         case.leave_open(launch.place, f"{base} is a slice, and the rest is not proved written")
+
+
+def check_copies(case: Case, base: Atom) -> None:
+    """What is written to a copy does not reach the tensor that the caller is left with."""
+    tensor = case.launch.tensors[base]
+    is_original = (each.is_original is TRUE for each in tensor.storage.returned)
+    if any(is_original) and not case.prover.proves(tensor.is_original, effort=0):
+        case.leave_open(case.launch.place, f"{base} may be a copy, which nothing writes back")
 
 
 def _is_alike_in_inputs(case: Case, cut: Cut) -> bool:

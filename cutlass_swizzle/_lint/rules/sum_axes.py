@@ -6,7 +6,7 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Atom, Term, all_of
 from .case import Case
 from .layout import is_data, lanes_in
-from .loaded_sums import check_loaded_sum, is_loaded
+from .loaded_sums import check_blocks, check_loaded_sum, is_loaded
 from .stored import Stored, axes_of
 from .sums import Pass, Sum, pass_of
 
@@ -35,6 +35,7 @@ def check_sums(stored: Stored, done: set[object]) -> None:
         if any(map(is_loaded, passes)):
             check_loaded_sum(stored, passes)
             continue
+        check_blocks(stored, passes)
         result, first = _result_axes(stored, passes[0]), peeled.get((base, size, stride), [])
         key = size, tuple((x.index, x.guard) for x in (*passes, *first)), result and tuple(result)
         if key not in done:
@@ -87,6 +88,7 @@ def _is_by_tile(stored: Stored, passes: list[Pass], size: Term) -> bool:
     """As a row's mean is if it is taken of one tile, and no tensor has a place for each tile's."""
     first, accesses = passes[0], stored.case.trace.accesses
     tiles = {x for x in first.index.variables - stored.inner(first.index) if x.op != "lane"}
+    tiles = {x for x in tiles if x.name not in _loops_with_carry(stored)}
     is_tiled = any(x.extent and x.extent.has("div") for x in tiles) and not stored.has_diagonal
     is_window = any(lanes_in(each.index) - stored.inner(each.index) for each in passes)
     starts = {x.index.only(lambda part: not any(map(stored.inner, part))) for x in passes}
@@ -124,10 +126,15 @@ def _check_epilogue(stored: Stored, products: list[Pass]) -> None:
         case.leave_open(store.place, "a function that is not linear is applied to each part")
 
 
+def _loops_with_carry(stored: Stored) -> set[str]:
+    """The names of those whose earlier iterations go into what is stored."""
+    leaves = stored.store.written.leaves if stored.store.written else ()
+    return {each.name.rpartition(" in ")[2] for each in leaves if each.op == "earlier"}
+
+
 def _is_carried(stored: Stored) -> bool:
     """From one of a persistent program's tiles to the next. A scan's carry moves along an axis."""
-    leaves = stored.store.written.leaves if stored.store.written else ()
-    loops = {each.name.rpartition(" in ")[2] for each in leaves if each.op == "earlier"}
+    loops = _loops_with_carry(stored)
     return any(
         x.name in loops and index.coefficient(x) != ONE and index.has("pid") and x.extent.has("pid")
         for index, _ in axes_of(stored.out)

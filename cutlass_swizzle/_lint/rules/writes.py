@@ -40,7 +40,7 @@ from .layout import (
     natural_size,
     without_data,
 )
-from .slices import check_slices, over_all_turns
+from .slices import check_copies, check_slices, over_all_turns
 from .words import spelled
 from .write_counts import Hole, WriteCounts
 
@@ -51,6 +51,7 @@ def check_writes(case: Case) -> None:
             _Output(case, base, _joined(writes)).check()
             check_races(case, accesses)
             check_slices(case, base)
+            check_copies(case, base)
         check_contents(case, base, accesses)
     _check_all_written(case)
 
@@ -211,7 +212,13 @@ class _Output:
             if pieces is None:
                 return
             first = sym.Substitution({x.args[0]: ZERO for x in element if x.args})
-            is_begun = any_of(first(reached(piece)) for piece, _ in pieces)
+            # A test of the length excuses nothing: any row that has elements is owed.
+            lengths = {x.name for x in given.leaves if x.op == "load"}
+            starting = (first(reached(piece)).conjuncts for piece, _ in pieces)
+            is_begun = any_of(
+                all_of(x for x in each if lengths.isdisjoint(y.name for y in x.leaves))
+                for each in starting
+            )
             if self._is_owed(group) or self.prover.proves(~is_begun, given, effort=0):
                 is_begun = given
             is_whole = is_whole and covers(
@@ -233,6 +240,10 @@ class _Output:
         return (
             has_no_data and all(map(is_switch, tests)) and self.case.is_fresh(self.base, ever=True)
         )
+
+    def _is_of_shapes(self, capacity: Term) -> bool:
+        """Whether it is by other axes of the output, and so by no number such as `max_len`."""
+        return frozenset() < capacity.inputs <= inputs_of(each.size for each in self.axes)
 
     def _pieces_with_data(
         self, axes: list[Axis], starts: Index, group: list[tuple[Access, Index]]
@@ -269,7 +280,7 @@ class _Output:
                 capacity = _capacity(index[at] - start) if is_run else None
                 if capacity and capacity.inputs and capacity.inputs <= axis.size.inputs:
                     given.append(sym.below(element[at], axis.size))  # the grid is meant for all
-                elif capacity and not _is_rounded_down(capacity):
+                elif capacity and not (_is_rounded_down(capacity) or self._is_of_shapes(capacity)):
                     given.append(sym.below(element[at], capacity))
                     self.case.assume(
                         "the grid is large enough for the longest length that is loaded"
