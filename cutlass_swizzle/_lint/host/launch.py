@@ -78,6 +78,7 @@ class Launch:
     turn: Turn | None = None  # where one such loop is round it
     ranges: tuple[Limit, ...] = ()  # that the wrapper has checked
     rerun: frozenset[str] = frozenset()  # arguments that an autotuner's trials leave as they are
+    widened: frozenset[tuple[str, int]] = frozenset()  # numbers that may be 0, or negative
     assumed: tuple[str, ...] = ()
     restrided: tuple[Atom, ...] = ()  # tensors of which a stride is assumed
     unchecked: tuple[Atom, ...] = ()  # those that are the caller's matrices, with all strides open

@@ -38,6 +38,7 @@ class Read(NamedTuple):
     chosen: Cond = TRUE  # the part of `guard` that is of a later `where`, and not of its mask
     is_last: bool = False  # of a loop that overwrites a variable which starts as a constant
     is_addend: bool = False  # of a product's result, as a bias is
+    is_scaled: bool = False  # before it was added, perhaps by each part's share
     is_finished: bool = False  # its product has been through a function that is not linear
     kept_by: object = None  # the loop in whose first iteration it was added to an accumulator
 
@@ -222,7 +223,8 @@ def as_addend(block: Block, other: Block) -> Block:
     """`block`, as it is added to `other`."""
     if any(x.is_summed for x in block.reads) or not any(x.is_multiplied for x in other.reads):
         return block
-    return replace(block, reads=frozenset(x._replace(is_addend=True) for x in block.reads))
+    reads = (x._replace(is_addend=True, is_scaled=not block.is_loaded) for x in block.reads)
+    return replace(block, reads=frozenset(reads))
 
 
 def with_padding(op: str, result: Block, *operands: Block) -> Block:

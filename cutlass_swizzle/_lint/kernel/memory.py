@@ -92,9 +92,14 @@ class Memory(Operators):
             loaded = sym.where(enabled, loaded, given.value)
         fill = given.parts(shape)[-1].fill if given else 0
         regions = tidied([Region(~enabled, fill, True)] if has_lanes(enabled) else ())
-        return Block(
-            shape, loaded, is_narrow=is_narrow, reads=reads, regions=regions, is_loaded=True
-        )
+        block = Block(shape, loaded, is_narrow=is_narrow, reads=reads, regions=regions)
+        is_not_negative = bool(reads) and all(self._has_no_sign(each.base) for each in reads)
+        return replace(block, is_loaded=not is_not_negative, is_not_negative=is_not_negative)
+
+    def _has_no_sign(self, base: Atom) -> bool:
+        name, limits = self.launch.tensors[base].dtype.name or "", self.launch.limits_of(base)
+        is_checked = any(not each.is_upper and each.bound.low >= 0 for each in limits)
+        return is_checked or name.startswith("uint") or name == "int1"
 
     def _contents(self, read: Read) -> Term | None:
         if sample := self.launch.tables.get(read.base):

@@ -229,6 +229,8 @@ class Operators(Expressions):
             or (op in ("+", "*", "/", "min") and all(signs))
         ):
             result = replace(result, is_not_negative=True)
+        if op == "==":
+            a, b = _beside_marks(a, b), _beside_marks(b, a)
         # As it does for a sum, 0 then leaves a maximum unchanged.
         is_like_sum = op == "max" and all(x.is_not_negative for x in (a, b) if x.regions)
         return with_padding("+" if is_like_sum and a.fill is b.fill is None else op, result, a, b)
@@ -374,6 +376,15 @@ def _place_for_cast(a: Block, b: Block, bits: int) -> Place | None:
         if is_narrow and isinstance(each.value, Term) and fits(each.value, bits) is not TRUE:
             return each.place
     return None
+
+
+def _beside_marks(index: Block, other: Block) -> Block:
+    """Padding such as -1 equals no index, so the least of them may stand for all."""
+    fills = [each.fill for each in other.regions]
+    if not isinstance(index.value, Term) or index.regions or not fills:
+        return index
+    is_below = all(not isinstance(x, str) and x < index.value.low for x in fills)
+    return replace(index, value=Term.of(index.value.low)) if is_below else index
 
 
 def _is_lane_data(test: Cond) -> bool:

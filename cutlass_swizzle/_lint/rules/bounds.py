@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..._base.errors import counted
-from ..._read.source import last_name
-from ..kernel.trace import Access, Gap
+from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, ZERO, Cond, Term, all_of
+from ..symbolic.terms import ONE, ZERO, Cond, Term
 from .case import Case
-from .contract import by_tensor
 from .layout import (
     Axis,
     Index,
@@ -24,10 +21,8 @@ from .layout import (
     strides_in,
     without_data,
 )
+from .strides import check_strides
 
-_DENSE = "Call .contiguous() on it, assert that it is contiguous, or pass its strides."
-_OWN_STRIDES = "Address each tensor by its own strides, or assert that they are the same."
-_MAY_COPY = re.compile("contiguous|guard")  # a decorator that makes the arguments contiguous
 _FIX = "Mask each index by its own dimension, or launch no more programs than there are tiles."
 
 
@@ -101,67 +96,7 @@ def check_bounds(case: Case) -> None:
         kind = "load-out-of-bounds" if access.kind == "load" else "store-out-of-bounds"
         if kind in case.kinds:
             _check(case, access, kind)
-    if "not-contiguous" in case.kinds and case.is_whole and not _may_copy(case):
-        _check_contiguity(case)
-        _check_strides(case)
-        _check_assumed_strides(case)
-
-
-def _may_copy(case: Case) -> bool:
-    decorators = (x for each in case.launch.place.source.definitions for x in each.decorator_list)
-    return any(_MAY_COPY.search(last_name(getattr(each, "func", each))) for each in decorators)
-
-
-def _check_strides(case: Case) -> None:
-    accesses = by_tensor(case.trace.accesses)
-    for base, owner, axis in case.launch.misaddressed:
-        if owner not in accesses or base in case.launch.unchecked:
-            continue
-        access, (size, stride) = accesses[base][0], case.axes(base)[axis]
-        index = sym.mod(sym.div(access.offset, stride), size)  # of a flat offset too
-        if found := case.refutation(access.guard & sym.at_most(1, index)):
-            samples, (sizes, evaluate) = found
-            wider = enumerate(case.launch.tensors[owner].strides)
-            message = f"This does not use the stride of {base} along axis {axis}, "
-            message += f"so it goes wrong if {owner} is a slice of a wider tensor."
-            case.report("not-contiguous", access.place, message, samples, sizes, _OWN_STRIDES)
-            case.findings[-1].witness["strides"] = {
-                owner.name: [evaluate(x) * (2 if at <= axis else 1) for at, x in wider]
-            }
-
-
-def _check_contiguity(case: Case) -> None:
-    """Only where the wrapper sees to another input's strides, and so seems to have missed these."""
-    launch, accesses = case.launch, by_tensor(case.trace.accesses)
-    others = (
-        launch.tensors[x]
-        for x in accesses
-        if not any(y.startswith(f"{x} ") for y in launch.assumed)
-    )
-    if not any(each.storage.origin == "given" and each.shape[1:] for each in others):
-        return
-    for base in launch.unchecked:
-        access, shape = accesses[base][0], launch.tensors[base].shape
-        is_wide = all_of(sym.at_most(2, size) for size in shape[-2:])
-        if found := case.refutation(is_wide & access.guard, at_any_size=False):
-            message = f"This ignores the strides of {base}, so a transposed one is misread."
-            case.report("not-contiguous", access.place, message, found[0], found[1].sizes, _DENSE)
-
-
-def _check_assumed_strides(case: Case) -> None:
-    """Not of a whole input, nor as the one thing that a wrapper leaves to its caller."""
-    launch, tables = case.launch, case.tables
-    bases = {x for x in launch.restrided if launch.tensors[x].storage.origin == "given"} - tables
-    is_only_one = len(bases) == 1 and not (launch.inferred | launch.resized) - tables
-    for base in sorted(x for x in bases if launch.tensors[x].storage.name.isidentifier()):
-        rank = launch.tensors[base].rank
-        is_whole = base in launch.unchecked or (rank and any(x.is_flattened for x in rank.alike))
-        is_shaped = rank and any(each.is_known for each in rank.alike)
-        if ((is_only_one and is_shaped) or is_whole) and not any(
-            x.kind == "not-contiguous" for x in case.findings
-        ):
-            text = f"it ignores a stride of {base}, which the wrapper does not check"
-            case.gaps.append(Gap(launch.place, text))
+    check_strides(case)
 
 
 def _check(case: Case, access: Access, kind: str) -> None:

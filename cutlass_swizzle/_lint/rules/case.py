@@ -43,6 +43,11 @@ class Case:
         tensor = self.launch.tensors[base]
         return [*map(Axis, tensor.shape, tensor.strides)]
 
+    def along(self, access: Access) -> list[tuple[Term, Term]]:
+        """Its index along each axis, with the axis's size. Empty if the strides do not fit."""
+        tensor = self.launch.tensors[access.base]
+        return [*zip(indices(access.offset, tensor.strides) or (), tensor.shape, strict=False)]
+
     @property
     def samples(self) -> Samples:
         return self._samples_in(LAYOUTS[0])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import Atom, Term, atom
+from ..symbolic.terms import TRUE, Atom, Term, atom
 from .case import Case
 from .layout import indices, is_data
 
@@ -13,53 +13,44 @@ _RESET = "Name it in the autotuner's reset_to_zero or restore_value."
 
 
 def check_contents(case: Case, base: Atom, accesses: list[Access]) -> None:
-    first, storage = accesses[0], case.launch.tensors[base].storage
     if _KIND not in case.kinds:
         return
-    if base in case.launch.unwritten and first.kind != "store" and not _is_aliased(case, base):
-        verb = "loads" if first.kind == "load" else "adds to"
-        message = f"This {verb} {base}, which the wrapper allocates and does not fill."
-        # Another program may have stored it, as behind a lock.
-        is_sure = case.is_fresh(base) and all(each.kind != "store" for each in accesses[1:])
-        is_sure |= (
-            case.is_fresh(base)
-            and not case.has_atomics
-            and first.guard is accesses[-1].guard
-            and not first.guard.has("counter")
-        )
-        _fault(
-            case,
-            first,
-            is_sure and _is_used(case, first),
-            message,
-            "Use torch.zeros.",
-            f"{base} may not be filled before this",
-        )
-    for each in (x for x in accesses if x.written):
-        is_update = any(read.base is base for read in each.written.reads) if each.written else False
-        if base.name in case.launch.rerun and (each.adds or is_update):
-            message = f"Each trial of the autotuner adds to {base} again."
-            is_sure = each.adds and all(x.adds for x in accesses)
-            _fault(
-                case,
-                each,
-                is_sure,
-                message,
-                _RESET,
-                f"each trial of the autotuner changes {base} again",
-            )
-        is_zeroed = storage.origin == "zeros" and base not in case.launch.written
-        if is_zeroed and _needs_other_start(each):
+    launch = case.launch
+    if base in launch.unwritten and accesses[0].kind != "store" and not _is_aliased(case, base):
+        _check_unfilled(case, base, accesses)
+    if base.name in launch.rerun:
+        _check_trials(case, base, accesses)
+    is_zeroed = launch.tensors[base].storage.origin == "zeros" and base not in launch.written
+    for each in accesses if is_zeroed else ():
+        if _needs_other_start(each):
             case.leave_open(each.place, f"it is not proved that 0 is the right start for {base}")
-        if is_zeroed and each.kind == "store" and _is_scattered(case, each):
+        if each.kind == "store" and _is_scattered(case, each):
             case.leave_open(each.place, f"this overwrites where an index of {base} comes twice")
 
 
-def _fault(case: Case, at: Access, is_sure: bool, message: str, fix: str, doubt: str) -> None:
-    if is_sure and (found := case.refutation(at.guard, at_any_size=False)):
-        case.report(_KIND, at.place, message, found[0], found[1].sizes, fix)
+def _check_unfilled(case: Case, base: Atom, accesses: list[Access]) -> None:
+    first, stores = accesses[0], [each for each in accesses if each.kind == "store"]
+    # An earlier iteration may have stored it, or another program behind a lock.
+    is_once = first.guard is accesses[-1].guard and not first.guard.has("counter")
+    is_first = not stores or (is_once and not case.has_atomics)
+    is_sure = is_first and case.is_fresh(base) and _is_used(case, first)
+    if is_sure and (found := case.refutation(first.guard, at_any_size=False)):
+        verb = "loads" if first.kind == "load" else "adds to"
+        message = f"This {verb} {base}, which the wrapper allocates and does not fill."
+        case.report(_KIND, first.place, message, found[0], found[1].sizes, "Use torch.zeros.")
     else:
-        case.leave_open(at.place, doubt)
+        case.leave_open(first.place, f"{base} may not be filled before this")
+
+
+def _check_trials(case: Case, base: Atom, accesses: list[Access]) -> None:
+    """An autotuner runs each config on the real arguments. Another update may be idempotent."""
+    first = accesses[0]
+    updates = (x for x in accesses if x.written and any(y.base is base for y in x.written.reads))
+    if all(x.adds for x in accesses) and (found := case.refutation(first.guard, at_any_size=False)):
+        message = f"Each trial of the autotuner adds to {base} again."
+        case.report(_KIND, first.place, message, found[0], found[1].sizes, _RESET)
+    elif update := next((each for each in accesses if each.adds), next(updates, None)):
+        case.leave_open(update.place, f"each trial of the autotuner changes {base} again")
 
 
 def _is_aliased(case: Case, base: Atom) -> bool:
@@ -84,8 +75,7 @@ def _needs_other_start(access: Access) -> bool:
 
 def _is_scattered(case: Case, store: Access) -> bool:
     """To rows that the caller names freely. A tensor is zeroed for that mostly to be added to."""
-    places = indices(store.offset, case.launch.tensors[store.base].strides) or ()
-    tables = (case.trace.loaded.get(x.atom.name) for x in places if x.atom and x.atom.op == "load")
+    tables = (case.trace.loaded.get(x.atom.name) for x, _ in case.along(store) if x.atom)
     is_given = any(x and case.launch.tensors[x].storage.origin == "given" for x in tables)
     reads = store.written.reads if store.written else ()
     return is_given and bool(reads) and not any(each.is_multiplied for each in reads)
@@ -122,3 +112,11 @@ def _in_any_loop(offset: Term) -> Term:
     counters = (each for each in offset.variables if each.op == "counter")
     alike = {x: atom("counter", name="any", extent=x.extent).term for x in counters}
     return sym.Substitution(alike)(offset)
+
+
+def check_copies(case: Case, base: Atom) -> None:
+    """What is written to a copy does not reach the tensor that the caller is left with."""
+    tensor = case.launch.tensors[base]
+    is_original = (each.is_original is TRUE for each in tensor.storage.returned)
+    if any(is_original) and not case.prover.proves(tensor.is_original, effort=0):
+        case.leave_open(case.launch.place, f"{base} may be a copy, which nothing writes back")

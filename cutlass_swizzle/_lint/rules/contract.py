@@ -53,12 +53,17 @@ def _bounds_in(launch: Launch) -> list[object]:
 def _corrected(launch: Launch, trace: Trace) -> Launch | None:
     """By what the kernel shows its arguments to be."""
     values = {each: launch.undecided[each].term for each in trace.pointers}
-    for each, sign in trace.signs.items():
+    # Each only once, since the wrapper's facts may narrow it again.
+    signs = {
+        each: sign for each, sign in trace.signs.items() if (each.name, sign) not in launch.widened
+    }
+    for each, sign in signs.items():
         values.setdefault(
             each, atom(each.op, name=each.name, low=sign * each.high, high=each.high).term
         )
     if values:
-        return launch.substituted(values)
+        widened = launch.widened | {(each.name, sign) for each, sign in signs.items()}
+        return replace(launch.substituted(values), widened=widened)
     new = {part for each in trace.facts for part in each.conjuncts} - {*launch.facts.conjuncts}
     return launch.given(*new) if new else None
 

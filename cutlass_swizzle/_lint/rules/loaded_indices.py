@@ -8,7 +8,7 @@ from ..host.tensors import row_major
 from ..kernel.trace import Access
 from ..reading.modules import names_in
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, TRUE, ZERO, Atom, Cond, Node, Term, all_of
+from ..symbolic.terms import ONE, ZERO, Atom, Cond, Node, Term, all_of
 from .case import Case
 from .contract import by_tensor
 from .following import is_read_whole
@@ -31,10 +31,7 @@ def _check_ends(case: Case) -> None:
     """An index that is tested anywhere is tested wherever it is used, and for being negative."""
     launch, uses = case.launch, dict[Atom, list[tuple[Access, Term, Term]]]()
     for access in case.trace.accesses:
-        tensor = launch.tensors[access.base]
-        for index, size in zip(
-            indices(access.offset, tensor.strides) or (), tensor.shape, strict=False
-        ):
+        for index, size in case.along(access):
             loads = [each for each in _loads_in(index) if each.name in case.trace.loaded]
             if len(loads) == 1 and without_data(index).is_uniform:
                 uses.setdefault(loads[0], []).append((access, index, size))
@@ -136,9 +133,7 @@ def _check_room(case: Case) -> None:
     given: dict[Term, Term] = {}
     for access in sorted(case.trace.accesses, key=lambda each: each.kind != "load"):
         tensor = case.launch.tensors[access.base]
-        for index, size in zip(
-            indices(access.offset, tensor.strides) or (), tensor.shape, strict=False
-        ):
+        for index, size in case.along(access):
             if is_data(index) and not (
                 tensor.storage.is_new or is_from_data(size) or access.base in case.launch.inferred
             ):
@@ -153,29 +148,23 @@ def _check_room(case: Case) -> None:
 
 def _skips_valid_index(case: Case, access: Access) -> bool:
     """`slot < 0` marks padding. `slot <= 0` may as well be a slip that loses row 0."""
-    tensor = case.launch.tensors[access.base]
-    for index, size in zip(
-        indices(access.offset, tensor.strides) or (), tensor.shape, strict=False
-    ):
+    for index, size in case.along(access):
         load, *others = _loads_in(index) or [None]
         if others or not load:
             continue
         own = [
             x
             for x in access.guard.conjuncts
-            if _loads_in(x) == {load} and x.operands <= load.operands | size.operands
+            if x.operands - size.operands == load.operands - size.operands
         ]
         # A constant upper bound may be the axis's size.
-        is_sized = index == load.term and size.inputs and access.base not in case.launch.inferred
-        tests = (
-            x
-            for x in own
-            if (is_switch(x) and (x.op != ">=" or x.args[0].coefficient(load).low > 0))
-            or (is_sized and x.inputs - load.inputs)
-        )
-        is_valid = sym.at_most(0, load.term + min(index.offset, 0)) & (
-            sym.below(load.term, size) if is_sized else TRUE
-        )
+        tests = [
+            x for x in filter(is_switch, own) if x.op != ">=" or x.args[0].coefficient(load).low > 0
+        ]
+        is_valid = sym.at_most(0, load.term + min(index.offset, 0))
+        if index == load.term and access.base not in case.launch.inferred:
+            tests += (each for each in own if not is_switch(each))
+            is_valid &= sym.below(index, size)
         if not case.prover.proves(all_of(tests), is_valid, effort=0):
             return True
     return False

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..symbolic import arithmetic as sym
 from ..symbolic.inverse import solved
-from ..symbolic.terms import ONE, TRUE, Atom, Cond, Term, all_of, atom
+from ..symbolic.terms import ONE, TRUE, Term, all_of, atom
 from .coverage import covers, is_once
 from .layout import is_data, lanes_in, masked_ranges, without_data
 from .stored import Stored
@@ -57,21 +57,12 @@ def _reaches_its_length(stored: Stored, each: Pass, is_alone: bool) -> bool:
     if loop not in each.read.offset.variables:  # as a query's, which no length should mask
         return not (ends or any(is_data(x) and lanes & x.variables for x in guard.conjuncts))
     if not ends:  # whole blocks are meant only where their count is not rounded up
-        return not (
-            is_alone and (loop.extent or ONE).has("div") and _steps_by(guard, rest, loop, lanes)
+        blocks = {x.args[1] for x in (loop.extent or ONE).operands if x.op == "div"}
+        has_mask = any(
+            lanes & x.variables and loop not in x.variables for x, _ in masked_ranges(guard)
         )
+        return has_mask or not is_alone or blocks.isdisjoint(each.extent for each in lanes)
     return any(loop in x.variables and _is_whole(stored, each, x, size) for x, size in ends)
-
-
-def _steps_by(guard: Cond, rest: Term, loop: Atom, lanes: set[Atom]) -> bool:
-    """Whether these are the lanes of the blocks that the loop counts."""
-    steps = {
-        rest.coefficient(loop),
-        *(x.args[1] for x in (loop.extent or ONE).operands if x.op == "div"),
-    }
-    return any(each.extent in steps for each in lanes) and not any(
-        lanes & x.variables for x, _ in masked_ranges(guard) if loop not in x.variables
-    )
 
 
 def _is_whole(stored: Stored, each: Pass, position: Term, length: Term) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from ..host.tensors import Cut
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import TRUE, Atom, Term, atom
+from ..symbolic.terms import Atom, Term, atom
 from .case import Case
 from .coverage import any_index
 
@@ -22,14 +22,6 @@ def check_slices(case: Case, base: Atom) -> None:
         and not _are_tiled(case, tensor.cuts)
     ):
         case.leave_open(launch.place, f"{base} is a slice, and the rest is not proved written")
-
-
-def check_copies(case: Case, base: Atom) -> None:
-    """What is written to a copy does not reach the tensor that the caller is left with."""
-    tensor = case.launch.tensors[base]
-    is_original = (each.is_original is TRUE for each in tensor.storage.returned)
-    if any(is_original) and not case.prover.proves(tensor.is_original, effort=0):
-        case.leave_open(case.launch.place, f"{base} may be a copy, which nothing writes back")
 
 
 def _is_alike_in_inputs(case: Case, cut: Cut) -> bool:
@@ -57,21 +49,13 @@ def _are_tiled(case: Case, cuts: tuple[Cut, ...]) -> bool:
     (cut, *others), number, turn = cuts, _number(case), case.launch.turn
     if others or not (number and turn):
         return False
-    (row,), step = any_index([cut.size]), -turn.test.args[0].coefficient(number)
-    steps = {
-        x.coefficient(number)
-        for each in cut.start.args
-        for x in (each.term, *each.args)
-        if isinstance(x, Term)
-    }
+    (row,) = any_index([cut.size])
+    claim = turn.test & sym.within(row - cut.start, cut.length)
+    # The start is a multiple of the number, which Python's slicing may have clamped.
+    starts = (cut.start, *(x for each in cut.start.args for x in each.args if isinstance(x, Term)))
+    steps = (x for x in dict.fromkeys(each.coefficient(number) for each in starts) if x.low >= 1)
     return any(
-        case.prover.proves(
-            sym.Substitution({number: sym.div(row, each)})(
-                turn.test & sym.within(row - cut.start, cut.length)
-            )
-        )
-        for each in sorted({cut.start.coefficient(number), step, *steps}, key=str)
-        if each.low >= 1
+        case.prover.proves(sym.Substitution({number: sym.div(row, x)})(claim)) for x in steps
     )
 
 

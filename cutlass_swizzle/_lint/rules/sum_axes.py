@@ -115,7 +115,8 @@ def _check_epilogue(stored: Stored, products: list[Pass]) -> None:
         is_last = all_of(sym.equal(x.term + 1, x.extent or ONE) for x in repeats)
         if any(case.prover.proves(each, guard, effort=0) for each in (is_first, is_last)):
             continue
-        is_sure = store.adds and all(x.op == "pid" and x not in guard.variables for x in repeats)
+        is_sure = store.adds and not read.is_scaled
+        is_sure &= all(x.op == "pid" and x not in guard.variables for x in repeats)
         if is_sure and (found := case.refutation(guard & ~is_first, at_any_size=False)):
             message = f"Each part of the product adds {read.base} to {store.base} again."
             case.report("repeated-reduction", read.place, message, found[0], found[1].sizes, _ONCE)

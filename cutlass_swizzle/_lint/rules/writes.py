@@ -26,7 +26,7 @@ from ..symbolic.terms import (
 )
 from .bounds import Placed, placed
 from .case import Case
-from .contents import check_contents, check_races
+from .contents import check_contents, check_copies, check_races
 from .contract import by_tensor
 from .coverage import any_index, covers, is_once
 from .layout import (
@@ -40,7 +40,7 @@ from .layout import (
     natural_size,
     without_data,
 )
-from .slices import check_copies, check_slices, over_all_turns
+from .slices import check_slices, over_all_turns
 from .words import spelled
 from .write_counts import Hole, WriteCounts
 
@@ -219,21 +219,25 @@ class _Output:
                 all_of(x for x in each if lengths.isdisjoint(y.name for y in x.leaves))
                 for each in starting
             )
-            if self._is_owed(group) or self.prover.proves(~is_begun, given, effort=0):
+            is_owed = self.case.is_owed(self.base) and not any(map(is_data, starts))
+            is_whole &= not (is_owed and lengths)  # what lies past them stays as it was allocated
+            if (
+                is_owed
+                or self._is_switched(group)
+                or self.prover.proves(~is_begun, given, effort=0)
+            ):
                 is_begun = given
             is_whole = is_whole and covers(
                 [piece for piece, _ in pieces], self.prover, given & is_begun, effort
             )
             is_single = is_single and self._is_once(pieces, effort)
-        if self.case.is_owed(self.base) and not any(is_data(x.offset) for x in self.writes):
-            is_whole &= all(map(self._is_owed, groups.values()))  # or the rest stays as allocated
         self.case.assume(
             f"the data say which parts of {self.base} are written, and name none twice"
         )
         self.open -= {"never-written"} if is_whole else set()
         self.open -= {"written-twice"} if is_single else set()
 
-    def _is_owed(self, group: list[tuple[Access, Index]]) -> bool:
+    def _is_switched(self, group: list[tuple[Access, Index]]) -> bool:
         """Data only switch the stores off, and what they leave out is never initialised."""
         tests = (x for each, _ in group for x in each.guard.conjuncts if is_data(x))
         has_no_data = not any(is_data(each.offset) for each in self.writes)

@@ -1,0 +1,79 @@
+"""A kernel ignores no stride that its wrapper leaves to the caller."""
+
+from __future__ import annotations
+
+import re
+
+from ..._read.source import last_name
+from ..kernel.trace import Gap
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import all_of
+from .case import Case
+from .contract import by_tensor
+
+_DENSE = "Call .contiguous() on it, assert that it is contiguous, or pass its strides."
+_OWN_STRIDES = "Address each tensor by its own strides, or assert that they are the same."
+_MAY_COPY = re.compile("contiguous|guard")  # a decorator that makes the arguments contiguous
+
+
+def check_strides(case: Case) -> None:
+    if "not-contiguous" in case.kinds and case.is_whole and not _may_copy(case):
+        _check_contiguity(case)
+        _check_borrowed(case)
+        if not any(each.kind == "not-contiguous" for each in case.findings):
+            _check_assumed(case)
+
+
+def _may_copy(case: Case) -> bool:
+    decorators = (x for each in case.launch.place.source.definitions for x in each.decorator_list)
+    return any(_MAY_COPY.search(last_name(getattr(each, "func", each))) for each in decorators)
+
+
+def _check_borrowed(case: Case) -> None:
+    accesses = by_tensor(case.trace.accesses)
+    for base, owner, axis in case.launch.misaddressed:
+        if owner not in accesses or base in case.launch.unchecked:
+            continue
+        access, (size, stride) = accesses[base][0], case.axes(base)[axis]
+        index = sym.mod(sym.div(access.offset, stride), size)  # of a flat offset too
+        if found := case.refutation(access.guard & sym.at_most(1, index)):
+            samples, (sizes, evaluate) = found
+            wider = enumerate(case.launch.tensors[owner].strides)
+            message = f"This does not use the stride of {base} along axis {axis}, "
+            message += f"so it goes wrong if {owner} is a slice of a wider tensor."
+            case.report("not-contiguous", access.place, message, samples, sizes, _OWN_STRIDES)
+            case.findings[-1].witness["strides"] = {
+                owner.name: [evaluate(x) * (2 if at <= axis else 1) for at, x in wider]
+            }
+
+
+def _check_contiguity(case: Case) -> None:
+    """Only where the wrapper sees to another input's strides, and so seems to have missed these."""
+    launch, accesses = case.launch, by_tensor(case.trace.accesses)
+    others = (
+        launch.tensors[x]
+        for x in accesses
+        if not any(y.startswith(f"{x} ") for y in launch.assumed)
+    )
+    if not any(each.storage.origin == "given" and each.shape[1:] for each in others):
+        return
+    for base in launch.unchecked:
+        access, shape = accesses[base][0], launch.tensors[base].shape
+        is_wide = all_of(sym.at_most(2, size) for size in shape[-2:])
+        if found := case.refutation(is_wide & access.guard, at_any_size=False):
+            message = f"This ignores the strides of {base}, so a transposed one is misread."
+            case.report("not-contiguous", access.place, message, found[0], found[1].sizes, _DENSE)
+
+
+def _check_assumed(case: Case) -> None:
+    """Neither all of an input's strides, nor the one thing that a wrapper leaves to its caller."""
+    launch = case.launch
+    given = (x for x in launch.restrided if launch.tensors[x].storage.origin == "given")
+    bases = {*given} - case.tables
+    is_only_one = len(bases) == 1 and launch.inferred | launch.resized <= case.tables
+    for base in sorted(x for x in bases if launch.tensors[x].storage.name.isidentifier()):
+        ranks = rank.alike if (rank := launch.tensors[base].rank) else []
+        is_whole = base in launch.unchecked or any(each.is_flattened for each in ranks)
+        if is_whole or (is_only_one and any(each.is_known for each in ranks)):
+            text = f"it ignores a stride of {base}, which the wrapper does not check"
+            case.gaps.append(Gap(launch.place, text))  # the other rules still seek their proofs
