@@ -36,13 +36,14 @@ _UNITS_FOR_TABLES = 600_000
 _MOST_PATHS = 400
 _FIRST_PATHS = 150  # that may be read for each launch that is found
 WRITES = "each output element is written once"
+_OPERANDS = "operands follow the tile and sums are whole"
 Rule = Callable[[Case], None]
 # Each rule, by what it proves, with the codes of its findings.
 _RULES: dict[str, tuple[Rule, str]] = {
     "the grid is within CUDA's limits": (check_grid, "SWZ402"),
     "every access is within its tensor": (check_bounds, "SWZ1"),
     WRITES: (check_writes, "SWZ2"),
-    "operands follow the tile and sums are whole": (check_operands, "SWZ3"),
+    _OPERANDS: (check_operands, "SWZ3"),
     "no divisor is 0": (check_divisions, "SWZ401"),
     "no integer overflows": (check_overflows, "SWZ501"),
 }
@@ -83,6 +84,8 @@ class Verdict:
                 for gap in case.gaps[gaps:]:
                     self.leave_open(gap, claim)
                 self._add(case.findings[findings:], claim)
+        if not case.prover.budget.seeks_proof:  # so only faults were looked for
+            self.proved = [each for each in self.proved if each != _OPERANDS]
 
     def examine_tables(self, case: Case, budget: Budget) -> None:
         """For faults alone: what holds of sample contents proves nothing."""

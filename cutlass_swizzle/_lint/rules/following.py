@@ -52,7 +52,11 @@ def _follows(stored: Stored, read: Read, at: int, axis: Along) -> bool:
     if size == ONE or index in (x.index for x in coordinates if x.size == size):
         return True
     if is_data(index):
-        is_next = without_data(index).constant and read.base not in case.tables
+        is_next = (
+            without_data(index).offset > 0
+            and without_data(index).constant
+            and read.base not in case.tables
+        )
         return not (is_next and not stored.siblings(read)) and is_function_of(
             without_data(index), _usable(coordinates, axis)
         )

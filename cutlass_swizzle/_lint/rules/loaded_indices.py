@@ -100,7 +100,7 @@ def _check_tables(case: Case) -> None:
     for base, accesses in by_tensor(case.trace.accesses).items():
         tensor = case.launch.tensors[base]
         places = [indices(each.offset, tensor.strides) for each in accesses]
-        is_dense = tensor.strides == row_major(tensor.shape) and case.prover.budget.seeks_proof
+        is_dense = tensor.strides == row_major(tensor.shape)
         is_dense &= base not in case.launch.inferred | case.launch.resized
         if (
             base in case.tables

@@ -17,9 +17,12 @@ _ZERO_IT = "Before the sum, put 0 in those lanes with tl.where."
 
 
 def check_masks(stored: Stored) -> None:
+    for read in (each for each in stored.operands if each.is_multiplied and not each.kept_by):
+        _check_rows(stored, read)
+
+
+def check_admitted(stored: Stored) -> None:
     for read in (each for each in stored.operands if not each.kept_by):
-        if read.is_multiplied:
-            _check_rows(stored, read)
         if not _admits_all(stored, read):
             stored.case.leave_open(read.place, _MAY_MASK_TOO_MUCH)
     _check_fills(stored)

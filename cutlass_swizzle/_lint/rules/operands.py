@@ -7,7 +7,7 @@ from .bounds import placed
 from .case import Case
 from .following import check_following
 from .loaded_indices import check_loaded_indices
-from .masks import check_masks, check_padding
+from .masks import check_admitted, check_masks, check_padding
 from .stored import Stored
 from .sum_axes import check_sums
 from .wrong_tiles import check_tiles
@@ -16,9 +16,8 @@ from .wrong_tiles import check_tiles
 def check_operands(case: Case) -> None:
     for doubt in case.trace.doubts:
         case.leave_open(*doubt)
-    check_assumptions(case)
-    check_loaded_indices(case)
     done: set[object] = set()
+    placed_stores = []
     for store in (x for x in case.trace.accesses if x.written and x.written.reads):
         if not (out := placed(case, case.axes(store.base), [(store.offset, store.guard)], 2)):
             if not case.has_fault_at(store.place):
@@ -33,5 +32,10 @@ def check_operands(case: Case) -> None:
             check_padding(case, store)
         for read in (each for each in stored.unplaced if not case.has_fault_at(each.place)):
             case.leave_open(read.place, f"it is not known which part of {read.base} this loads")
-        if case.prover.budget.seeks_proof:  # it finds no faults
+        placed_stores.append(stored)
+    if case.prover.budget.seeks_proof:  # the rest finds no faults
+        check_assumptions(case)
+        check_loaded_indices(case)
+        for stored in placed_stores:
             check_following(stored)
+            check_admitted(stored)

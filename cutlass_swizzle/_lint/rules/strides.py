@@ -66,14 +66,14 @@ def _check_contiguity(case: Case) -> None:
 
 
 def _check_assumed(case: Case) -> None:
-    """Neither all of an input's strides, nor the one thing that a wrapper leaves to its caller."""
+    """Never all of a matrix's; nor, where all shapes are checked, a flat input's or a lone one."""
     launch = case.launch
     given = (x for x in launch.restrided if launch.tensors[x].storage.origin == "given")
     bases = {*given} - case.tables
-    is_only_one = len(bases) == 1 and launch.inferred | launch.resized <= case.tables
+    has_all_shapes = launch.inferred | launch.resized <= case.tables
     for base in sorted(x for x in bases if launch.tensors[x].storage.name.isidentifier()):
         ranks = rank.alike if (rank := launch.tensors[base].rank) else []
-        is_whole = base in launch.unchecked or any(each.is_flattened for each in ranks)
-        if is_whole or (is_only_one and any(each.is_known for each in ranks)):
+        is_examined = any(x.is_flattened or (x.is_known and len(bases) == 1) for x in ranks)
+        if base in launch.unchecked or (has_all_shapes and is_examined):
             text = f"it ignores a stride of {base}, which the wrapper does not check"
             case.gaps.append(Gap(launch.place, text))  # the other rules still seek their proofs
