@@ -16,7 +16,7 @@ from .._hardware.devices import DeviceLike, get_device
 from .._problems.kinds import ProblemLike, as_matmul
 from .._problems.signature import Signature
 from .compiled import CompiledKernel
-from .kernel import kernel_for
+from .kernel import compiled_part, kernel_for
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
@@ -52,8 +52,8 @@ def in_parallel(
 ) -> list[_Result]:
     """Threads are enough: each compiler is another process, or lets go of the GIL.
 
-    Kernels that differ only in their order may share a binary. The repeats start last, or they
-    would hold up a thread while they wait for it.
+    Kernels that differ only in their order or their split may share a binary. The repeats start
+    last, or they would hold up a thread while they wait for it.
     """
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     pool = ThreadPoolExecutor(
@@ -63,7 +63,7 @@ def in_parallel(
         started, builds, repeats = set(), {}, {}
         for number, job in enumerate(jobs):
             config, signature = kernel_of(job)
-            if (key := (config and config._without_order, signature)) in started:
+            if (key := (config and compiled_part(config._without_order), signature)) in started:
                 repeats[number] = job
             else:
                 started.add(key)
