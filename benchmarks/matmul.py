@@ -26,6 +26,8 @@ KINDS = {
     "tensor scales": (LAYERS, 20),
     "row scales": (LAYERS, 20),
     "SwiGLU": (GATED, 20),
+    "bias": (LAYERS, 16),
+    "residual": (LAYERS, 16),
     "groups": (EXPERTS, 16),
     "scaled groups": (EXPERTS, 16),
 }
@@ -73,6 +75,13 @@ def dense(kind, m, n, k):
     if kind == "gradients":
         operands = (normal(m, n), w) if m % 2 else (normal(m, n).T, x)
         return {"ours": cs.matmul, "cuBLAS": torch.matmul}, *operands
+    if kind in ("bias", "residual"):
+        added = normal(n) if kind == "bias" else normal(m, n)
+        kernels = {
+            "ours": lambda a, b, c: cs.matmul(a, b, **{kind: c}),
+            "cuBLAS": lambda a, b, c: torch.addmm(c, a, b),
+        }
+        return kernels, x, w.T, added
     if kind == "SwiGLU":
         return (
             {
@@ -215,6 +224,8 @@ def report(results: Path = RESULTS):
         line("M up to 64", "block scales", peers=both, most=64),
         line("FP8, tensor scales", "tensor scales"),
         line("FP8, row scales", "row scales"),
+        line("With a bias", "bias"),
+        line("With a residual", "residual"),
         line("With SwiGLU", "SwiGLU"),
         line("Grouped, bf16", "groups"),
         line("Grouped, block scales", "scaled groups", peers=["DeepGEMM"]),

@@ -46,6 +46,9 @@ KINDS = {
     "SwiGLU": dict(dtype="bf16", activation="swiglu"),
     "block scales": dict(dtype="e4m3", scaling="block"),
     "row scales": dict(dtype="e4m3", scaling="row"),
+    "large, block scales": dict(dtype="e4m3", scaling="block"),
+    "large, row scales": dict(dtype="e4m3", scaling="row"),
+    "large, tensor scales": dict(dtype="e4m3", scaling="tensor"),
     "groups": dict(dtype="bf16", m=[1] * 32),
     "scaled groups": dict(dtype="e4m3", scaling="block", m=[1] * 32),
 }
@@ -81,6 +84,7 @@ USUAL = {
         ((256, 128, 128), (1, 2), None),
     ],
 }
+USUAL["row"] = USUAL["tensor"] = USUAL["block"]
 PRESETS = ROOT / "cutlass_swizzle/_hardware/presets"
 
 
@@ -104,6 +108,8 @@ def random_problem(seed):
             m, n, k = side(32, 16384, 1), side(512, 7168, 256), side(512, 7168, 128)
         if kind == "large":
             m, n, k = side(1024, 16384, 1), side(2048, 200000, 128), side(1024, 24000, 128)
+        if kind.startswith("large, "):
+            m, n, k = side(400, 16384, 1), side(1024, 60000, 256), side(768, 20000, 128)
         if kind == "decoding":
             m, k = side(1, 200, 1), side(512, 28000, rng.choice((128, 256, 512, 1024)))
         if fields.get("layout_a"):

@@ -15,6 +15,7 @@ FIGURES = (ROOT / "docs/figures.md").read_text(encoding="utf-8")
     "case",
     [
         *("matmul", "cublas", "layouts", "dispatch", "inductor", "dsl", "cache_aware", "gb10"),
+        "split_k",
         *(pytest.param(name, marks=pytest.mark.adapters) for name in ("autotune", "moe", "orders")),
     ],
 )

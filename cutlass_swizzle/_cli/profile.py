@@ -28,7 +28,7 @@ from .problem_flags import (
     problem_of,
     shapes_of,
 )
-from .profile_report import COLUMNS, print_records, rows_of
+from .profile_report import COLUMNS, SWITCHES, print_records, rows_of
 
 if TYPE_CHECKING:
     from .._profiler.records import Record
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 _RESULTS = Path("profile.jsonl")
 _PROBLEM = ("shapes", "batch", *OPERAND_FLAGS)
 _KERNEL = ("kernel", "tile", "cluster", "split_k", "pingpong", "persistent")
-_DETAILS = ("decomposition", "stages", "warps", "swap_ab", "two_sm", "extended_mma")
+_DETAILS = ("decomposition", "stages", "warps", *SWITCHES)
 _TIMING = ("burst", "sustained", "seconds", "no_dram", "output")
 _BUILDING = ("cache", "build_only", "arch", "sweep")
 _NOT_MATMUL = ("among", "configs", *_KERNEL, *_DETAILS, "build_only", "arch", "sweep", "read")
@@ -66,6 +66,7 @@ def add_commands(commands: Any) -> None:
     kernel.add_argument("--warps", type=int, metavar="N", help="warps, in triton and 2.x kernels")
     kernel.add_argument("--swap-ab", **FLAG, help="compute the transposed product")
     kernel.add_argument("--extended-mma", **FLAG, help="for sm90 tiles such as 128x208")
+    kernel.add_argument("--parallel-split-k", **FLAG, help="in sm90, add the slices side by side")
     kernel.add_argument("--two-sm", **FLAG, help="in sm100, two CTAs share one MMA")
     timing = parser.group("timing")
     timing.add_argument("--burst", **FLAG, help="single cold launches, not a CUDA graph of them")

@@ -51,7 +51,9 @@ COLUMNS = (
     "alignment_a",
     "alignment_b",
     "alignment_c",
+    "parallel_split_k",
 )
+SWITCHES = ("swap_ab", "two_sm", "extended_mma", "parallel_split_k")  # of a Config
 _KERNEL = "{kernel} {tile}, cluster {cluster}{details}"
 _CARD = "{mode}\n{card}, driver {driver}, {sm_clock_mhz} MHz {throttle_reasons}"
 
@@ -143,7 +145,7 @@ def _print_rows(problem: str, rows: Sequence[dict[str, Any]]) -> None:
 def _kernel(row: dict[str, Any]) -> str:
     if not row["kernel"]:
         return ""
-    details = [name for name in ("swap_ab", "two_sm", "extended_mma") if row[name]]
+    details = [name for name in SWITCHES if row[name]]
     details += [f"{row[name]} {name}" for name in ("stages", "warps") if row[name]]
     if row["split_k"] > 1:
         details.append(f"split_k {row['split_k']}")

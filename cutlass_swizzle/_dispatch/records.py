@@ -59,7 +59,10 @@ def build_name(config: Config) -> str:
     >>> build_name(Config(tile=(128, 256, 64), decomposition="split_k", split_k=2))
     '128x256x64, Stream-K scheduler'
     """
-    name = kernel_name(config.model_copy(update={"decomposition": None, "split_k": 1}))
+    launch = {"decomposition": None, "split_k": 1, "parallel_split_k": False}
+    name = kernel_name(config.model_copy(update=launch))
+    if config.parallel_split_k:
+        return f"{name}, parallel split-K"
     if not isinstance(functor := functor_of(config), RasterOrder):
         return f"{name}, {functor.name}"
     return f"{name}, Stream-K scheduler" if config.decomposition else name

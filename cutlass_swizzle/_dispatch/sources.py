@@ -36,6 +36,7 @@ def header(table: Table, name: str) -> str:
             for (number, config), (signature, _) in fields["launches"].items()
         ],
         extended_mma=any(each.extended_mma for each in table.kernels),
+        parallel_split_k=any(each.parallel_split_k for each in table.kernels),
         includes=includes,
         kernels=kernels.values(),
     )

@@ -35,6 +35,8 @@ class Config(Validated):
     extended_mma            on Hopper, an instruction for every N that is a multiple of 8; without
                             it, a width such as 208 runs at under half the rate. The text to paste
                             then starts with a macro, which must come before any CUTLASS header
+    parallel_split_k        on Hopper, the slices of a `split_k` store their sums side by side, and
+                            the last adds them; CUTLASS's own scheduler adds one after another
     """
 
     kernel: Annotated[str, BeforeValidator(kernel_family)] = "sm90"
@@ -52,6 +54,7 @@ class Config(Validated):
     two_sm: bool = False
     swap_ab: bool = False
     extended_mma: bool = False
+    parallel_split_k: bool = False
 
     @property
     def _without_order(self) -> Config:

@@ -129,6 +129,10 @@ class PipelineConstants(Validated):
     chain_power: Positive = 1.1  # of the number of handovers in a row, in their time
     share_chain: Positive = 0.9  # that time for Stream-K's shares, which do not end together
     partial_cost: Positive = 2.0  # bytes moved for each byte of partial sums
+    # A parallel split-K, from the benchmark `split_k`.
+    slice_seconds: Positive = 3.9e-6  # for a slice to pass on 128 x 128 partial sums
+    flag_seconds: Positive = 1.6e-6  # for the last slice to see that the others have
+    gather_seconds: Positive = 4.6e-7  # and to add each 128 x 128 of them
 
 
 class Pipeline(Validated):

@@ -37,7 +37,7 @@ from .resources import Resources
 from .source import KernelOrder, KernelSource
 
 Fields = dict[str, Any]  # of a Config
-_OPTIONAL_FIELDS = ("stages", "warps", "swap_ab", "extended_mma")
+_OPTIONAL_FIELDS = ("stages", "warps", "swap_ab", "extended_mma", "parallel_split_k")
 
 
 class Kernel(ABC):
@@ -305,7 +305,7 @@ def compiled_part(config: Config) -> Config:
     if isinstance(functor_of(config), RasterOrder):
         launch["functor"] = None
     if config._decomposition:
-        launch["decomposition"] = "heuristic"
+        launch["decomposition"] = "split_k" if config.parallel_split_k else "heuristic"
     if kernel_class(config.kernel).splits_at_launch:
         launch["split_k"] = 1
     return config.model_copy(update=launch)

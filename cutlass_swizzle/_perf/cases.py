@@ -139,7 +139,10 @@ def launches_of_cases(
                 setup = kernel.setup(problem)
                 setups[problem, kernel] = setup, Surveyor(setup, kernel.config.cluster)
             setup, surveyor = setups[problem, kernel]
-            surveys[number] = surveyor.survey(checked(Schedule(functor, setup), trusted))
+            survey = surveyor.survey(checked(Schedule(functor, setup), trusted))
+            if kernel.config.parallel_split_k:  # its schedule is that of any split-K
+                survey = survey._replace(work=survey.work._replace(balances=0.0, gathers=1.0))
+            surveys[number] = survey
         except SwizzleError as error:
             refusals[number] = error
     if surveys:

@@ -15,7 +15,11 @@ from .._schedule.model import SharePlan
 from .._schedule.work import SHORTEST_SHARE
 from .launches import Cta, Floats, WorkDecomposition, any_of
 
-DECOMPOSITIONS = (None, "data_parallel", "split_k", "last_wave", "heuristic", "stream_k")
+DECOMPOSITIONS = (
+    *(None, "data_parallel", "split_k", "parallel_split_k"),
+    *("last_wave", "heuristic", "stream_k"),
+)
+PARALLEL = DECOMPOSITIONS.index("parallel_split_k")
 LAST_WAVE = DECOMPOSITIONS.index("last_wave")  # is split along K, if its slices fit the card
 _HEURISTIC = DECOMPOSITIONS.index("heuristic")
 _WIDEST = np.array([1.0, 1, 2, 4, 4, 4, 8])  # band, by the number of tiles across it
@@ -55,6 +59,7 @@ def decomposed(
         shared = np.where(is_last, rest * (fits & (tiles > request.slots)), shared)
         sharers = np.where(is_last, shared * request.splits, sharers)
         splits = np.where(is_last & (tiles * request.splits > request.slots), 1, splits)
+    is_parallel = request.decomposition == PARALLEL
     return WorkDecomposition(
         rows=rows,
         cols=cols,
@@ -67,8 +72,9 @@ def decomposed(
         sharers=sharers,
         last_ctas_per_sm=0.0,
         overrun=0.0,
-        balances=np.minimum(request.decomposition, 1) * ~is_last,
+        balances=np.minimum(request.decomposition, 1) * ~(is_last | is_parallel),
         reducers=0.0,
+        gathers=1.0 * is_parallel,
     )
 
 

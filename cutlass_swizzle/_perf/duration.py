@@ -18,7 +18,7 @@ from .l2_traffic import LINE_BYTES, l2_bytes_read, out_of_bounds_bytes
 from .launches import Card, Cta, Floats, Job, Launches, WorkDecomposition, any_of
 
 _UNIT_TILE = 128 * 128
-_PARTIAL_SUM_BYTES = 4
+PARTIAL_SUM_BYTES = 4
 _SHARPEST = 25  # a higher power of so short a time underflows, and is a maximum anyway
 _NEXT_TO_NONE = 1e-3  # steps, in place of none: NumPy is slow to raise zero to a power
 
@@ -104,7 +104,7 @@ def duration_of(launches: Launches, traffic: Traffic, card: Card, c: PipelineCon
 
     epilogue = epilogue_seconds(cta, filled * job.c_size, c) + c.group_seconds * job.grouped
     exposed = exposed_seconds(cta, epilogue, c)
-    slicing = c.split_share * handover_seconds(area, c) * (1 - 1 / work.splits)
+    slicing = slicing_seconds(area, work.splits, work.gathers, c)
     exposed += slicing + c.block_seconds * (1 - work.persistent)
     iteration = _soft(c.core_softness, step.alone, step.latency, step.shortest)
     core = iterations * iteration + work_tiles * exposed
@@ -126,7 +126,7 @@ def duration_of(launches: Launches, traffic: Traffic, card: Card, c: PipelineCon
         * outside
     )
     intake = on_sm * intake_seconds(cta, row_bytes, c)
-    partial_sums = area * _PARTIAL_SUM_BYTES * (work.work_tiles - work.work_tiles / work.splits)
+    partial_sums = area * PARTIAL_SUM_BYTES * (work.work_tiles - work.work_tiles / work.splits)
     c_traffic = (c.store_cost + cta.reads_c) * job.c_bytes
     moved = traffic.reads + c_traffic + c.partial_cost * partial_sums
     moved *= 1 + c.dram_loss + c.dram_narrow_loss * LINE_BYTES / row_bytes
@@ -239,6 +239,17 @@ def handover_seconds(area: Floats, c: PipelineConstants) -> Floats:
     return c.handover_seconds + c.partial_seconds / _UNIT_TILE * area
 
 
+def slicing_seconds(area: Floats, splits: Floats, gathers: Floats, c: PipelineConstants) -> Floats:
+    """What the mean slice of K pays to pass its sums on, even without a wait."""
+    in_turn = c.split_share * handover_seconds(area, c)
+    return np.where(gathers, c.slice_seconds / _UNIT_TILE * area, in_turn) * (1 - 1 / splits)
+
+
+def gather_seconds(area: Floats, splits: Floats, c: PipelineConstants) -> Floats:
+    """The last slice of a parallel split-K waits for the others, and reads their sums."""
+    return c.flag_seconds + c.gather_seconds / _UNIT_TILE * area * (splits - 1)
+
+
 def _fix_up(work: WorkDecomposition, area: Floats, c: PipelineConstants) -> Floats:
     """Blocks that share a tile, and end together, add their sums one after another."""
     if not any_of(work.splits + work.sharers > 1):
@@ -249,8 +260,10 @@ def _fix_up(work: WorkDecomposition, area: Floats, c: PipelineConstants) -> Floa
     peers = slices + work.sharers / np.maximum(work.shared, 1)
     chain = (peers - 1) ** c.chain_power * np.where(work.sharers > 0, c.share_chain, 1)
     chain = np.where(work.reducers, 1 + c.reduction_share * peers, chain)
-    chain *= handover_seconds(area, c)
-    return (chain + c.fix_up_seconds) * (peers > 1) + c.balancing_seconds * work.balances
+    fix_up = (chain * handover_seconds(area, c) + c.fix_up_seconds) * (peers > 1)
+    if any_of(work.gathers):
+        fix_up = np.where(work.gathers, gather_seconds(area, work.splits, c), fix_up)
+    return fix_up + c.balancing_seconds * work.balances
 
 
 def _soft(power: float, first: Floats, *others: Floats) -> Floats:

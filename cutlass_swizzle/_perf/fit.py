@@ -133,6 +133,15 @@ def with_merging_refitted(
     return Constants(constants.traffic, constants.pipelines | {pipeline: own})
 
 
+def with_refitted(
+    constants: Constants, timed: Measured, pipeline: str, names: Collection[str], anchor: float
+) -> Constants:
+    """Refits only the constants that are named."""
+    first, errors = constants.pipelines[pipeline], _time_errors(timed, constants.traffic, pipeline)
+    own = _least(errors, first, first, anchor, steps=30, only=names)
+    return Constants(constants.traffic, constants.pipelines | {pipeline: own})
+
+
 def _contenders(timed: Measured) -> Measured:
     """Only those near the fastest decide a pick, so one far behind is less often drawn."""
     weight = np.maximum(timed.behind**-4.0, _LEAST_WEIGHT)

@@ -85,6 +85,7 @@ class WorkDecomposition(NamedTuple):
     overrun: Floats  # how much more than the mean the unluckiest SM gets, of shares and tiles
     balances: Floats  # 1 if the kernel has Stream-K's bookkeeping, used or not
     reducers: Floats  # 1 if other blocks sum the partial results, rather than each the last one's
+    gathers: Floats  # 1 in a parallel split-K, whose last slice reads the sums of all the others
 
 
 class Gaps(NamedTuple):

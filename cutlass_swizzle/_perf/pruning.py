@@ -14,13 +14,16 @@ from .._problems.elements import ELEMENTS
 from .._problems.kinds import Matmul
 from .._schedule.work import SHORTEST_SHARE
 from .closed_form import Sizes
-from .decomposition import DECOMPOSITIONS, LAST_WAVE, Request
+from .decomposition import DECOMPOSITIONS, LAST_WAVE, PARALLEL, Request
 from .duration import (
+    PARTIAL_SUM_BYTES,
     epilogue_seconds,
     exposed_seconds,
+    gather_seconds,
     handover_seconds,
     intake_seconds,
     iteration_of,
+    slicing_seconds,
 )
 from .launches import Card, Cta, Floats, any_of
 
@@ -70,21 +73,19 @@ class Pruner:
         self._always_swaps = kernels[0].swaps_at_any_size(kernels[0].signature)
         a_size, c_size = kernels[0].signature.a.element.bytes, kernels[0].signature.c.element.bytes
         row_bytes, area = cta.tile_k * a_size, cta.tile_m * cta.tile_n
-        size, balances = (
-            cta.cluster_m * cta.cluster_n,
-            (request.decomposition > 0) & (request.decomposition != LAST_WAVE),
-        )
+        size, is_parallel = cta.cluster_m * cta.cluster_n, request.decomposition == PARALLEL
+        splits_last = request.decomposition == LAST_WAVE
+        balances = (request.decomposition > 0) & ~(is_parallel | splits_last)
         step = iteration_of(cta, row_bytes, balances, 0.5, c)
         handover, epilogue = handover_seconds(area, c), epilogue_seconds(cta, c_size, c)
         between_tiles = exposed_seconds(cta, epilogue, c)
-        between_tiles += (
-            c.split_share
-            * handover
-            * (1 - 1 / request.splits)
-            * (request.decomposition != LAST_WAVE)
-        )
+        between_tiles += slicing_seconds(area, request.splits, is_parallel, c) * ~splits_last
         between_tiles += c.block_seconds * (1 - request.persistent)
         fixed = (c.balancing_seconds + c.fix_up_seconds) * balances + c.cluster_seconds * (size > 1)
+        # A wave's partial sums add to DRAM's time, which is the limit about half the time.
+        partial_sums = card.sms * area * PARTIAL_SUM_BYTES * (1 - 1 / request.splits)
+        moving = 0.5 * c.partial_cost * partial_sums / card.bandwidth
+        fixed += (gather_seconds(area, request.splits, c) + moving) * is_parallel
         fixed += c.exclusive_seconds * (cta.occupancy == 1)
         fixed += cta.hides_epilogue * c.last_epilogue_share * epilogue
         tiles = np.array([cta.tile_m, cta.tile_n])
@@ -109,14 +110,14 @@ class Pruner:
             size=size,
             splits=request.splits,
             streams=request.decomposition == DECOMPOSITIONS.index("stream_k"),
-            splits_last=request.decomposition == LAST_WAVE,
+            splits_last=splits_last,
             sms=request.slots / cta.occupancy,
             occupancy=cta.occupancy,
             occupied=_US * np.maximum(step.occupied, intake),
             alone=_US * np.maximum(alone, step.latency),
             between_tiles=_US * between_tiles,
             fixed=_US * fixed,
-            handover=_US * handover,
+            handover=_US * handover * ~is_parallel,
             l2_m=_US * l2[0],
             l2_n=_US * l2[1],
             out_of_bounds_m=_US * out_of_bounds[0],

@@ -69,6 +69,7 @@ class Surveyor:
             overrun=overrun,
             balances=float(model.balances_load or setup.options.decomposition is not None),
             reducers=float(counts.reduction_blocks > 0),
+            gathers=0.0,
         )
         return Survey(job, work, order_of(model, work, cluster))
 

@@ -155,6 +155,7 @@ def kernel_name(config: Config) -> str:
         "Stream-K heuristic": config.decomposition == "heuristic",
         "data-parallel": config.decomposition == "data_parallel",
         f"split-K {config.split_k}": config.split_k > 1 or config.decomposition == "split_k",
+        "parallel": config.parallel_split_k,
         "swapped": config.swap_ab,
         "extended": config.extended_mma,
     }

@@ -66,6 +66,16 @@ def test_a_table_of_2x_kernels_builds_with_the_manuals_call(nvcc, cutlass_47, tm
     build(nvcc, cutlass_47, source, tmp_path, "-arch=sm_80", "-c")
 
 
+def test_a_table_with_a_parallel_split_builds(nvcc, cutlass_42, tmp_path):
+    table = cs.dispatch_table([dict(m=200, n=1536, k=17920)], budget=1)
+    assert table.kernels[0].parallel_split_k
+    table.write(tmp_path / "split.h")
+    (source := tmp_path / "use.cu").write_text(
+        '#include "split.h"\nauto *gemm = &dispatch_split::gemm;\n'
+    )
+    build(nvcc, cutlass_42, source, tmp_path, "-gencode=arch=compute_90a,code=sm_90a", "-c")
+
+
 def test_a_table_of_nvfp4_kernels_builds(nvcc, cutlass_47, tmp_path):
     shapes = [dict(m=m, n=1024, k=16384, dtype="e2m1", scaling="nvfp4") for m in (16, 512)]
     cs.dispatch_table(shapes, device="B200", budget=1).write(tmp_path / "fp4.h")

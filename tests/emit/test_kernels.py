@@ -86,6 +86,15 @@ def test_extended_instructions_are_switched_on_before_any_header():
     assert "EXTENDED" not in paste_config(cs.Config(tile=(128, 208, 64)), DENSE)
 
 
+def test_a_parallel_split_wraps_the_orders_scheduler_and_needs_no_clearing():
+    serial = cs.Config(tile=(128, 64, 64), split_k=4, functor="SnakeM4")
+    parallel = serial.model_copy(update={"parallel_split_k": True})
+    texts = paste_config(serial, DENSE), paste_config(parallel, DENSE)
+    wrapped = "ParallelSplitK<cutlass_swizzle::stream_k::SnakeM4Scheduler>>>;"
+    assert [wrapped in text for text in texts] == [False, True]
+    assert ["before every run()" in text for text in texts] == [True, False]
+
+
 @pytest.mark.parametrize(("functor", "kept"), [("Sm90AlongM1", True), ("Sm90AlongM2", False)])
 def test_a_swizzled_grouped_kernel_gets_no_host_shapes(functor, kept):
     text = paste_config(cs.Config(tile=(128, 128, 64), functor=functor), GROUPED)
@@ -109,6 +118,9 @@ def test_a_triton_configuration_runs_as_pasted(tmp_path, functor, extra):
         ({"two_sm": True, "cluster": (2, 1)}, DENSE, "two_sm"),
         ({"mainloop": "pingpong", "split_k": 2}, DENSE, "ping-pong"),
         ({"split_k": 2}, GROUPED, "GemmProblem"),
+        ({"parallel_split_k": True}, DENSE, "Give split_k"),
+        ({"parallel_split_k": True, "decomposition": "stream_k"}, DENSE, "Give split_k"),
+        ({"kernel": "gemm_universal", "parallel_split_k": True}, DENSE, "no parallel_split_k"),
         ({"functor": "Identity1"}, DENSE, "does not fit"),
         ({}, cs.GemmProblem(m=8, n=8, k=12), "Pad k"),
         ({}, cs.GemmProblem(m=8, n=8, k=8, dtype="f64"), "f16 and bf16"),
@@ -175,7 +187,8 @@ def test_a_hopper_kernel_compiles_as_pasted_on_the_newer_cutlass(
       return chosen::Gemm().run(chosen::make_arguments(a, b, c, 200, 4096, 4096, 1, 132), w);
     }
     """
-    (file := tmp_path / "pasted.cu").write_text(paste_config(SPLIT, FP8) + use)
+    parallel = SPLIT.model_copy(update={"parallel_split_k": True})
+    (file := tmp_path / "pasted.cu").write_text(paste_config(parallel, FP8) + use)
     flags = ["-gencode=arch=compute_90a,code=sm_90a", "-Werror=all-warnings", "-c"]
     flags.append("-diag-suppress=20012")  # 4.7's own sm100_static_tile_scheduler.hpp draws it
     built = run_nvcc(nvcc, file, *flags, "-o", str(tmp_path / "pasted.o"))

@@ -1,9 +1,13 @@
 """What the model makes of operands' layouts, and of cards that it was not fitted on."""
 
 import pytest
+from seeing_orders import TELLING
 from support import TESTS, paste_config
 
 import cutlass_swizzle as cs
+from cutlass_swizzle._kernels.kernel import kernel_for
+from cutlass_swizzle._perf.cases import Case, evaluate
+from cutlass_swizzle._perf.model import CostModel
 
 LAYER = dict(m=2048, n=8192, k=1280, dtype="bf16")
 
@@ -65,6 +69,21 @@ def test_blackwell_splits_a_long_k_where_tiles_are_few(dtype):
     whole = pick.config.model_copy(update={"decomposition": None, "split_k": 1})
     assert pick.seconds < 0.7 * seconds(problem, whole, "B200")
     assert "StreamKScheduler" in paste_config(pick.config, cs.GemmProblem(**problem))
+
+
+@pytest.mark.parametrize("functor", ["Sm90AlongM1", TELLING], ids=["closed form", "schedule"])
+def test_a_parallel_split_beats_cutlasss_where_tiles_are_few(functor):
+    problem = cs.GemmProblem(m=200, n=1536, k=17920, dtype="bf16")
+    model = CostModel(cs.get_device("H200"))
+    configs = (
+        cs.Config(tile=(128, 128, 64), split_k=5, parallel_split_k=it) for it in (False, True)
+    )
+    kernels = (kernel_for(it, problem._signature, model.device) for it in configs)
+    serial, parallel = evaluate(
+        [Case(problem, it, cs.get_functor(functor)) for it in kernels], model
+    )
+    assert 0.7 < parallel.seconds / serial.seconds < 0.92
+    assert cs.choose(problem, device="H200")[0].config.parallel_split_k
 
 
 def test_clusters_of_four_leave_some_of_blackwells_sms_idle():

@@ -15,6 +15,7 @@ ROWS = SIZE | {"m": [5, 0, 200, 64]}
 FP8 = {"dtype": "e4m3", "dtype_c": "bf16"}
 TRITON = {"kernel": "triton", "tile": (64, 64, 64)}
 OLDER = {"tile": (64, 64, 32)}
+PARALLEL = {"tile": (128, 64, 64), "parallel_split_k": True}
 CASES = {
     "batched": (SIZE | {"batch": 3}, [TRITON, TRITON | {"persistent": True}]),
     "transposed": (
@@ -34,6 +35,7 @@ CASES = {
             TRITON,
             {"tile": (128, 128, 128)},
             {"tile": (128, 32, 128), "swap_ab": True, "split_k": 2},
+            PARALLEL | {"tile": (128, 32, 128), "swap_ab": True, "split_k": 3},
             {"tile": (128, 64, 128), "swap_ab": True, "mainloop": "pingpong"},
         ],
     ),
@@ -52,6 +54,14 @@ CASES = {
     "epilogue": (
         SIZE | {"batch": 2, "bias": True, "activation": "gelu", "residual": True},
         [TRITON, {"tile": (128, 64, 64), "swap_ab": True}],
+    ),
+    # K is 17 k-tiles, so slices differ in length; the swizzle and the cluster both pad.
+    "parallel split-K": (
+        SIZE | {"m": 600, "batch": 3, "bias": True},
+        [
+            *(PARALLEL | {"split_k": it, "functor": "Sm90AlongM4"} for it in (2, 5, 17, 40)),
+            PARALLEL | {"split_k": 3, "cluster": (2, 1), "functor": "SnakeM4"},
+        ],
     ),
     "scaled experts": (
         ROWS | FP8 | {"n": 768, "scaling": "block", "activation": "swiglu"},

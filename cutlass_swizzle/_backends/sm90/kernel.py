@@ -19,7 +19,10 @@ _EXTENDED_WIDTHS = (48, 80, 112, 144, 160, 176, 208, 224, 240)
 _HEIGHTS = ((64, "pingpong"), (128, "pingpong"), (128, "cooperative"), (256, "cooperative"))
 _PAIRS = ((1, 1), (2, 1), (1, 2))
 _FOURS = ((2, 2), (4, 1), (1, 4))
-_SPLITS = (2, 3, 4, 5, 6, 8)
+_SPLITS: list[Fields] = [
+    {"decomposition": "split_k", "split_k": splits, "parallel_split_k": True}
+    for splits in (2, 3, 4, 5, 6, 8)
+]
 _ROOM_FOR_ACCUMULATORS = 224  # of the 232 or 240 registers that a consumer is given
 _MOST_SEARCHED_ACCUMULATORS = 192  # with more, a thread has too few registers left
 _WIDEST_BOX = 256  # elements that one TMA copy spans
@@ -51,7 +54,7 @@ _SWEEP: dict[int, list[Fields]] = {
 
 class Sm90Kernel(CollectiveKernel):
     default_functor = "Sm90Heuristic1"
-    fields = (*CollectiveKernel.fields, "extended_mma")
+    fields = (*CollectiveKernel.fields, "extended_mma", "parallel_split_k")
     has_closed_form = splits_at_launch = True
     sweep, sweep_orders = _SWEEP, ("Sm90AlongM1", "Sm90AlongM4", "Sm90AlongN8", "Sm90AlongN1")
 
@@ -69,20 +72,20 @@ class Sm90Kernel(CollectiveKernel):
             if tile_n % (8 * cluster[0]) or accumulators > _MOST_SEARCHED_ACCUMULATORS:
                 continue
             fields = {"cluster": cluster, "mainloop": mainloop, "swap_ab": swap_ab}
+            may_split = (tile_m, mainloop) == (128, "cooperative") and not signature.grouped
             if tile_n not in WGMMA_WIDTHS:
                 # These fit a ragged side better, and are tried only in the plainest forms.
                 if cluster in _PAIRS:
                     lines = 2 if tile_m + tile_n <= 176 and 2 in lengths else 1
-                    yield fields | {"tile": (tile_m, tile_n, lines * line), "extended_mma": True}
+                    whole = fields | {"tile": (tile_m, tile_n, lines * line), "extended_mma": True}
+                    yield whole
+                    if may_split and swap_ab and cluster == (1, 1):
+                        yield from (whole | split for split in _SPLITS)
             elif swap_ab or tile_n >= 32 or tile_m == 64:
                 for lines in lengths:
                     whole = fields | {"tile": (tile_m, tile_n, lines * line)}
                     yield whole
-                    if (
-                        (tile_m, mainloop) == (128, "cooperative")
-                        and lines < 4
-                        and not signature.grouped
-                    ):
+                    if may_split and lines < 4:
                         yield from (whole | split for split in _decompositions(tile_n, cluster))
 
     @classmethod
@@ -119,6 +122,8 @@ class Sm90Kernel(CollectiveKernel):
                 "The Stream-K scheduler needs a cooperative kernel, and so a tile of 128 rows or "
                 "more. Leave decomposition and split_k out."
             )
+        if config.parallel_split_k and config._decomposition != "split_k":
+            raise InputError("parallel_split_k adds the slices of a split-K. Give split_k too.")
         self._check_warp_groups()
         require_multiple("N", tile_n, 8, "wgmma takes 8 columns at a time")
         if config.extended_mma and tile_n > 8:
@@ -130,6 +135,10 @@ class Sm90Kernel(CollectiveKernel):
         self._check_pipeline()
         copies = 1 + self.signature.accurate_fp8  # the tensor core's short sums, and the f32 ones
         require_registers(copies * tile_m * tile_n // (2 * self.mma_rows), _ROOM_FOR_ACCUMULATORS)
+
+    @property
+    def decomposition(self) -> str | None:
+        return "parallel_split_k" if self.config.parallel_split_k else super().decomposition
 
     @property
     def handicap(self) -> float:
@@ -175,4 +184,4 @@ def _decompositions(tile_n: int, cluster: tuple[int, int]) -> Iterator[Fields]:
     if cluster in _PAIRS:
         yield {"decomposition": "stream_k"}
         if cluster == (1, 1) or tile_n >= 128:
-            yield from ({"decomposition": "split_k", "split_k": splits} for splits in _SPLITS)
+            yield from _SPLITS

@@ -35,7 +35,8 @@ def best_candidates(
         for along, raster in _RASTERS.items()
         for swizzle in _SWIZZLES
     }
-    kernels = list(_expressible(problem, device, family))
+    expressible = list(_expressible(problem, device, family))
+    kernels = [pick.config for pick in cs.choose(problem, device=device, among=expressible)]
     shapes = list(dict.fromkeys((kernel.tile, kernel.cluster) for kernel in kernels))
     leading = set(shapes[: count + _SPARE_SHAPES])
     among = [
@@ -61,8 +62,8 @@ def _expressible(problem: cs.GemmProblem, device: cs.Device, family: str) -> Ite
             continue
         if is_generated(kernel, is_fp8):
             # The library passes on the splits and no mode, so CUTLASS decides on Stream-K.
-            is_forced = kernel.decomposition == "stream_k"
-            yield kernel.model_copy(update={"decomposition": "heuristic"}) if is_forced else kernel
+            mode = "heuristic" if kernel.decomposition == "stream_k" else kernel.decomposition
+            yield kernel.model_copy(update={"decomposition": mode, "parallel_split_k": False})
 
 
 def _is_generated_for_sm90(kernel: cs.Config, is_fp8: bool) -> bool:

@@ -30,54 +30,90 @@ DEVICE float activate(float x) {
 // What one row of D, or one column, brings to each of its values. The weights' side has the bias.
 template <bool IS_ROW>
 struct Terms {
-  static constexpr bool IS_WEIGHTS = IS_ROW == SWAP_AB;
-  float scale[A_PARTS], bias[A_PARTS];
-  i64 residual_offset;
+  static constexpr bool IS_BIASED = HAS_BIAS && IS_ROW == SWAP_AB;
+  static constexpr int PARTS = IS_ROW ? A_PARTS : 1;
+  float scale[PARTS], bias[PARTS];
 
   Terms() = default;
   DEVICE Terms(Params const &p, int index, int batch) {
-    // What lies past the edge is never stored. Clamping keeps its reads inside, without a branch.
-    index = min(index, (IS_ROW ? p.m : p.n) - 1);
+    auto const &scales = IS_ROW ? p.a_scales : p.b_scales;  // a whole tensor's has strides of 0
 #pragma unroll
-    for (int part = 0; part < (IS_WEIGHTS ? A_PARTS : 1); ++part) {
-      if constexpr (ROW_SCALED)  // a whole tensor's scale has strides of 0
-        scale[part] = load((IS_ROW ? p.a_scales : p.b_scales).at(part * p.m + index, 0, batch));
-      if constexpr (HAS_BIAS && IS_WEIGHTS) bias[part] = load(p.bias.at(part * p.m + index, 0, batch));
+    for (int part = 0; part < PARTS; ++part) {
+      if constexpr (ROW_SCALED) scale[part] = load(scales.at(inside(p, index, part), 0, batch));
+      if constexpr (IS_BIASED) bias[part] = load(p.bias.at(inside(p, index, part), 0, batch));
     }
-    residual_offset = IS_ROW ? p.residual.at(index, 0, batch) - p.residual.data : index * p.residual.stride_n;
+  }
+
+  DEVICE Terms of_lane(int lane) const {
+    Terms other{};
+    if constexpr (ROW_SCALED) other.scale[0] = __shfl_sync(~0u, scale[0], lane);
+    if constexpr (IS_BIASED) other.bias[0] = __shfl_sync(~0u, bias[0], lane);
+    return other;
+  }
+
+  // What lies past the edge is never stored. Clamping keeps its reads inside, without a branch.
+  DEVICE static int inside(Params const &p, int index, int part = 0) {
+    return part * p.m + min(index, (IS_ROW ? p.m : p.n) - 1);
   }
 };
 
-DEVICE float fuse(Params const &p, float sum, float up, Terms<true> const &row, Terms<false> const &column) {
+DEVICE auto residual_at(Params const &p, int m, int n, int batch) {
+  return p.residual.at(Terms<true>::inside(p, m), Terms<false>::inside(p, n), batch);
+}
+
+// All but the residual.
+DEVICE float fuse(float sum, float up, Terms<true> const &row, Terms<false> const &column) {
   float parts[2] = {sum, up};
 #pragma unroll
   for (int part = 0; part < A_PARTS; ++part) {
     if constexpr (ROW_SCALED) parts[part] = __fmul_rn(parts[part], row.scale[part] * column.scale[0]);
     if constexpr (HAS_BIAS) parts[part] = __fadd_rn(parts[part], SWAP_AB ? row.bias[part] : column.bias[0]);
   }
-  sum = activate(parts[0]);
-  if constexpr (GATED) sum = __fmul_rn(sum, parts[1]);
-  if constexpr (HAS_RESIDUAL)
-    sum = __fadd_rn(sum, load(p.residual.data + row.residual_offset + column.residual_offset));
-  return sum;
+  return GATED ? __fmul_rn(activate(parts[0]), parts[1]) : activate(parts[0]);
 }
 
+// Tested once for every few of a thread's columns. Besides saving work, the branch keeps the compiler
+// from starting on so many values at once that it spills.
+DEVICE bool is_past_edge(Tile tile, int j) {
+  constexpr int AT_ONCE = HAS_RESIDUAL && CONSUMERS == 3 ? 8 : 16 / WGMMAS_M / 2 * 2;
+  return j % AT_ONCE == 0 && j > 0 && tile.n + 4 * j >= tile.n_end;
+}
+
+DEVICE void add_residual(Params const &p, Accumulators &sums, Tile tile) {
+  ElementResidual const *rows[2 * WGMMAS_M];
+#pragma unroll
+  for (int i = 0; i < 2 * WGMMAS_M; ++i) rows[i] = residual_at(p, tile.m + sums.row(i / 2, 2 * i), 0, tile.batch);
+#pragma unroll
+  for (int j = 0; j < TILE_N / 4; ++j) {
+    if (is_past_edge(tile, j)) break;
+    int const first = j / 2 * 4 + j % 2;
+    i64 const offset = Terms<false>::inside(p, tile.n + sums.column(first)) * p.residual.stride_n;
+#pragma unroll
+    for (int i = 0; i < 2 * WGMMAS_M; ++i) {
+      float &sum = sums.values[i / 2][first + i % 2 * 2];
+      sum = __fadd_rn(sum, load(rows[i] + offset));
+    }
+  }
+}
+
+// A warp loads each column's terms once, all in one round trip, and its lanes pass them round.
 DEVICE void fuse_tile(Params const &p, Accumulators &sums, Tile tile) {
-  constexpr int AT_ONCE = HAS_RESIDUAL ? 4 : 16 / WGMMAS_M / 2 * 2;  // of a thread's columns
   Terms<true> rows[2 * WGMMAS_M];
+  Terms<false> columns[ceil_div(TILE_N, 32)];
 #pragma unroll
   for (int i = 0; i < 2 * WGMMAS_M; ++i) rows[i] = {p, tile.m + sums.row(i / 2, 2 * i), tile.batch};
 #pragma unroll
+  for (int i = 0; i < TILE_N; i += 32) columns[i / 32] = {p, tile.n + i + int(threadIdx.x % 32), tile.batch};
+#pragma unroll
   for (int j = 0; j < TILE_N / 4; ++j) {
-    // Besides saving work, the branch keeps the compiler from starting so many loads that it spills.
-    if (j % AT_ONCE == 0 && j > 0 && tile.n + 4 * j >= tile.n_end) break;
+    if (is_past_edge(tile, j)) break;
     int const first = j / 2 * 4 + j % 2;
-    Terms<false> const column(p, tile.n + sums.column(first), tile.batch);
+    Terms<false> const column = columns[j / 8].of_lane(sums.column(first % 16));
 #pragma unroll
     for (int i = 0; i < 2 * WGMMAS_M; ++i) {
       int const value = first + i % 2 * 2;
-      float &sum = sums.values[i / 2][value];
-      sum = fuse(p, sum, sums.up(i / 2, value), rows[i], column);
+      sums.values[i / 2][value] = fuse(sums.values[i / 2][value], sums.up(i / 2, value), rows[i], column);
     }
   }
+  if constexpr (HAS_RESIDUAL) add_residual(p, sums, tile);
 }

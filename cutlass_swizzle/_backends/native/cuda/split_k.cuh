@@ -34,9 +34,11 @@ DEVICE void store_four(Params const &p, Tile tile, int line, int position, float
   int const inside = D_M_MAJOR ? p.m - m : p.n - n;
   float sums[4];
 #pragma unroll
-  for (int i = 0; i < 4; ++i)
-    sums[i] = fuse(p, parts[0][i], parts[A_PARTS - 1][i], {p, m + D_M_MAJOR * i, tile.batch},
-                   {p, n + !D_M_MAJOR * i, tile.batch});
+  for (int i = 0; i < 4; ++i) {
+    int const row = m + D_M_MAJOR * i, column = n + !D_M_MAJOR * i;
+    sums[i] = fuse(parts[0][i], parts[A_PARTS - 1][i], {p, row, tile.batch}, {p, column, tile.batch});
+    if constexpr (HAS_RESIDUAL) sums[i] = __fadd_rn(sums[i], load(residual_at(p, row, column, tile.batch)));
+  }
   if constexpr (D_ALIGNED) {
     if (inside > 0) store(p.d.at(m, n, tile.batch), sums);
   } else {
