@@ -23,6 +23,7 @@ SHAPE_FOLDS, TILE_FOLDS = 2, 4
 ANCHOR, CARDS_ANCHOR, MERGING_ANCHOR = 0.05, 0.2, 0.1
 CARDS = ("H100", "H200")
 CONTENDERS = 1.4
+FITTED_ELSEWHERE = "native", "_moe", "parallel"  # words in the kinds that other cases measure
 PRESETS = Path(nominal.__file__).parent / "presets"
 
 
@@ -155,9 +156,9 @@ def write_presets(timed, counted, kinds, predicted):
             traffic=constants.traffic,
             pipelines=pipelines,
             measured=sorted(
-                {it for it in before.measured if "native" in it or "_moe" in it}.union(
-                    *kinds.values()
-                )
+                {
+                    it for it in before.measured if any(word in it for word in FITTED_ELSEWHERE)
+                }.union(*kinds.values())
             ),
         )
         file = PRESETS / f"{card.lower()}.json"

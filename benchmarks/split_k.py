@@ -129,5 +129,17 @@ def report(results: Path = RESULTS):
     ]
     print_table([f"On the {records[0].card.name}", "Shapes", "First pick / cuBLAS"], rows)
 
+    twins = []
+    for record in cs.read_profile(results):
+        times = {it.config: it.seconds for it in record.timings()}
+        serial = {it: it.model_copy(update={"parallel_split_k": False}) for it in times}
+        twins += [
+            times[it] / times[twin] for it, twin in serial.items() if twin != it and twin in times
+        ]
+    print_table(
+        ["Pairs that differ in nothing else", "Parallel / CUTLASS's split-K"],
+        [(len(twins), mean_and_worst(twins))],
+    )
+
 
 ACTIONS = [report, build, run, fit]

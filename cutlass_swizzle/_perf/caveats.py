@@ -33,6 +33,7 @@ def _kinds(kernel: Kernel, dtypes: tuple[str, ...], is_unaligned: bool) -> tuple
         "batches": signature.batched,
         f"grouped {family.name} kernels": signature.grouped and not family.schedulers[0].grouped,
         "split-K": kernel.config.split_k > 1,
+        "parallel split-K": kernel.config.parallel_split_k,
         "swapped A and B": kernel.config.swap_ab,
         f"accurate FP8 sums in {family.name} kernels": signature.accurate_fp8,
         **{f"{family.name} kernels with {feature}": True for feature in signature.features},

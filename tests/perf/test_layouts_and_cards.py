@@ -86,6 +86,16 @@ def test_a_parallel_split_beats_cutlasss_where_tiles_are_few(functor):
     assert cs.choose(problem, device="H200")[0].config.parallel_split_k
 
 
+def test_a_split_that_k_is_too_short_for_costs_the_same_beside_any_rival():
+    problem = dict(m=326, n=1280, k=64)
+    clipped = cs.Config(tile=(128, 128, 64), split_k=4, parallel_split_k=True)
+    picks = cs.choose(
+        problem, device="H100", among=[clipped, cs.Config(tile=(128, 128, 32), split_k=2)]
+    )
+    (beside,) = (pick.seconds for pick in picks if pick.config == clipped)
+    assert beside == pytest.approx(seconds(problem, clipped, "H100"))
+
+
 def test_clusters_of_four_leave_some_of_blackwells_sms_idle():
     problem = dict(m=128 * 12, n=128 * 12, k=4096)  # 144 tiles on 148 SMs
     plans = [cs.schedule("Sm100AlongM1", problem, cluster=it) for it in ((2, 1), (2, 2))]

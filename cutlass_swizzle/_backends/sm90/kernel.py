@@ -46,7 +46,8 @@ _SWEEP: dict[int, list[Fields]] = {
         dict(tile=(128, 256, 64), cluster=(2, 1), decomposition="stream_k"),
         dict(tile=(128, 64, 64), decomposition="stream_k"),
         dict(tile=(128, 64, 64), decomposition="split_k", split_k=4),
-        dict(tile=(128, 16, 128), swap_ab=True, decomposition="split_k", split_k=2),
+        dict(tile=(128, 16, 128), swap_ab=True, split_k=2, parallel_split_k=True),
+        dict(tile=(128, 128, 64), split_k=5, parallel_split_k=True),
     ],
     8: [dict(tile=(128, 128, 128), cluster=(2, 1)), dict(tile=(64, 128, 128), **_PINGPONG)],
 }
@@ -123,7 +124,10 @@ class Sm90Kernel(CollectiveKernel):
                 "more. Leave decomposition and split_k out."
             )
         if config.parallel_split_k and config._decomposition != "split_k":
-            raise InputError("parallel_split_k adds the slices of a split-K. Give split_k too.")
+            raise InputError(
+                "parallel_split_k needs the decomposition 'split_k', not "
+                f"{config._decomposition!r}. Give split_k, and leave decomposition out."
+            )
         self._check_warp_groups()
         require_multiple("N", tile_n, 8, "wgmma takes 8 columns at a time")
         if config.extended_mma and tile_n > 8:
