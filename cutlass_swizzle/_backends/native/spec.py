@@ -223,7 +223,9 @@ class Spec:
     def held_slabs(self) -> int:
         if not (self.persistent and self.tma_store) or self.pingpong:
             return 0
-        spare = self.register_limit - self.preferred_registers - 8
+        # A residual's loads are in flight while the last tile's slabs are still held.
+        margin = 16 if self.operation.residual else 8
+        spare = self.register_limit - self.preferred_registers - margin
         return max(0, min(self.slabs, spare // (self.slab_n // 4)))
 
     # Shared memory.

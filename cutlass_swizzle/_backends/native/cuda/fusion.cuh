@@ -75,7 +75,8 @@ DEVICE float fuse(float sum, float up, Terms<true> const &row, Terms<false> cons
 // Tested once for every few of a thread's columns. Besides saving work, the branch keeps the compiler
 // from starting on so many values at once that it spills.
 DEVICE bool is_past_edge(Tile tile, int j) {
-  constexpr int AT_ONCE = HAS_RESIDUAL && CONSUMERS == 3 ? 8 : 16 / WGMMAS_M / 2 * 2;
+  constexpr bool IS_TIGHT = HAS_RESIDUAL && (CONSUMERS == 3 || WGMMAS_M > 1 || ACTIVATION != Activation::none);
+  constexpr int AT_ONCE = (IS_TIGHT ? 8 : 16) / WGMMAS_M / 2 * 2;
   return j % AT_ONCE == 0 && j > 0 && tile.n + 4 * j >= tile.n_end;
 }
 
