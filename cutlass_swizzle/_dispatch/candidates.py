@@ -64,6 +64,9 @@ class Candidates:
         configs = []
         for signature, picked in self._picked.items():
             ways = {tuple(getattr(config, name) for name in LAUNCH_FIELDS): 0 for config in picked}
+            # A parallel split-K has no Stream-K, so at a large M it runs with one slice.
+            if any(config.parallel_split_k for config in picked):
+                ways |= {(config.functor, "split_k", 1): 0 for config in picked}
             own = []
             for build, picked_as in {
                 build_of(config, signature): config for config in picked

@@ -140,7 +140,8 @@ def launches_of_cases(
                 setups[problem, kernel] = setup, Surveyor(setup, kernel.config.cluster)
             setup, surveyor = setups[problem, kernel]
             survey = surveyor.survey(checked(Schedule(functor, setup), trusted))
-            if kernel.config.parallel_split_k:  # its schedule is that of any split-K
+            # Its schedule is that of any split-K.
+            if kernel.config.parallel_split_k and survey.work.splits > 1:
                 survey = survey._replace(work=survey.work._replace(balances=0.0, gathers=1.0))
             surveys[number] = survey
         except SwizzleError as error:

@@ -59,7 +59,7 @@ def decomposed(
         shared = np.where(is_last, rest * (fits & (tiles > request.slots)), shared)
         sharers = np.where(is_last, shared * request.splits, sharers)
         splits = np.where(is_last & (tiles * request.splits > request.slots), 1, splits)
-    is_parallel = request.decomposition == PARALLEL
+    is_parallel = (request.decomposition == PARALLEL) & (splits > 1)
     return WorkDecomposition(
         rows=rows,
         cols=cols,

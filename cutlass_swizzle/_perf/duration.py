@@ -262,9 +262,7 @@ def _fix_up(work: WorkDecomposition, area: Floats, c: PipelineConstants) -> Floa
     chain = np.where(work.reducers, 1 + c.reduction_share * peers, chain)
     fix_up = (chain * handover_seconds(area, c) + c.fix_up_seconds) * (peers > 1)
     if any_of(work.gathers):
-        fix_up = np.where(
-            work.gathers * (work.splits > 1), gather_seconds(area, work.splits, c), fix_up
-        )
+        fix_up = np.where(work.gathers, gather_seconds(area, work.splits, c), fix_up)
     return fix_up + c.balancing_seconds * work.balances
 
 

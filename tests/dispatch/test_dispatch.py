@@ -240,3 +240,10 @@ def test_scales_reach_the_header_and_a_layer_with_no_kernel_is_left_out(tmp_path
     table.write(tmp_path / "table.h")
     assert [layer.operands for layer in table.layers] == ["e4m3_e4m3_bf16_rcr_block"]
     assert "FP8Blockwise" in (tmp_path / "table.h").read_text()
+
+
+def test_a_parallel_split_cuts_no_tile_at_a_large_m():
+    shapes = [dict(m=m, n=1536, k=17920) for m in (*range(128, 257, 8), 16384)]
+    table = cs.dispatch_table(shapes, budget=1)
+    few, many = (table.lookup(m, 1536, 17920) for m in (200, 16384))
+    assert (few.parallel_split_k, few.split_k > 1, many.split_k) == (True, True, 1)
