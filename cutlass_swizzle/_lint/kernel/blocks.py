@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -69,6 +70,14 @@ class Block:
     leaks: frozenset[Leak] = frozenset()
     is_loaded: bool = False  # and at most cast since, so it may be of either sign
     is_not_negative: bool = False  # so that 0 pads it for a maximum
+    floor: float = -math.inf  # no lane is below it, as after a `where` with a constant
+
+    @property
+    def least(self) -> float:
+        number = self.value.constant if isinstance(self.value, Term) else self.fill
+        return (
+            max(self.floor, 0 if self.is_not_negative else -math.inf) if number is None else number
+        )
 
     @property
     def leaves(self) -> frozenset[Atom]:

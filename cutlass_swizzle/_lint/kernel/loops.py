@@ -15,6 +15,7 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.prover import Prover
 from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, all_of, atom
 from .blocks import Block, Lost, Read, as_block, lanes_of, unfollowed, zipped
+from .carried_padding import padded_like, weakened, with_idle_lanes
 from .flattened import TILES, unflattened
 from .intrinsics import Intrinsics
 from .trace import Gap, Trace
@@ -120,11 +121,12 @@ class Loops(Intrinsics):
             if not isinstance(block.value, Term) or block.shape is None:
                 marks.add(mark := atom("unknown", name=self.unique("sum")))
                 sources = block.leaves | {mark}
-                return Block(block.shape, reads=block.reads, sources=sources, leaks=block.leaks)
+                bare = Block(block.shape, reads=block.reads, sources=sources, leaks=block.leaks)
+                return padded_like(bare, block)
             mark = atom("unknown", *lanes_of(block.shape), name=self.unique("carried"))
             marks.add(mark)
             value = block.value + mark.term
-            return replace(block, value=value, bits=block.bits or 32, regions=frozenset())
+            return padded_like(replace(block, value=value, bits=block.bits or 32), block)
 
         entering = {name: zipped(marked, value, value) for name, value in before.items()}
 
@@ -135,6 +137,9 @@ class Loops(Intrinsics):
             return {name: self.scope[name] for name in names}
 
         leaving, inexact = self._trial(counter, once), []
+        while (weaker := weakened(entering, leaving, self.prover)) != entering:
+            entering = weaker
+            leaving = self._trial(counter, once)
 
         def moved(name: str, turns: Term, old: Value, new: Value) -> Value:
             old, new = as_block(old), as_block(new)
@@ -153,7 +158,7 @@ class Loops(Intrinsics):
                     )
             if isinstance(old.value, Term) and not new.reads:
                 inexact.append(old)
-            changed = self._changing(old, new, marks)
+            changed = with_idle_lanes(self._changing(old, new, marks), before[name], new, marks)
             if turns.atom and turns.atom.op == "counter" and new.leaves:
                 changed = replace(changed, sources=changed.sources | {_mark(name, turns.atom)})
             own = {each for each in old.sources & marks if each.name.startswith("sum")}
@@ -186,7 +191,7 @@ class Loops(Intrinsics):
         block = Block(new.shape, reads=reads, sources=sources, leaks=old.leaks)
         if old.base and old.base is new.base:
             return replace(block, value=old.base.term + self.stand_in(block), is_narrow=FALSE)
-        return block
+        return padded_like(block, old)
 
     def _loaded_ahead(
         self, node: ast.For | ast.While, carried: Carried, enter: Callable[[Term], Cond]
@@ -320,6 +325,7 @@ def _after_loop(loop: ast.AST, carried: Value, left: Value) -> Block:
         reads=reads,
         sources=sources,
         regions=last.regions,
+        floor=last.floor,
         is_not_negative=last.is_not_negative,
     )
 

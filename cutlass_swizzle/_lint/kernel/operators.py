@@ -15,7 +15,7 @@ from ..reading.expressions import COMPARISONS, Expressions, on_terms
 from ..reading.values import DType, External, Opaque, Place, Unreadable, Value
 from ..symbolic import arithmetic as sym
 from ..symbolic.prover import Prover
-from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, all_of, atom
+from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, all_of, any_of, atom
 from .blocks import (
     UINT32,
     Block,
@@ -33,7 +33,7 @@ from .blocks import (
     with_padding,
     zipped,
 )
-from .padding import tidied
+from .padding import Region, tidied
 from .trace import Division, Trace
 
 _WRAPPING = {"+", "-", "*", "<<"}
@@ -149,6 +149,7 @@ class Operators(Expressions):
             result = finished(result)
         if all(x.is_not_negative or x.fill == 0 or x.value == ZERO for x in (a, b)):
             result = replace(result, is_not_negative=True)
+        result = replace(result, floor=min(a.least, b.least))
         if not (a.regions or b.regions or test.regions or result.value is None):
             return result
         # Each lane takes either side, as far as data decide.
@@ -157,8 +158,8 @@ class Operators(Expressions):
         first = a if known is test.value else with_padding("either", unfollowed(a, b), a, b)
         regions = (
             each._replace(when=each.when & holds)
-            for side, holds in ((first, known), (b, ~known))
-            for each in side.parts(None)
+            for side, other, holds in ((first, b, known), (b, a, ~known))
+            for each in _in_place_of(side, other)
         )
         result = replace(result, regions=frozenset(x for x in tidied(regions) if has_lanes(x.when)))
         return with_padding("where", result, test, a, b, result) if test.regions else result
@@ -385,6 +386,14 @@ def _beside_marks(index: Block, other: Block) -> Block:
         return index
     is_below = all(not isinstance(x, str) and x < index.value.low for x in fills)
     return replace(index, value=Term.of(index.value.low)) if is_below else index
+
+
+def _in_place_of(side: Block, other: Block) -> list[Region]:
+    """The parts of one side of a `where`. A constant that replaces padding is padding too."""
+    parts, padded = side.parts(None), any_of(x.when for x in other.regions if x.is_padding)
+    if side.regions or isinstance(fill := parts[0].fill, str) or parts[1:]:
+        return parts
+    return [Region(padded, fill, True), Region(~padded, fill, False)]
 
 
 def _is_lane_data(test: Cond) -> bool:

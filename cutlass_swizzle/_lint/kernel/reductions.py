@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import math
 from dataclasses import replace
 
 from ..reading.values import Place
@@ -120,7 +119,7 @@ def _is_neutral(op: str, fill: Fill, block: Block) -> bool:
     if op in ("max", "min") and is_position and fill != UNKNOWN:
         return True  # as in `min(where(x == top, lanes, n))`
     if op in ("max", "argmax"):
-        return fill in (-math.inf, LEAST) or (fill == 0 and block.is_not_negative)
+        return fill == LEAST if isinstance(fill, str) else fill <= block.least
     if op in ("min", "argmin"):
         return is_infinite(fill)
     return (op in _SUMS and fill == 0) or (op == "cumprod" and fill == 1)
