@@ -22,14 +22,8 @@ QUICK = {
 }
 QUICK_MORE = {"bias_into_out", "cache_write", "cross_entropy", "paged_scores", "varlen_scale"}
 QUICK_MORE |= {"unchecked_out", "wide_flag", "hooked_split", "typed_transpose"}
-QUICK_MORE |= {
-    "best_gates",
-    "largest_total",
-    "row_max",
-    "differences",
-    "shared_heads",
-    "woven_pairs",
-}
+QUICK_MORE |= {"row_max", "differences", "shared_heads", "woven_pairs"}
+QUICK_MORE |= {"best_gates", "largest_total", "pick_one", "turn_pairs"}
 UNPROVED_MORE = {"clamped_gemm", "delayed_sum"}
 UNPROVED_MORE |= {"group_search", "prefix_tiles", "tile_table"}  # their groups are a Python list
 NAMES = [x if x in QUICK else pytest.param(x, marks=pytest.mark.slow) for x in FAULTS]

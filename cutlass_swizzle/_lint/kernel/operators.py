@@ -222,7 +222,7 @@ class Operators(Expressions):
         if op in ("min", "max", *COMPARISONS):
             is_clamp = any(not x.leaves and x.fill not in (math.inf, -math.inf) for x in (a, b))
             result = finished(in_doubt(result) if is_clamp else result)
-        signs = [x.is_not_negative or (x.fill or 0) > 0 or x.fill == 0 for x in (a, b)]
+        signs = [each.least >= 0 for each in (a, b)]
         is_square = op == "*" and a is b
         if (
             is_square

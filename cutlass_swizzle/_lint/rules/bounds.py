@@ -122,6 +122,13 @@ def _check(case: Case, access: Access, kind: str) -> None:
     return None
 
 
+def _masked_lanes(fault: Cond) -> Cond | None:
+    """Where a loaded index is its load's `other`, so that no data decide the fault."""
+    choices = (x.args for x in sorted(fault.operands) if x.op == "where")
+    masks = (~test for test, a, b in choices if is_data(a) and not (is_data(test) or is_data(b)))
+    return next((x for x in masks if not is_data(sym.assuming([x], fault))), None)
+
+
 def _refuted(case: Case, access: Access, kind: str) -> bool:
     axes, offset = case.axes(access.base), access.offset
     is_loose = case.launch.tensors[access.base].may_have_more_dimensions
@@ -130,6 +137,8 @@ def _refuted(case: Case, access: Access, kind: str) -> bool:
     if case.is_up_to_caller(access):
         return False
     fault = access.guard & ~sym.within(offset, span(axes)) & case.defined(offset, access.guard)
+    if masked := _masked_lanes(fault):
+        fault, offset = sym.assuming([masked], fault) & masked, sym.assuming([masked], offset)
     if not (found := case.refutation(fault)):
         return False
     samples, (sizes, evaluate) = found

@@ -13,9 +13,9 @@ from ..reading.values import Place
 from ..symbolic import arithmetic as sym
 from ..symbolic.budget import Budget
 from ..symbolic.evaluation import NoValue
-from ..symbolic.terms import TRUE, Atom, Cond, Node, Term, all_of, inputs_of
+from ..symbolic.terms import TRUE, ZERO, Atom, Cond, Node, Term, all_of, inputs_of
 from .contract import prover_for
-from .layout import Axis, indices, is_stride
+from .layout import Axis, indices, is_data, is_stride, without_data
 from .samples import LAYOUTS, Samples, Sizes
 from .witnesses import Point, failing_point
 
@@ -86,9 +86,9 @@ class Case:
         """Whether the wrapper returns it with nothing in it but what this launch writes."""
         return self.launch.tensors[base].storage.is_returned and self.is_fresh(base, ever=True)
 
-    def is_spare(self, size: Term) -> bool:
+    def is_spare(self, size: Term, but: Atom | None = None) -> bool:
         """Whether no input has this size, and no grid, loop or mask goes by it."""
-        loads = (x for x in self.trace.accesses if x.kind == "load")
+        loads = (x for x in self.trace.accesses if x.kind == "load" and x.base is not but)
         shapes = (x for each in loads for x in self.launch.tensors[each.base].shape)
         limits = (x for each in self.trace.accesses for x in (each.guard, *each.variables))
         return not size.inputs <= inputs_of([*shapes, *limits])
@@ -105,8 +105,15 @@ class Case:
         known = inputs_of([*tied, *index, access.guard, *access.variables])
         options = (x for x in self.launch.facts.conjuncts if x.op == "not")  # as of `n in (1, m)`
         known |= inputs_of(x for x in options if x.inputs & known)
+        loaded = {x for at, x in self.along(access) if is_data(at) and without_data(at) == ZERO}
+        sizes = (x for x in tensor.shape if x not in loaded and not self.has_room(x, known))
         has_no_shape = access.base in self.launch.inferred and not tensor.shape
-        return has_no_shape or not (tensor.storage.is_new or inputs_of(tensor.shape) <= known)
+        return has_no_shape or not (tensor.storage.is_new or inputs_of(sizes) <= known)
+
+    def has_room(self, size: Term, known: frozenset[Atom]) -> bool:
+        """Whether the wrapper checks it to hold a window, as in `start + length <= size`."""
+        needs = (size - x.args[0] for x in self.launch.facts.conjuncts if x.op == ">=")
+        return any(len(x.inputs) > 1 and x.inputs <= known - size.inputs for x in needs)
 
     @property
     def has_programs(self) -> Cond:

@@ -18,7 +18,7 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.budget import Budget
 from ..symbolic.prover import Prover
 from ..symbolic.terms import FALSE, ONE, ZERO, Atom, Cond, Term, atom, inputs_of
-from .facts import simplified
+from .facts import exact_divisions, simplified
 from .layout import indices, is_data, is_stride, natural_size, strides_in
 from .words import spelled
 
@@ -65,6 +65,7 @@ def _corrected(launch: Launch, trace: Trace) -> Launch | None:
         widened = launch.widened | {(each.name, sign) for each, sign in signs.items()}
         return replace(launch.substituted(values), widened=widened)
     new = {part for each in trace.facts for part in each.conjuncts} - {*launch.facts.conjuncts}
+    new = new or {*exact_divisions(launch)}
     return launch.given(*new) if new else None
 
 

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from ..host.launch import Launch, options_in
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import FALSE, Atom, Cond, Term, atom
+from ..symbolic.terms import FALSE, ZERO, Atom, Cond, Term, atom
 
 _INPUTS = ("size", "opaque")
 _MOST_ROUNDS = 200
@@ -26,6 +28,18 @@ def simplified(launch: Launch) -> Launch:
         ranges = (sym.at_most(x.low, y) & sym.at_most(y, x.high) for x, y in values.items())
         launch = launch.substituted(values).limited(*ranges)
     return launch
+
+
+def exact_divisions(launch: Launch) -> Iterator[Cond]:
+    """An argument `dim // 2` leaves no remainder, where the wrapper asserts `dim in (64, 128)`."""
+    arguments = (each for each in launch.arguments.values() if isinstance(each, Term))
+    quotients = [x.args for each in arguments for x in each.args if x.op == "div"]
+    listed = (options_in(x) for x in launch.facts.conjuncts if quotients and x.op == "not")
+    for own, values in filter(None, listed):
+        for size, unit in quotients:
+            is_own = size.atom is own and own.op in _INPUTS and unit.constant
+            if is_own and all(sym.mod(each, unit) == ZERO for each in values):
+                yield sym.equal(sym.mod(size, unit), 0)
 
 
 def _solved(fact: Cond, launch: Launch) -> tuple[Atom, Term] | None:

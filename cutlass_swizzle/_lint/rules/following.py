@@ -60,6 +60,8 @@ def _follows(stored: Stored, read: Read, at: int, axis: Along) -> bool:
         return not (is_next and not stored.siblings(read)) and is_function_of(
             without_data(index), _usable(coordinates, axis)
         )
+    if any(_is_in_group(case, index, each, guard) for each in alike):
+        return True
     options = [*alike, *(size - 1 - x for x in alike if not read.is_multiplied)]
     likely = (x for x in options if lanes_in(x) >= lanes_in(index))
     if any(case.prover.proves(sym.equal(index, each), guard) for each in likely):
@@ -68,10 +70,24 @@ def _follows(stored: Stored, read: Read, at: int, axis: Along) -> bool:
         return False
     # A table may hold cosines and then sines, for an output that has them in pairs.
     is_halved = any((index - x.index).is_uniform and x.size * 2 == size for x in coordinates)
+    is_halved |= not read.is_multiplied and any((x - index * 2).is_uniform for x in alike)
     others = (stored.operands[x] for x in stored.siblings(read) if not x.is_multiplied)
     if alike and size.inputs and not is_halved:
         return any(x.places[0][at:] and x.places[0][at] in alike for x in others)
     return is_read_whole(case, read.base, stored.operands[read].axes, at)
+
+
+def _is_in_group(case: Case, index: Term, wanted: Term, guard: Cond) -> bool:
+    """`g % G * n + i` is `(g * n + i) % (G * n)` for i < n, which a prover is slow to see."""
+    if not (wanted.atom and wanted.atom.op == "mod"):
+        return False
+    whole, size = wanted.atom.args
+    for each in (x for x in index.args if x.op == "mod"):
+        (group, count), unit = each.args, index.coefficient(each)
+        rest = index - each.term * unit
+        if (group * unit + rest, count * unit) == (whole, size):
+            return case.prover.proves(sym.within(rest, unit), guard, effort=0)
+    return False
 
 
 def _usable(coordinates: list[Along], axis: Along) -> list[Term]:

@@ -15,7 +15,7 @@ from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
 from ..symbolic.evaluation import NoValue
 from ..symbolic.inverse import Piece, solved
-from ..symbolic.terms import ONE, ZERO, Atom, Cond, Term, all_of, any_of, atom, inputs_of
+from ..symbolic.terms import ONE, TRUE, ZERO, Atom, Cond, Term, all_of, any_of, atom, inputs_of
 from .case import Case
 from .coverage import any_index, covers, is_once
 from .layout import is_setting, lanes_in, masked_ranges
@@ -151,7 +151,7 @@ class Sum:
         if len(loops) != 1 or any(each.index != index for each in self.passes):
             return
         (loop,), tiles = loops, index.atoms & outer
-        for chosen in (each.read.chosen for each in self.passes):
+        for chosen in map(self._causal_mask, self.passes):
             for test in (x for x in chosen.conjuncts if x.op == ">=" and lanes_in(x) & outer):
                 slope = test.args[0].coefficient(loop)
                 row = test.args[0] + (index if slope.high < 0 else -index)
@@ -160,6 +160,15 @@ class Sum:
                     count = sym.maximum(loop.extent or ONE, 0)
                     put = sym.Substitution({loop: count if slope.high < 0 else -ONE})
                     yield put(index), put(chosen)
+
+    def _causal_mask(self, each: Pass) -> Cond:
+        """A later `where`'s test; or the load's own mask, as of a triangular matrix."""
+        tests = [x for x in each.read.guard.conjuncts if lanes_in(x)]
+        is_window = lanes_in(each.index) & self.store.element_variables
+        is_triangle = each.read.is_multiplied and any(len(lanes_in(x)) > 1 for x in tests)
+        is_alone = is_triangle and self.case.is_accessed_once(each.read.base)
+        is_own = is_alone and each.read.chosen is TRUE and not is_window
+        return all_of(tests) if is_own else each.read.chosen
 
     def _is_split(self) -> bool:
         """Whether the programs that write one element take different parts of a product."""

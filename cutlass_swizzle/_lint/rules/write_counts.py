@@ -11,10 +11,10 @@ import numpy as np
 from ..host.inputs import SMS
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import FALSE, ONE, Atom, Cond, Term, all_of, inputs_of
+from ..symbolic.terms import FALSE, ONE, ZERO, Atom, Cond, Term, all_of, inputs_of
 from .bounds import Placed
 from .case import Case
-from .layout import is_setting, lanes_in
+from .layout import Axis, is_setting, lanes_in
 from .samples import Sizes
 from .witnesses import UNITS_AN_INSTANCE, Point, TooLarge, every_point, small_instances
 
@@ -39,10 +39,18 @@ class Hole(NamedTuple):
     stores: Placed
 
 
+class Owed(NamedTuple):
+    """The part of a caller's tensor that is to be written."""
+
+    axes: list[Axis]
+    starts: list[Term]
+
+
 class WriteCounts:
-    def __init__(self, case: Case, base: Atom, writes: list[Access]) -> None:
+    def __init__(self, case: Case, base: Atom, writes: list[Access], window: Owed | None) -> None:
         self.case, self.base, self.writes = case, base, writes
-        self.axes, self.samples = case.axes(base), case.samples
+        self.samples, self.is_window = case.samples, bool(window)
+        self.axes, self.starts = window or (case.axes(base), [ZERO] * len(case.axes(base)))
         self.nodes = [x for each in writes for x in (each.offset, each.guard, *each.variables)]
 
     def refute(self, kinds: Collection[str], hole: Hole | None) -> bool:
@@ -113,7 +121,11 @@ class WriteCounts:
         is_sized = {x for x in limits if x.name != SMS and x.high > 1} <= sizes
         is_shared = tensor.storage.users.count(launch.place) > 1 or not self.axes
         is_buffer = tensor.storage.origin != "empty" and not inputs_of(tensor.shape)
-        is_buffer |= not tensor.storage.is_new and any(map(self.case.is_spare, tensor.shape))
+        if not (tensor.storage.is_new or self.is_window):
+            used = inputs_of(self.nodes)
+            is_buffer |= any(
+                self.case.is_spare(x) or self.case.has_room(x, used) for x in tensor.shape
+            )
         is_guess = self.base in launch.inferred and len(self.axes) > 2
         return self.case.is_whole and is_sized and not (is_shared or is_buffer or is_guess)
 
@@ -176,11 +188,12 @@ class WriteCounts:
         is_asked = any(all(map(evaluate, each)) for each in settings)
         if not (is_asked and 0 < np.prod(shape, dtype=float) <= _MOST_ELEMENTS):
             return None
-        places = zip(np.indices(shape, sparse=True), self.axes, strict=True)
-        offsets = sum(index * evaluate(axis.stride) for index, axis in places)
+        starts = [*map(evaluate, self.starts)]
+        places = zip(np.indices(shape, sparse=True), starts, self.axes, strict=True)
+        offsets = sum((start + index) * evaluate(axis.stride) for index, start, axis in places)
         is_written = np.isin(offsets, np.concatenate([each.offsets for each in hits]))
         first = np.unravel_index(is_written.argmin(), shape)
-        return () if is_written.all() else tuple(map(int, first))
+        return () if is_written.all() else tuple(map(int, np.add(first, starts)))
 
 
 def _programs_in_value(write: Access) -> list[Atom]:

@@ -42,7 +42,7 @@ from .layout import (
 )
 from .slices import check_slices, over_all_turns
 from .words import spelled
-from .write_counts import Hole, WriteCounts
+from .write_counts import Hole, Owed, WriteCounts
 
 
 def check_writes(case: Case) -> None:
@@ -99,6 +99,7 @@ class _Output:
         self.case, self.base, self.writes, self.prover = case, base, writes, case.prover
         self.axes = case.axes(base)
         self.hole: Hole | None = None
+        self.window: Owed | None = None
         self.open = {"never-written", "written-twice"} & {*case.kinds}
         if all(each.kind == "atomic" for each in writes):
             self.open.discard("written-twice")
@@ -107,7 +108,8 @@ class _Output:
         self._prove(effort=0)
         if self.open:
             with contextlib.suppress(NoValue):
-                if WriteCounts(self.case, self.base, self.writes).refute(self.open, self.hole):
+                counts = WriteCounts(self.case, self.base, self.writes, self.window)
+                if counts.refute(self.open, None if self.window else self.hole):
                     return
             self._prove(effort=2)
         for kind in sorted(self.open):
@@ -128,9 +130,10 @@ class _Output:
             where.axes
         ):
             return
+        if not any(is_data(offset) for offset, _ in uses):
+            where = self._window(where)
         if any(is_data(node) for use in uses for node in use):
             return self._prove_with_data(where, effort)
-        where = self._window(where)
         element = any_index(each.size for each in where.axes)
         found = []
         for each, index in zip(self.writes, where.places, strict=True):
@@ -162,17 +165,25 @@ class _Output:
         axes, index = [*where.axes], [*first]
         for at, (size, stride) in enumerate(where.axes):
             start = index[at].only(lambda part: all(map(is_fixed, part)))
-            length = natural_size(index[at] - start, self.writes[0].guard)
-            if (
-                length
-                and sym.at_most(start + length, size) in launch.facts.conjuncts
-                and self.case.is_spare(size)
-            ):
+            length = self._checked_length(index[at] - start, size - start)
+            if length and self.case.is_spare(size, but=self.base):
                 axes[at], index[at] = Axis(length, stride), index[at] - start
                 self.case.assume(
                     f"only {spelled(length)} of {spelled(size)} is to be written of {self.base}"
                 )
+        if axes != where.axes == self.axes:
+            self.window = Owed(axes, [a - b for a, b in zip(first, index, strict=True)])
         return Placed(axes, [tuple(index)])
+
+    def _checked_length(self, index: Term, room: Term) -> Term | None:
+        """One that the index stays below, and that the wrapper checks to fit in the room."""
+        facts, guard = self.case.launch.facts.conjuncts, self.writes[0].guard
+        if (length := natural_size(index, guard)) and sym.at_most(length, room) in facts:
+            return length
+        checks = (x for x in facts if x.op == ">=" and len(room.parts) > 1)
+        lengths = (room - x.args[0] for x in checks if room.inputs < x.inputs)
+        own = (x for x in lengths if x.atom and x.inputs <= guard.inputs)
+        return next((x for x in own if self.prover.proves(sym.within(index, x), guard)), None)
 
     def _is_once(self, pieces: list[tuple[Piece, Access]], effort: int) -> bool:
         """Atomics may meet each other. One that meets a store may come before it, and be lost."""

@@ -8,7 +8,7 @@ from ..kernel.blocks import Read
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Atom, Term, all_of, any_of
 from .bounds import Placed
-from .layout import indices, is_data, is_switch, lanes_in, masked_ranges
+from .layout import indices, is_data, is_switch, lanes_in, masked_ranges, without_data
 from .samples import Samples
 from .stored import Stored, axes_of
 from .witnesses import Point
@@ -184,7 +184,7 @@ def _check_orientation(stored: Stored, read: Read) -> None:
     if not read.is_multiplied or read.kept_by:
         return
     doubt = f"it is not proved that this load has the axes of {read.base} the right way round"
-    for index in where.places[0]:
+    for index in map(without_data, where.places[0]):
         inner = index.variables - store.element_variables
         for lane in lanes_in(index) & store.element_variables:
             step = index.coefficient(lane) * (lane.extent or ONE)
