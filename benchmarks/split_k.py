@@ -110,35 +110,42 @@ def fit(results: Path = RESULTS):
     print({name: getattr(fitted.pipelines["tma"], name) for name in CONSTANTS})
 
 
+def times_of(record):
+    return {it.config: it.seconds for it in record.timings()}
+
+
+def over_cublas(record, with_parallel):
+    """Of the first pick among the kernels that were timed."""
+    times = times_of(record)
+    among = [it for it in times if with_parallel or not it.parallel_split_k]
+    pick = cs.choose(record.problem, device=record.card.name, among=among)[0]
+    return times[pick.config] / record.peer_seconds
+
+
+def over_serial(record):
+    """Of each parallel split that was also timed as CUTLASS runs it."""
+    times = times_of(record)
+    for config, seconds in times.items():
+        serial = config.model_copy(update={"parallel_split_k": False})
+        if config.parallel_split_k and serial in times:
+            yield seconds / times[serial]
+
+
 def report(results: Path = RESULTS):
-    """The first pick among the kernels that were timed, on the problems that `fit` leaves out."""
-    records = cs.read_profile(results)[1::2]
-
-    def over_cublas(record, parallel):
-        times = {it.config: it.seconds for it in record.timings()}
-        among = [it for it in times if parallel or not it.parallel_split_k]
-        pick = cs.choose(record.problem, device=record.card.name, among=among)[0]
-        return times[pick.config] / record.peer_seconds
-
+    """The first pick on the problems that `fit` leaves out, and the two splits side by side."""
+    records = cs.read_profile(results)
+    unseen = records[1::2]
+    searches = {"CUTLASS's own schedulers": False, "With `parallel_split_k`": True}
     rows = [
-        (name, len(records), mean_and_worst(over_cublas(it, parallel) for it in records))
-        for name, parallel in (
-            ("CUTLASS's own schedulers", False),
-            ("With `parallel_split_k`", True),
-        )
+        (name, len(unseen), mean_and_worst(over_cublas(it, with_parallel) for it in unseen))
+        for name, with_parallel in searches.items()
     ]
     print_table([f"On the {records[0].card.name}", "Shapes", "First pick / cuBLAS"], rows)
 
-    twins = []
-    for record in cs.read_profile(results):
-        times = {it.config: it.seconds for it in record.timings()}
-        serial = {it: it.model_copy(update={"parallel_split_k": False}) for it in times}
-        twins += [
-            times[it] / times[twin] for it, twin in serial.items() if twin != it and twin in times
-        ]
+    pairs = [ratio for record in records for ratio in over_serial(record)]
     print_table(
         ["Pairs that differ in nothing else", "Parallel / CUTLASS's split-K"],
-        [(len(twins), mean_and_worst(twins))],
+        [(len(pairs), mean_and_worst(pairs))],
     )
 
 
