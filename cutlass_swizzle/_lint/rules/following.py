@@ -21,7 +21,7 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.evaluation import NoValue
 from ..symbolic.terms import ONE, ZERO, Atom, Cond, Term, all_of, inputs_of
 from .case import Case
-from .layout import Axis, indices, is_data, lanes_in, without_data
+from .layout import Axis, group_sizes, indices, is_data, lanes_in, without_data
 from .samples import Sizes
 from .stored import Along, Stored, axes_of, flattened, is_function_of
 from .witnesses import UNITS_AN_INSTANCE, TooLarge, every_point, small_instances
@@ -95,8 +95,7 @@ def _usable(coordinates: list[Along], axis: Along) -> list[Term]:
     found = [each.index for each in coordinates]
     found += (x.term for x in lanes_in(axis.index) if axis.size.divided(x.extent or ONE)[1] == ZERO)
     for index, size in coordinates:
-        rounded = (x.args[1] for x in axis.size.args if x.op == "div")
-        for count in {size.divided(axis.size)[0], *rounded} - {ZERO, ONE}:
+        for count in group_sizes(size, axis.size):
             found += [sym.div(index, count)] * (count.low >= 1)
     return found
 

@@ -162,3 +162,14 @@ def is_setting(test: Cond) -> bool:
 
 def is_stride(each: Atom) -> bool:
     return ".stride(" in each.name
+
+
+def without_lanes(index: Term) -> Term:
+    """Where its block starts."""
+    return index.only(lambda part: not any(map(lanes_in, part)))
+
+
+def group_sizes(fine: Term, coarse: Term) -> set[Term]:
+    """How many places of one axis may share a place of the other, as elements share a scale."""
+    rounded = (x.args[1] for x in coarse.args if x.op == "div")
+    return {fine.divided(coarse)[0], *rounded} - {ZERO, ONE}

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, ZERO, Atom, Term, all_of
+from ..symbolic.terms import ONE, Atom, Term, all_of
 from .case import Case
-from .layout import is_data, lanes_in
+from .layout import group_sizes, is_data, lanes_in, without_lanes
 from .loaded_sums import check_blocks, check_loaded_sum, is_loaded
 from .stored import Stored, axes_of
 from .sums import Pass, Sum, pass_of
@@ -53,8 +53,7 @@ def check_sums(stored: Stored, done: set[object]) -> None:
 def _is_grouped(case: Case, own: Pass, size: Term, sums: Axes) -> bool:
     """Whether it is at `k // n` where a product is at k, as a scale or a packed weight is."""
     for (_, depth, _), passes in sums.items():
-        rounded = (x.args[1] for x in size.args if x.op == "div")
-        for count in {depth.divided(size)[0], *rounded} - {ZERO, ONE}:
+        for count in group_sizes(depth, size):
             if count.low < 1 or size != sym.cdiv(depth, count):
                 continue
             for each in (x for x in passes if x.read.is_multiplied):
@@ -93,7 +92,7 @@ def _is_by_tile(stored: Stored, passes: list[Pass], size: Term) -> bool:
     is_window = any(lanes_in(each.index) - stored.inner(each.index) for each in passes)
     starts = {x.index.only(lambda part: not any(map(stored.inner, part))) for x in passes}
     own = (x for x, along in axes_of(stored.out) if along == size and lanes_in(x))
-    is_same_tile = any({x.only(lambda part: not any(map(lanes_in, part)))} == starts for x in own)
+    is_same_tile = any({without_lanes(x)} == starts for x in own)
     writes = (x for x in accesses if x.kind != "load" and x is not stored.store)
     has_place = any(
         tiles <= x.offset.variables

@@ -8,7 +8,15 @@ from ..kernel.blocks import Read
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Atom, Term, all_of, any_of
 from .bounds import Placed
-from .layout import indices, is_data, is_switch, lanes_in, masked_ranges, without_data
+from .layout import (
+    indices,
+    is_data,
+    is_switch,
+    lanes_in,
+    masked_ranges,
+    without_data,
+    without_lanes,
+)
 from .samples import Samples
 from .stored import Stored, axes_of
 from .witnesses import Point
@@ -148,7 +156,7 @@ def _check_tile(stored: Stored, read: Read) -> None:
         if is_data(index) or stored.inner(index) or index in partners:
             continue
         if not partners:  # the block may be transposed, or broadcast along the wrong axis
-            across = (x for x in alike if lanes_in(x) and _start_of(x) == _start_of(index))
+            across = (x for x in alike if lanes_in(x) and without_lanes(x) == without_lanes(index))
             other = next(across, None) if lanes_in(index) else None
             if other and (
                 found := case.refutation(guard & ~sym.equal(index, other), at_any_size=False)
@@ -159,9 +167,9 @@ def _check_tile(stored: Stored, read: Read) -> None:
         has_others = any(x.axes != where.axes or x.places[0][at] != index for x in siblings)
         if not read.is_multiplied and (is_shift or has_others or not size.inputs):
             continue
-        starts = (_start_of(x) for x, _ in out if x not in alike and lanes_in(x))
+        starts = (without_lanes(x) for x, _ in out if x not in alike and lanes_in(x))
         is_telling = read.is_multiplied or index.variables < partners[0].variables
-        is_telling |= _start_of(index) in starts  # it has the tile of another axis
+        is_telling |= without_lanes(index) in starts  # it has the tile of another axis
         if not is_telling or any(case.prover.proves(sym.equal(index, x), guard) for x in partners):
             continue
         follows = any_of(sym.equal(index, each) for each in partners)
@@ -172,10 +180,6 @@ def _check_tile(stored: Stored, read: Read) -> None:
         ):
             return _report_tile(stored, read, index, partners[0], found)
     return None
-
-
-def _start_of(index: Term) -> Term:
-    return index.only(lambda part: not any(map(lanes_in, part)))
 
 
 def _check_orientation(stored: Stored, read: Read) -> None:
