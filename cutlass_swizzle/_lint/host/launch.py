@@ -79,7 +79,7 @@ class Launch:
     ranges: tuple[Limit, ...] = ()  # that the wrapper has checked
     rerun: frozenset[str] = frozenset()  # arguments that an autotuner's trials leave as they are
     widened: frozenset[tuple[str, int]] = frozenset()  # numbers that may be 0, or negative
-    assumed: tuple[str, ...] = ()
+    assumed: tuple[str, ...] = ()  # for the reader alone; the rules use the fields below
     restrided: tuple[Atom, ...] = ()  # tensors of which a stride is assumed
     unchecked: tuple[Atom, ...] = ()  # those that are the caller's matrices, with all strides open
     misaddressed: tuple[Misaddressed, ...] = ()
@@ -150,6 +150,9 @@ class Launch:
 
     def limits_of(self, table: Atom) -> list[Limit]:
         return [each for each in self.ranges if each.table == self.tensors[table].storage.name]
+
+    def has_assumed_strides(self, base: Atom) -> bool:
+        return base in self.restrided or base in self.inferred
 
     def given(self, *facts: Cond) -> Launch:
         return replace(self, facts=all_of([self.facts, *facts]))

@@ -194,7 +194,8 @@ def _in_use(launch: Launch, trace: Trace) -> frozenset[Atom]:
 
 def _with_sizes(launch: Launch, trace: Trace) -> Launch | None:
     values: dict[Atom, Term] = {}
-    tensors, inferred, sentences = dict(launch.tensors), {*launch.inferred}, []
+    tensors, inferred = dict(launch.tensors), {*launch.inferred}
+    of_shapes, of_sizes = list[str](), list[str]()
     for base, accesses in by_tensor(trace.accesses).items():
         if base in inferred:
             continue
@@ -205,7 +206,7 @@ def _with_sizes(launch: Launch, trace: Trace) -> Launch | None:
             inferred.add(base)
             if found := _as_addressed(tensor, accesses):
                 tensors[base] = found
-                sentences.append(
+                of_shapes.append(
                     f"{base} holds {spelled(found.shape)} at the strides {spelled(found.strides)}"
                 )
             else:
@@ -216,15 +217,15 @@ def _with_sizes(launch: Launch, trace: Trace) -> Launch | None:
                 x in value.operands or size in y.operands for x, y in values.items()
             ):
                 values[size] = value
-                sentences.append(f"{spelled(size.term)} is {spelled(value)}")
+                of_sizes.append(f"{spelled(size.term)} is {spelled(value)}")
     if values:  # first, since the shapes that are inferred may change with them
         resized = {x for x, each in tensors.items() if not inputs_of(each.shape).isdisjoint(values)}
         changed = replace(launch.substituted(values), resized=launch.resized | resized)
-        return changed.assuming(*(x for x in sentences if " holds " not in x))
+        return changed.assuming(*of_sizes)
     if inferred != launch.inferred:
         limits = [x for base in inferred for x in tensors[base].limits(launch.most_elements)]
         changed = replace(launch, tensors=tensors, inferred=frozenset(inferred))
-        return changed.limited(*limits).assuming(*sentences)
+        return changed.limited(*limits).assuming(*of_shapes)
     return None
 
 

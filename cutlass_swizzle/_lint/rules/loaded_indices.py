@@ -4,21 +4,17 @@ from __future__ import annotations
 
 import re
 
-from ..host.tensors import row_major
 from ..kernel.trace import Access
 from ..reading.modules import names_in
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, ZERO, Atom, Cond, Node, Term, all_of
+from ..symbolic.terms import Atom, Cond, Node, Term, all_of
 from .case import Case
-from .contract import by_tensor
-from .following import is_read_whole
-from .layout import Axis, indices, is_data, is_from_data, is_switch, masked_ranges, without_data
+from .layout import is_data, is_from_data, is_switch, without_data
 
 _MARK = re.compile(r"(?i)ignore_(index|idx|id)|pad(ding)?_(slot_)?(index|idx|id)|sentinel")
 
 
 def check_loaded_indices(case: Case) -> None:
-    _check_tables(case)
     _check_room(case)
     _check_ends(case)
     for access in (x for x in case.trace.accesses if _skips_valid_index(case, x)):
@@ -82,50 +78,6 @@ def _has_unused_mark(case: Case) -> bool:
         *map(names_in, kernel.body if isinstance(kernel.body, list) else ())
     )
     return any(_MARK.search(name) and name not in used for name in case.launch.arguments)
-
-
-def _check_tables(case: Case) -> None:
-    """Loaded indices are taken to be right only if they are loaded from the right entries."""
-    for base, accesses in by_tensor(case.trace.accesses).items():
-        (size, *others), place = case.launch.tensors[base].shape or [ONE], accesses[0].place
-        is_for_each = any((size - x).constant in (0, 1) and x.inputs for x in case.launch.grid)
-        if (
-            is_for_each
-            and not others
-            and all(x.kind == "load" and x.offset == ZERO for x in accesses)
-        ):
-            case.leave_open(place, f"it is not proved that this load moves along {base}")
-    offsets = (x for each in case.trace.accesses for x in each.offset.leaves)
-    used = {case.trace.loaded.get(each.name) for each in offsets}
-    for base, accesses in by_tensor(case.trace.accesses).items():
-        tensor = case.launch.tensors[base]
-        places = [indices(each.offset, tensor.strides) for each in accesses]
-        is_dense = tensor.strides == row_major(tensor.shape)
-        is_dense &= base not in case.launch.inferred | case.launch.resized
-        if (
-            base in case.tables
-            and is_dense
-            and not is_read_whole(case, base, [Axis(tensor.numel, ONE)], 0)
-        ):
-            case.leave_open(accesses[0].place, f"this reads only a part of {base}")
-        for at, size in enumerate(tensor.shape if base in used and tensor.shape[1:] else ()):
-            if (
-                size.inputs
-                and size in case.launch.grid
-                and all(x and x[at] == ZERO for x in places)
-            ):
-                case.leave_open(
-                    accesses[0].place, f"it is not proved that this load moves along {base}"
-                )
-    for access in case.trace.accesses:
-        for _, length in masked_ranges(access.guard):
-            loads = {length.parts.get((x,)): x for x in length.args if x.op == "load"}
-            tables = {case.trace.loaded.get(each.name) for each in loads.values()}
-            if loads.keys() == {1, -1} and len(tables) == 1 and None not in tables:
-                step = loads[1].args[0] - loads[-1].args[0]
-                if step == ZERO or not step.is_uniform:
-                    case.leave_open(access.place, "this length is not of two adjacent offsets")
-                    return
 
 
 def _check_room(case: Case) -> None:

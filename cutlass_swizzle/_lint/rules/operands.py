@@ -10,6 +10,7 @@ from .loaded_indices import check_loaded_indices
 from .masks import check_admitted, check_masks, check_padding
 from .stored import Stored
 from .sum_axes import check_sums
+from .table_entries import check_table_entries
 from .wrong_tiles import check_tiles
 
 
@@ -35,6 +36,7 @@ def check_operands(case: Case) -> None:
         placed_stores.append(stored)
     if case.prover.budget.seeks_proof:  # the rest finds no faults
         check_assumptions(case)
+        check_table_entries(case)
         check_loaded_indices(case)
         for stored in placed_stores:
             check_following(stored)

@@ -50,11 +50,7 @@ def _check_borrowed(case: Case) -> None:
 def _check_contiguity(case: Case) -> None:
     """Only where the wrapper sees to another input's strides, and so seems to have missed these."""
     launch, accesses = case.launch, by_tensor(case.trace.accesses)
-    others = (
-        launch.tensors[x]
-        for x in accesses
-        if not any(y.startswith(f"{x} ") for y in launch.assumed)
-    )
+    others = (launch.tensors[x] for x in accesses if not launch.has_assumed_strides(x))
     if not any(each.storage.origin == "given" and each.shape[1:] for each in others):
         return
     for base in launch.unchecked:

@@ -199,7 +199,7 @@ def _check_orientation(stored: Stored, read: Read) -> None:
         (rows, _), (cols, _) = axes[-2:]
         steps = {where.places[0][-1].coefficient(each) for each in lanes_in(read.offset)}
         if rows != cols and rows.inputs and steps == {ONE, rows}:
-            is_dense = not any(x.startswith(f"{read.base} ") for x in case.launch.assumed)
+            is_dense = not case.launch.has_assumed_strides(read.base)
             fault = read.guard & store.guard & sym.at_most(2, rows) & sym.below(rows, cols)
             if is_dense and (found := case.refutation(fault, at_any_size=False)):
                 message = f"This reads {read.base} with the strides of its transpose."

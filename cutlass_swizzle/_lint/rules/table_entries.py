@@ -1,0 +1,63 @@
+"""Loaded indices are taken to be right only if they are loaded from the right entries."""
+
+from __future__ import annotations
+
+from ..host.tensors import row_major
+from ..kernel.trace import Access
+from ..symbolic.terms import ONE, ZERO, Atom
+from .case import Case
+from .contract import by_tensor
+from .following import is_read_whole
+from .layout import Axis, indices, masked_ranges
+
+
+def check_table_entries(case: Case) -> None:
+    for base, accesses in by_tensor(case.trace.accesses).items():
+        place = accesses[0].place
+        if _stays_at_first_entry(case, base, accesses) or _stays_in_first_row(case, base, accesses):
+            case.leave_open(place, f"it is not proved that this load moves along {base}")
+        if base in case.tables and _is_read_in_part(case, base):
+            case.leave_open(place, f"this reads only a part of {base}")
+    _check_lengths(case)
+
+
+def _stays_at_first_entry(case: Case, base: Atom, accesses: list[Access]) -> bool:
+    """Of a vector that has an entry for each program."""
+    size, *others = case.launch.tensors[base].shape or [ONE]
+    is_for_each = any((size - x).constant in (0, 1) and x.inputs for x in case.launch.grid)
+    is_first = all(each.kind == "load" and each.offset == ZERO for each in accesses)
+    return is_for_each and not others and is_first
+
+
+def _stays_in_first_row(case: Case, base: Atom, accesses: list[Access]) -> bool:
+    """Of a table of indices that has a row for each program."""
+    tensor = case.launch.tensors[base]
+    leaves = (x for each in case.trace.accesses for x in each.offset.leaves)
+    if not tensor.shape[1:] or not any(case.trace.loaded.get(x.name) is base for x in leaves):
+        return False
+    places = [indices(each.offset, tensor.strides) for each in accesses]
+    return any(
+        size.inputs and size in case.launch.grid and all(x and x[at] == ZERO for x in places)
+        for at, size in enumerate(tensor.shape)
+    )
+
+
+def _is_read_in_part(case: Case, base: Atom) -> bool:
+    tensor = case.launch.tensors[base]
+    is_known = base not in case.launch.inferred | case.launch.resized
+    is_dense = is_known and tensor.strides == row_major(tensor.shape)
+    return is_dense and not is_read_whole(case, base, [Axis(tensor.numel, ONE)], 0)
+
+
+def _check_lengths(case: Case) -> None:
+    """A group's length is the difference of two adjacent offsets."""
+    for access in case.trace.accesses:
+        for _, length in masked_ranges(access.guard):
+            loads = {length.parts.get((x,)): x for x in length.args if x.op == "load"}
+            table, *others = {case.trace.loaded.get(x.name) for x in loads.values()} or {None}
+            if loads.keys() != {1, -1} or others or table is None:
+                continue
+            start, end = loads[-1].args[0], loads[1].args[0]
+            if start == end or not (end - start).is_uniform:
+                return case.leave_open(access.place, "this length is not of two adjacent offsets")
+    return None
