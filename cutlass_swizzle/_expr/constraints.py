@@ -16,7 +16,8 @@ TRUE, FALSE = 1, -1
 
 
 class Constraints:
-    def __init__(self) -> None:
+    def __init__(self, over_fractions: bool = True) -> None:
+        self._over_fractions = over_fractions  # whether the reader may define Number as Real
         self.monomials: dict[Monomial, str] = {}  # with their names in the text
         self.products: dict[tuple[Polynomial, Polynomial], None] = {}
         self.compared: dict[Polynomial, None] = {}  # those whose sign matters somewhere
@@ -77,7 +78,7 @@ class Constraints:
         offset = polynomial.offset
         total = self._linear(polynomial - offset)
         text = f"(>= {total} {_number(-offset)})"
-        if text not in self._literals:  # tells a solver over fractions that none lies between
+        if self._over_fractions and text not in self._literals:  # no value lies between
             self.lines.append(f"(assert (or {text} (<= {total} {_number(-offset - 1)})))")
         return sign * self._define(text)
 

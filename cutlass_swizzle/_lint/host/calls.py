@@ -184,7 +184,7 @@ class Calls(Objects):
     def lose(self, value: Value, keeps_lists: bool = False) -> None:
         """Forgets what code that is not followed may have changed."""
         if isinstance(value, Tensor):
-            value.storage.users.append(self.node)
+            value.storage.add_user(self.node, value)
         elif isinstance(value, Record) and value.kind == "TensorDescriptor":
             self.lose(value.fields.get("base"))
         elif isinstance(value, list | dict | tuple):

@@ -75,6 +75,7 @@ class Launch:
     config: dict[str, Value]
     global_named: Callable[[Source, str], Value]
     most_elements: int
+    filled: dict[Atom, Term]  # at most so many elements, of those that are filled through slices
     turn: Turn | None = None  # where one such loop is round it
     ranges: tuple[Limit, ...] = ()  # that the wrapper has checked
     rerun: frozenset[str] = frozenset()  # arguments that an autotuner's trials leave as they are
@@ -118,6 +119,7 @@ class Launch:
             undecided={x: base for x, base in self.undecided.items() if x not in values},
             is_none={put(x.term).atom or x: put(test) for x, test in self.is_none.items()},
             tables={base: put(each) for base, each in self.tables.items()},
+            filled={base: put(each) for base, each in self.filled.items()},
             turn=self.turn and Turn(*within(tuple(self.turn))),
             ranges=tuple(x._replace(bound=put(x.bound)) for x in self.ranges),
             facts=put(self.facts),

@@ -28,7 +28,7 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, TRUE
 from .launch import Turn
 from .ranges import Ranges
-from .tensors import Sizes
+from .tensors import Sizes, Tensor
 
 _DEEPEST_CALL = 8
 _MOST_ITERATIONS = 512
@@ -192,7 +192,8 @@ class Statements(Ranges):
                 if is_place or (isinstance(owner, dict) and is_key(key)):
                     owner[key] = value
                 else:
-                    self.lose(owner)
+                    part = self.subscript(owner, key) if _is_empty(owner) else None
+                    self.lose(part if isinstance(part, Tensor) else owner)
             case ast.Tuple(elts=[ast.Starred(), *rest]) if isinstance(value, Sizes):
                 self.tensors.axis(value.tensor, -len(rest))
                 self.tensors.flatten(value.tensor)
@@ -358,6 +359,10 @@ def _only_tunes(statement: ast.If) -> bool:
 @functools.lru_cache(maxsize=1024)
 def _nodes_in(node: ast.AST) -> list[ast.AST]:
     return [*ast.walk(node)]
+
+
+def _is_empty(value: Value) -> bool:
+    return isinstance(value, Tensor) and value.storage.origin == "empty"
 
 
 def _is_import(statement: ast.stmt) -> bool:

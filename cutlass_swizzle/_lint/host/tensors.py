@@ -24,6 +24,7 @@ class Storage:
     origin: str
     users: list[object] = field(default_factory=list)  # launches, and all else that may write it
     returned: list[Tensor] = field(default_factory=list)
+    parts: dict[int, Term] = field(default_factory=dict)  # of users that see a slice: its elements
 
     @property
     def is_returned(self) -> bool:
@@ -32,6 +33,18 @@ class Storage:
     @property
     def is_unwritten(self) -> bool:
         return self.origin == "empty" and all(each == VIEW for each in self.users)
+
+    @property
+    def most_written(self) -> Term | None:
+        """How many elements, of one that starts empty and has been written only through slices."""
+        writers = {at for at, each in enumerate(self.users) if each != VIEW}
+        is_known = self.origin == "empty" and writers and writers <= self.parts.keys()
+        return sum(self.parts.values(), ZERO) if is_known else None
+
+    def add_user(self, user: object, through: Tensor) -> None:
+        if not through.is_whole:
+            self.parts[len(self.users)] = through.numel
+        self.users.append(user)
 
     @property
     def is_new(self) -> bool:

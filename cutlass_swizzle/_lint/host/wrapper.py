@@ -260,6 +260,7 @@ class Wrapper(Classes):
             tensors=tensors,
             written=frozenset(base for base, each in tensors.items() if each.storage.users),
             unwritten=frozenset(x for x, each in tensors.items() if each.storage.is_unwritten),
+            filled={x: n for x, each in tensors.items() if (n := each.storage.most_written)},
             undecided=undecided,
             is_none=is_none,
             numbers=numbers,

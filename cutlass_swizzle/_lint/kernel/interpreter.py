@@ -11,6 +11,7 @@ from dataclasses import replace
 from ..._read.source import last_name, quoted
 from ..host.launch import Launch
 from ..reading.expressions import symbol_of
+from ..reading.modules import names_in
 from ..reading.values import (
     External,
     Function,
@@ -165,8 +166,11 @@ class _Interpreter(Loops):
                 raise error
 
     def _branch(self, node: ast.If) -> None:
-        test, guard, scope = self.tested(self.value(node.test)), self.guard, self.scope
+        value = self.value(node.test)
+        test, guard, scope = self.tested(value), self.guard, self.scope
         if test is TRUE or test is FALSE:
+            if isinstance(value, Block) and any(each.op == "pid" for each in value.sources):
+                self._bypass(node.orelse if test is TRUE else node.body)
             return self.run(node.body if test is TRUE else node.orelse)
         sides = []
         for holds, body in ((test, node.body), (~test, node.orelse)):
@@ -181,6 +185,13 @@ class _Interpreter(Loops):
             values = [side[name] for side in alive if name in side] or [Lost(f"{name} is not set")]
             scope[name] = self.merged(test, *values) if values[1:] else values[0]
         return None
+
+    def _bypass(self, body: list[ast.stmt]) -> None:
+        """Notes the tensors in a branch that a test of the program's id never selects."""
+        for statement in body:
+            for value in map(self.scope.get, sorted(names_in(statement))):
+                if isinstance(value, Block) and value.base:
+                    self.trace.bypassed[value.base] = Place(self.source, statement)
 
 
 def _either(common: Cond, a: Cond, b: Cond) -> Cond:

@@ -163,7 +163,7 @@ class Loops(Intrinsics):
                 changed = replace(changed, sources=changed.sources | {_mark(name, turns.atom)})
             own = {each for each in old.sources & marks if each.name.startswith("sum")}
             if own & new.sources and turns.atom and turns.atom.op == "counter":
-                earlier = _from_first_iteration(new, marks, sym.at_most(1, turns), node)
+                earlier = _still_held(new, marks, turns, node)
                 changed = replace(changed, reads=changed.reads | earlier)
             return changed
 
@@ -267,15 +267,18 @@ def _continues(first: Block, later: Value, turn: Atom, guard: Cond, prover: Prov
     return is_alike and fills[0] <= fills[1] and prover.proves(is_masked_alike, guard, effort=0)
 
 
-def _from_first_iteration(total: Block, marks: set[Atom], when: Cond, loop: ast.AST) -> set[Read]:
-    """The products that an accumulator still holds in later iterations, if it is not reset."""
+def _still_held(total: Block, marks: set[Atom], turns: Term, loop: ast.AST) -> set[Read]:
+    """The sums that an accumulator holds from an earlier iteration, if it is not reset."""
     names = {each.name for each in marks}  # a mark's lanes may have been moved
     leaves = (x for each in total.reads for x in each.offset.leaves | each.guard.leaves)
-    put = sym.Substitution({each: ZERO for each in leaves if each.name in names})
+    own = {each for each in leaves if each.name in names}
+    # Where pointers are advanced, only the first iteration's are known here.
+    earlier = turns - 1 if all(each.op == "counter" for each in own) else ZERO
+    put, is_later = sym.Substitution(dict.fromkeys(own, earlier)), sym.at_most(1, turns)
     return {
-        each._replace(offset=put(each.offset), guard=put(each.guard) & when, kept_by=loop)
+        each._replace(offset=put(each.offset), guard=put(each.guard) & is_later, kept_by=loop)
         for each in total.reads
-        if each.is_multiplied
+        if each.is_summed
     }
 
 

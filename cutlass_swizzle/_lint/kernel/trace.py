@@ -60,6 +60,7 @@ class Trace:
     facts: list[Cond] = field(default_factory=list)  # without which it does not compile
     compiles: dict[Cond, None] = field(default_factory=dict)  # all that a witness is held to
     loaded: dict[str, Atom] = field(default_factory=dict)  # each load's tensor, by its atom's name
+    bypassed: dict[Atom, Place] = field(default_factory=dict)  # tensors in a branch that none takes
     gaps: list[Gap] = field(default_factory=list)
     doubts: list[Gap] = field(default_factory=list)  # about values alone, so no access is missing
     # What the kernel shows its arguments to be. The launch is then corrected, and read again.

@@ -79,6 +79,14 @@ def names_in(node: ast.AST) -> frozenset[str]:
     return frozenset(map(last_name, ast.walk(node))) - {""}
 
 
+def prose_in(source: Source, function: ast.AST) -> list[str]:
+    """Its docstring and its comments."""
+    if not isinstance(function, ast.FunctionDef):
+        return []
+    lines = source.lines[function.lineno - 1 : function.end_lineno]
+    return [ast.get_docstring(function) or "", *(each.partition("#")[2] for each in lines)]
+
+
 def _locals_of(function: ast.FunctionDef) -> set[str]:
     return {*parameters(function), *(x for each in function.body for x in bound_names(each))}
 

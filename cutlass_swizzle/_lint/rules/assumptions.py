@@ -41,6 +41,9 @@ def check_assumptions(case: Case) -> None:
 def _check_loads_are_used(case: Case) -> None:
     """An operand that reaches no store has been dropped, or lost by the reader."""
     accesses = case.trace.accesses
+    for base, place in case.trace.bypassed.items():
+        if all(each.base is not base for each in accesses):
+            case.leave_open(place, f"{base} is used only under a test that no program passes")
     used = {x.base for each in accesses if each.written for x in each.written.reads}
     if any(is_data(each.offset) or is_data(each.guard) for each in accesses):
         return  # an index may have been worked out from any of them

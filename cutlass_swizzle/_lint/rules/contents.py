@@ -18,6 +18,10 @@ def check_contents(case: Case, base: Atom, accesses: list[Access]) -> None:
     launch = case.launch
     if base in launch.unwritten and accesses[0].kind != "store" and not _is_aliased(case, base):
         _check_unfilled(case, base, accesses)
+    if base in launch.filled and accesses[0].kind != "store":
+        is_full = sym.at_most(launch.tensors[base].numel, launch.filled[base])
+        if not case.prover.proves(is_full):
+            case.leave_open(accesses[0].place, f"the wrapper may fill only a part of {base}")
     if base.name in launch.rerun:
         _check_trials(case, base, accesses)
     is_zeroed = launch.tensors[base].storage.origin == "zeros" and base not in launch.written

@@ -163,19 +163,37 @@ def is_read_whole(case: Case, base: Atom, axes: list[Axis], at: int) -> bool:
     others = (
         x for other, each in case.samples.tensors.items() if other is not base for x in each.shape
     )
-    if any(is_data(index) for index, _ in uses) or not size.inputs <= inputs_of(
-        [*others, *case.launch.grid, *(x for each in uses for x in each)]
-    ):
+    if any(is_data(index) for index, _ in uses):
         return True
+    if not size.inputs <= inputs_of([*others, *case.launch.grid, *itertools.chain(*uses)]):
+        return _reaches_window(case, size, uses)
     variables = sorted({x for index, _ in uses for x in index.variables})
     counts = []
     with contextlib.suppress(NoValue, TooLarge):
         for sizes in _instances(case, variables, size):
-            case.prover.budget.spend(UNITS_AN_INSTANCE)
-            grids = ((every_point(case.samples, sizes, sorted(x.variables), y), x) for x, y in uses)
-            found = {x for grid, index in grids for x in grid.values(index).tolist()}
-            counts.append((len(found), case.samples.at(sizes)(size)))
+            counts.append((len(_indices_at(case, sizes, uses)), case.samples.at(sizes)(size)))
     # A setting may switch the loads off, though not at all sizes.
     outcomes = [found >= length for found, length in counts if found]
     is_guess = base in case.launch.inferred | case.launch.resized
     return not counts or (any(outcomes) and (is_guess or all(outcomes)))
+
+
+def _reaches_window(case: Case, size: Term, uses: list[tuple[Term, Cond]]) -> bool:
+    """Whether the loads go as far as the wrapper checks there to be room, as in `T <= size`."""
+    checks = (x.args[0] for x in case.launch.facts.conjuncts if x.op == ">=")
+    ends = [size - x for x in checks if size.inputs.isdisjoint((size - x).inputs)]
+    if not (size.inputs and ends and case.samples.may_choose(*ends)):
+        return True
+    variables, outcomes = sorted({x for index, _ in uses for x in index.variables}), []
+    with contextlib.suppress(NoValue, TooLarge):
+        for sizes in _instances(case, variables, size):
+            found = _indices_at(case, sizes, uses)
+            wanted = map(case.samples.at(sizes), ends)
+            outcomes += [max(found) + 1 >= min(wanted)] if found else []
+    return all(outcomes)
+
+
+def _indices_at(case: Case, sizes: Sizes, uses: list[tuple[Term, Cond]]) -> set[int]:
+    case.prover.budget.spend(UNITS_AN_INSTANCE)
+    grids = ((every_point(case.samples, sizes, sorted(x.variables), y), x) for x, y in uses)
+    return {x for grid, index in grids for x in grid.values(index).tolist()}

@@ -5,13 +5,17 @@ from __future__ import annotations
 import re
 
 from ..kernel.trace import Access
-from ..reading.modules import names_in
+from ..reading.modules import names_in, prose_in
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import Atom, Cond, Node, Term, all_of
 from .case import Case
 from .layout import is_data, is_from_data, is_switch, without_data
 
 _MARK = re.compile(r"(?i)ignore_(index|idx|id)|pad(ding)?_(slot_)?(index|idx|id)|sentinel")
+# Not as in `dim=-1`, `x[-1]`, `(-1, n)` or `non-negative`.
+_NEGATIVE = re.compile(
+    r"(?i)(?<![\w=\[\])*^])(?<!, )-(1|100)\b(?![.,]\s?\d|, \w+[)\]])|(?<![-\w])negative"
+)
 
 
 def check_loaded_indices(case: Case) -> None:
@@ -41,7 +45,7 @@ def _check_ends(case: Case) -> None:
         needed = set[bool]().union(*tested)
         is_callers = launch.tensors[table].storage.origin == "given"
         is_plain = any(index == load.term for _, index, _ in own)
-        if limits or (is_callers and is_plain and (needed or _has_unused_mark(case))):
+        if limits or (is_callers and is_plain and (needed or _may_be_marked(case))):
             needed.add(False)
         for (access, index, size), ends in zip(own, tested, strict=True):
             tops = (x.bound for x in limits if x.is_upper and index == load.term)
@@ -69,6 +73,18 @@ def _tested_ends(load: Atom, node: Term | Cond) -> set[bool]:
             is_sign = rest.constant in (0, -1)
             ends.add(test.op == ">=" and not is_sign)
     return ends
+
+
+def _may_be_marked(case: Case) -> bool:
+    return _has_unused_mark(case) or _has_documented_mark(case)
+
+
+def _has_documented_mark(case: Case) -> bool:
+    """Whether a comment or a docstring speaks of negative entries, as in `# -1 is padding`."""
+    launch = case.launch
+    source, call = launch.place
+    functions = (source, source.scope_of(call)), (launch.kernel.source, launch.kernel.node)
+    return any(_NEGATIVE.search(x) for each in functions for x in prose_in(*each))
 
 
 def _has_unused_mark(case: Case) -> bool:

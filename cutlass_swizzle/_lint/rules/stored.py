@@ -14,6 +14,8 @@ from .bounds import Placed, placed
 from .case import Case
 from .layout import is_data, is_fixed, lanes_in, masked_ranges, without_data
 
+_UNITS_A_PAIR = 1  # of the budget
+
 
 @dataclass(frozen=True)
 class Along:
@@ -42,13 +44,18 @@ class Stored:
     def __init__(self, case: Case, store: Access, out: Placed) -> None:
         self.case, self.store, self.out = case, store, out
         self.operands: dict[Read, Placed] = {}
+        self.carried: dict[Read, Placed] = {}  # sums of earlier iterations, as in a scan
         self.unplaced: list[Read] = []
         reads = store.written.reads if store.written else ()
+        case.prover.budget.spend(_UNITS_A_PAIR * len(reads) ** 2)  # the rules compare them
         for read in sorted(reads, key=lambda x: (x.place.line, x.base, str(x.offset))):
             guard = read.guard & store.guard
             read = read._replace(offset=sym.assuming([guard], read.offset))
             uses, is_followed = [(read.offset, guard)], not read.offset.has("unknown")
-            if is_followed and (where := placed(case, case.axes(read.base), uses, 2)):
+            where = placed(case, case.axes(read.base), uses, 2) if is_followed else None
+            if read.kept_by and not read.is_multiplied:
+                self.carried |= {read: where} if where else {}
+            elif where:
                 self.operands[read] = where
             else:
                 self.unplaced.append(read)
@@ -58,7 +65,14 @@ class Stored:
         return node.variables - self.store.element_variables
 
     def siblings(self, read: Read) -> list[Read]:
-        return [each for each in self.operands if each.base is read.base and each != read]
+        return [each for each in self._by_tensor[read.base] if each is not read]
+
+    @functools.cached_property
+    def _by_tensor(self) -> dict[Atom, list[Read]]:
+        found: dict[Atom, list[Read]] = {}
+        for each in self.operands:
+            found.setdefault(each.base, []).append(each)
+        return found
 
     @property
     def has_diagonal(self) -> bool:

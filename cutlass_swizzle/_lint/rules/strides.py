@@ -64,12 +64,15 @@ def _check_contiguity(case: Case) -> None:
 def _check_assumed(case: Case) -> None:
     """Never all of a matrix's; nor, where all shapes are checked, a flat input's or a lone one."""
     launch = case.launch
-    given = (x for x in launch.restrided if launch.tensors[x].storage.origin == "given")
-    bases = {*given} - case.tables
-    has_all_shapes = launch.inferred | launch.resized <= case.tables
-    for base in sorted(x for x in bases if launch.tensors[x].storage.name.isidentifier()):
-        ranks = rank.alike if (rank := launch.tensors[base].rank) else []
-        is_examined = any(x.is_flattened or (x.is_known and len(bases) == 1) for x in ranks)
-        if base in launch.unchecked or (has_all_shapes and is_examined):
+    bases = {x for x in launch.restrided if launch.tensors[x].storage.origin == "given"}
+    guessed = launch.inferred | launch.resized
+    for base in sorted(bases):
+        tensor = launch.tensors[base]
+        ranks = tensor.rank.alike if tensor.rank else []
+        is_operand = base not in case.tables and tensor.storage.name.isidentifier()
+        is_lone = bases - case.tables == {base}
+        is_examined = any(x.is_flattened or (x.is_known and is_lone) for x in ranks)
+        is_missed = base in launch.unchecked or (guessed <= case.tables and is_examined)
+        if (is_operand and is_missed) or (bases == {base} and not guessed):
             text = f"it ignores a stride of {base}, which the wrapper does not check"
             case.gaps.append(Gap(launch.place, text))  # the other rules still seek their proofs

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, Atom, Term, all_of
+from ..symbolic.terms import FALSE, ONE, Atom, Term, all_of
 from .case import Case
 from .layout import group_sizes, is_data, lanes_in, without_lanes
 from .loaded_sums import check_blocks, check_loaded_sum, is_loaded
@@ -46,6 +46,7 @@ def check_sums(stored: Stored, done: set[object]) -> None:
     _check_epilogue(stored, [x for each in sums.values() for x in each if x.read.is_multiplied])
     for read in (each for each in stored.operands if each.is_last):
         case.leave_open(read.place, "only the last iteration's load reaches the store")
+    _check_carries(stored)
     if _is_carried(stored):
         case.leave_open(store.place, "what is stored depends on the program's earlier tiles")
 
@@ -113,6 +114,8 @@ def _check_epilogue(stored: Stored, products: list[Pass]) -> None:
         guard, is_first = read.guard & store.guard, all_of(sym.equal(x.term, 0) for x in repeats)
         is_last = all_of(sym.equal(x.term + 1, x.extent or ONE) for x in repeats)
         if any(case.prover.proves(each, guard, effort=0) for each in (is_first, is_last)):
+            if case.prover.proves(FALSE, guard, effort=0):
+                case.leave_open(read.place, f"no part of the product adds {read.base}")
             continue
         is_sure = store.adds and not read.is_scaled
         is_sure &= all(x.op == "pid" and x not in guard.variables for x in repeats)
@@ -130,6 +133,19 @@ def _loops_with_carry(stored: Stored) -> set[str]:
     """The names of those whose earlier iterations go into what is stored."""
     leaves = stored.store.written.leaves if stored.store.written else ()
     return {each.name.rpartition(" in ")[2] for each in leaves if each.op == "earlier"}
+
+
+def _check_carries(stored: Stored) -> None:
+    """A scan's carry is summed along its loop. Along another axis it has the output's index."""
+    loops, out = _loops_with_carry(stored), axes_of(stored.out)
+    fixed = [x for x in out if lanes_in(x.index) and loops.isdisjoint(y.name for y in x.index.args)]
+    for read, where in stored.carried.items():
+        for index, size in axes_of(where):
+            starts = {without_lanes(x.index) for x in fixed if x.size == size}
+            is_tile = index.has("pid") and without_lanes(index) in starts
+            if is_tile and all(index != each.index for each in fixed):
+                text = f"what the loop carries mixes the rows of a tile of {read.base}"
+                stored.case.leave_open(read.place, text)
 
 
 def _is_carried(stored: Stored) -> bool:

@@ -60,4 +60,6 @@ def _check_lengths(case: Case) -> None:
             start, end = loads[-1].args[0], loads[1].args[0]
             if start == end or not (end - start).is_uniform:
                 return case.leave_open(access.place, "this length is not of two adjacent offsets")
+            if not start.args and table in case.launch.inferred | case.launch.resized:
+                return case.leave_open(access.place, f"this takes only one group of {table}")
     return None

@@ -98,7 +98,7 @@ def _check_moves(stored: Stored, read: Read) -> None:
     case, store, out, operands = stored.case, stored.store, stored.out, stored.operands
     where, doubt = operands[read], f"it is not proved that this load moves along {read.base}"
     others = [out, *(each for other, each in operands.items() if other.base is not read.base)]
-    uses = [pair for each in others for pair in zip(each.axes, each.places[0], strict=True)]
+    uses = {pair: None for x in others for pair in zip(x.axes, x.places[0], strict=True)}
     pids = (x for x in sorted(store.offset.variables) if x.op == "pid")
     in_grid = {x.extent for x in pids}  # where the output has no such axis, as under a table
     in_mask = {

@@ -7,7 +7,6 @@ products are. Effort is counted in z3's steps, so a proof takes the same course 
 
 from __future__ import annotations
 
-import hashlib
 import itertools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -17,6 +16,7 @@ from ..._expr.constraints import Constraints, Literal
 from ..._expr.polynomials import Polynomial
 from .arithmetic import Substitution, at_most, below, div, is_plainly_within, within
 from .budget import Budget
+from .counterexamples import has_counterexample
 from .terms import (
     FALSE,
     ONE,
@@ -34,8 +34,7 @@ from .terms import (
 
 _MOST_PRODUCTS = 150
 _STEPS = 150_000  # of z3, at an effort of 1
-_UNITS_A_FACT = 60  # of the budget
-_answers: dict[tuple[bytes, int], str] = {}  # a kernel's configs ask many of the same questions
+_UNITS_A_FACT, _UNITS_A_LINE, _UNITS_A_COUNTEREXAMPLE = 60, 90, 10_000  # of the budget
 
 
 class Prover:
@@ -64,8 +63,7 @@ class Prover:
                 opened(rest), opened(given), effort
             )
         if key not in self._known:
-            facts = _denial(rest, tuple(self._relevant(rest, given)))
-            is_proved = _is_impossible(facts, effort, self.budget)
+            is_proved = _follows(rest, tuple(self._relevant(rest, given)), effort, self.budget)
             if not is_proved and effort and (lemma := self._row_bound(rest, given, effort)):
                 is_proved = self.proves(rest, given & lemma, effort)
             if not is_proved and effort and (remap := _remap_in(rest)):
@@ -153,7 +151,7 @@ class _Denial(NamedTuple):
 
 
 @remembered
-def _denial(claim: Cond, facts: tuple[Cond, ...]) -> _Denial:
+def _denial(claim: Cond, facts: tuple[Cond, ...], multiplies: bool) -> _Denial:
     encoder = Encoder()
     goal = encoder.literal(claim)
     for fact in facts:
@@ -161,7 +159,8 @@ def _denial(claim: Cond, facts: tuple[Cond, ...]) -> _Denial:
     encoder.suppose(~claim)
     encoder.compare_quotients()
     encoder.bound_quotients()
-    encoder.multiply_facts()
+    if multiplies:
+        encoder.multiply_facts()
     encoder.facts.assume(-goal)
     names = encoder.facts.monomials
     products = "".join(
@@ -172,9 +171,20 @@ def _denial(claim: Cond, facts: tuple[Cond, ...]) -> _Denial:
     return _Denial("(define-sort Number () Int)" + "\n".join(encoder.facts.lines), products)
 
 
+def _follows(claim: Cond, facts: tuple[Cond, ...], effort: int, budget: Budget) -> bool:
+    """The cheapest means first. Most claims need no products of facts."""
+    if has_counterexample(claim, facts):
+        budget.spend_once((claim, facts), _UNITS_A_COUNTEREXAMPLE)
+        return False
+    plain = _denial(claim, facts, multiplies=False)
+    if _is_impossible(plain, 0, budget):
+        return True
+    return bool(plain.products) and _is_impossible(_denial(claim, facts, True), effort, budget)
+
+
 def _is_impossible(denial: _Denial, effort: int, budget: Budget) -> bool:
     linear, products = denial
-    budget.spend_once(linear, _UNITS_A_FACT * linear.count("\n"))
+    budget.spend_once(linear, _UNITS_A_LINE * linear.count("\n"))
     answer = _solved(linear, _STEPS * 2, 0, budget)
     # z3 finds a proof about products soon or never, so it is started afresh several times.
     for attempt in range(effort if products and answer != "unsat" else 0):
@@ -185,21 +195,28 @@ def _is_impossible(denial: _Denial, effort: int, budget: Budget) -> bool:
 
 
 def _solved(text: str, steps: int, seed: int, budget: Budget) -> str:
-    if (key := (hashlib.sha256(text.encode()).digest(), seed)) not in _answers:
-        solver = optional_module("z3", "prove").SimpleSolver()
+    context, answers = _session()
+    if (key := (text, seed)) not in answers:
+        solver = optional_module("z3", "prove").SimpleSolver(context)
         solver.set(rlimit=steps, timeout=budget.milliseconds_left, random_seed=seed, ctrl_c=False)
         solver.set("arith.nl.nra", False)  # it does not count its steps
         solver.from_string(text)
         answer = str(solver.check())
         budget.check()
-        _answers[key] = answer
-    budget.spend_once(key, steps // 2 if _answers[key] == "unknown" else len(text) // 3)
-    return _answers[key]
+        answers[key] = answer
+    budget.spend_once(key, steps // 2 if answers[key] == "unknown" else len(text) // 2)
+    return answers[key]
+
+
+@remembered
+def _session() -> tuple[Any, dict[tuple[str, int], str]]:
+    """z3's context and answers, for one kernel: what a context has seen steers its search."""
+    return optional_module("z3", "prove").Context(), {}
 
 
 class Encoder:
     def __init__(self) -> None:
-        self.facts = Constraints()
+        self.facts = Constraints(over_fractions=False)
         self._atoms: dict[Atom, Polynomial] = {}
         self._monomials: dict[Monomial, Polynomial] = {(): Polynomial.of(1)}
         self._literals: dict[Cond, Literal] = {}

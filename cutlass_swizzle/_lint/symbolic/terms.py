@@ -33,6 +33,8 @@ def forget_terms() -> None:
 
     No term made so far, other than a constant, may be used again.
     """
+    global _serials
+    _serials = itertools.count(FALSE.serial + 1)
     _interned.clear()
     _interned.update({(each.op, each.args): each for each in (TRUE, FALSE)})
     for each in _caches:
@@ -68,10 +70,14 @@ class Node:
     def variables(self) -> frozenset[Atom]:
         return frozenset(each for each in self.leaves if each.op in PROGRAM_OPS)
 
-    def has(self, *ops: str) -> bool:
-        return any(each.op in ops for each in self.operands)
+    @functools.cached_property
+    def _ops(self) -> frozenset[str]:
+        return frozenset(each.op for each in self.operands)
 
-    @property
+    def has(self, *ops: str) -> bool:
+        return not self._ops.isdisjoint(ops)
+
+    @functools.cached_property
     def is_uniform(self) -> bool:
         """The same throughout a launch."""
         return not self.variables and not self.has("load", "unknown")

@@ -18,6 +18,7 @@ def varlen_kernel(x, y, cu, D: tl.constexpr, BT: tl.constexpr):
 
 def varlen(x, cu, max_len):
     assert x.is_contiguous() and x.ndim == 2 and x.shape[1] == 64 and cu.numel() <= 4096
+    assert cu.is_contiguous()
     y = torch.empty_like(x)
     varlen_kernel[(triton.cdiv(max_len, 16), cu.numel() - 1)](x, y, cu, 64, 16)
     return y
