@@ -32,7 +32,7 @@ from .check_orders import OrderChecker
 from .functor_files import Reference, is_to_be_run, run_for_functor
 
 _SECONDS = 60
-_OBJECTS_A_COLLECTION = 200_000
+_OBJECTS_A_COLLECTION = 2_000_000
 _QUICK_LIMIT = 8  # tiles on a side, where an order is only searched for a fault
 
 
@@ -133,7 +133,7 @@ class FileCheck:
 
 @contextmanager
 def _collecting_rarely() -> Iterator[None]:
-    """At Python's own rate, going through the syntax trees and terms takes a fifth of the time."""
+    """At Python's own rate, going through the syntax trees takes much of the time."""
     usual = gc.get_threshold()
     gc.set_threshold(_OBJECTS_A_COLLECTION)
     try:

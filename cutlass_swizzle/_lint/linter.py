@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -29,7 +30,7 @@ from .rules.writes import check_owed_writes, check_writes
 from .settings import kinds_named
 from .symbolic.budget import Budget, OutOfBudget
 from .symbolic.prover import Prover
-from .symbolic.terms import FALSE, forget_terms
+from .symbolic.terms import FALSE, own_terms
 
 _UNITS = 10_000_000
 _UNITS_FOR_TABLES = 600_000
@@ -37,6 +38,7 @@ _MOST_PATHS = 400
 _FIRST_PATHS = 150  # that may be read for each launch that is found
 WRITES = "each output element is written once"
 _OPERANDS = "operands follow the tile and sums are whole"
+_NOT_EXAMINED = "the rest of it was not examined"
 Rule = Callable[[Case], None]
 # Each rule, by what it proves, with the codes of its findings.
 _RULES: dict[str, tuple[Rule, str]] = {
@@ -59,6 +61,7 @@ class Verdict:
     findings: dict[Key, Finding] = field(default_factory=dict)
     gaps: dict[str, None] = field(default_factory=dict)
     assumed: dict[str, None] = field(default_factory=dict)
+    lists: dict[str, Place] = field(default_factory=dict)  # that were read at one length
     is_out_of_time: bool = False
 
     def __post_init__(self) -> None:
@@ -145,13 +148,37 @@ def examined(
     seconds: float,
 ) -> Verdict:
     """`source` launches the kernel, and `kinds` are those of the findings that are looked for."""
-    forget_terms()
+    read = functools.partial(_examined, source, kernel, kinds, bounds, constants, seconds)
+    verdict = read(samples_lists=True)
+    # The sample checks what the wrapper computes from a list. A proof is of any length.
+    if verdict.lists and verdict.result("").status == "proved":
+        general = read(samples_lists=False)
+        if general.result("").status == "proved":
+            text = "the tables that are made from {} are right at any length, as they are at {}"
+            general.assumed |= {text.format(x, SAMPLE_LENGTH): None for x in verdict.lists}
+            return general
+    for name, place in verdict.lists.items():
+        verdict.leave_open(Gap(place, f"{name} was read as a list of {SAMPLE_LENGTH} only"))
+    return verdict
+
+
+@own_terms()
+def _examined(
+    source: Source,
+    kernel: ast.FunctionDef,
+    kinds: Collection[str],
+    bounds: Bounds,
+    constants: Mapping[str, Value],
+    seconds: float,
+    samples_lists: bool,
+) -> Verdict:
+    inputs = functools.partial(Inputs, bounds=bounds, samples_lists=samples_lists)
     verdict, budget = Verdict(kinds), Budget(_UNITS, seconds)
     for_tables = Budget(_UNITS_FOR_TABLES, seconds)
     for_tables.give_up_proof()
     whole = Place(source, kernel if kernel in source.parents else source.launches[kernel.name][0])
     try:
-        for launch in _launches(source, kernel, bounds, constants, budget, verdict):
+        for launch in _launches(source, kernel, inputs, constants, budget, verdict):
             if not (both := settled(launch, budget)):
                 continue
             if verdict.gaps or both[1].gaps:
@@ -160,9 +187,14 @@ def examined(
                 budget.grant()
             case = Case(*both, kinds, budget, verdict.findings)
             verdict.examine_tables(case, for_tables)
-            verdict.examine(case)
+            try:
+                verdict.examine(case)
+            except OutOfBudget:
+                verdict.leave_open(Gap(whole, _NOT_EXAMINED))
+            if verdict.gaps and not (verdict.findings or case.trace.gaps or case.launch.assumed):
+                budget.grant_for_faults()
     except OutOfBudget:
-        verdict.leave_open(Gap(whole, "the rest of it was not examined"))
+        verdict.leave_open(Gap(whole, _NOT_EXAMINED))
     except OutOfTime:
         verdict.is_out_of_time = True
     except RecursionError:
@@ -173,7 +205,7 @@ def examined(
 def _launches(
     source: Source,
     kernel: ast.FunctionDef,
-    bounds: Bounds,
+    inputs: Callable[[Paths], Inputs],
     constants: Mapping[str, Value],
     budget: Budget,
     verdict: Verdict,
@@ -188,7 +220,7 @@ def _launches(
                 break
             if verdict.gaps:
                 budget.give_up_proof()
-            wrapper = Wrapper(source, kernel, leads, Inputs(paths, bounds), budget)
+            wrapper = Wrapper(source, kernel, leads, inputs(paths), budget)
             try:
                 wrapper.read(entry, constants)
             except MayBeLess:
@@ -207,8 +239,7 @@ def _launches(
                 verdict.leave_open(Gap(Place(source, entry), text), WRITES)
             for each in wrapper.lists if wrapper.launches else ():
                 budget.widen()
-                text = f"{each.name} was read as a list of {SAMPLE_LENGTH} only"
-                verdict.leave_open(Gap(Place(source, entry), text))
+                verdict.lists.setdefault(each.name, Place(source, entry))
             if not wrapper.launches:
                 paths.turn_back()
             for launch in wrapper.launches:

@@ -4,8 +4,8 @@ import pytest
 from lint.sound_kernels import FAULTS, MORE_FAULTS, changed, faulty, sound, verdict
 
 # Sound kernels that are not proved, and faulty ones that are not refuted.
-UNPROVED = {"moe_up", "ragged_plan", "stream_gemm"}
-UNREFUTED = {"lora_segments", "ragged_plan", "stream_gemm"}
+UNPROVED = {"ragged_plan"}
+UNREFUTED = {"lora_segments"}
 QUICK = {
     "dense_relu": "SWZ102",
     "ema_update": "SWZ202",
@@ -24,6 +24,7 @@ QUICK_MORE = {"bias_into_out", "cache_write", "cross_entropy", "paged_scores", "
 QUICK_MORE |= {"unchecked_out", "wide_flag", "hooked_split", "typed_transpose"}
 QUICK_MORE |= {"row_max", "differences", "shared_heads", "woven_pairs"}
 QUICK_MORE |= {"best_gates", "largest_total", "pick_one", "turn_pairs"}
+QUICK_MORE |= {"absent_experts", "flat_indices", "row_scans", "upper_triangle"}
 UNPROVED_MORE = {"clamped_gemm", "delayed_sum"}
 UNPROVED_MORE |= {"group_search", "prefix_tiles", "tile_table"}  # their groups are a Python list
 NAMES = [x if x in QUICK else pytest.param(x, marks=pytest.mark.slow) for x in FAULTS]
@@ -42,6 +43,18 @@ def test_a_faulty_kernel(name):
     assert result.status == ("partial" if name in UNREFUTED else "refuted"), result
     assert name not in QUICK or QUICK[name] in [each.code for each in result.findings]
     assert all(json.dumps(each.witness) and each.witness["shapes"] for each in result.findings)
+
+
+def test_a_verdict_does_not_depend_on_what_was_checked_before():
+    alone = verdict(faulty("head_scores"))
+    verdict(sound("ffn_up"))
+    assert verdict(faulty("head_scores")) == alone
+
+
+def test_a_list_is_proved_at_any_length_only_if_its_tables_are_right_at_one():
+    assert "as they are at 3" in verdict(sound("moe_up")).assumed[-1]
+    wrong = changed(sound("moe_up"), "dim=0) - counts", "dim=0)")
+    assert verdict(wrong).status == "refuted"
 
 
 def test_an_overflows_witness_is_the_smallest():

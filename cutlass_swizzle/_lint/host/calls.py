@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import abstractmethod
+from dataclasses import replace
 
 from ..._read.source import quoted
 from ..reading.expressions import UNKNOWN_KEYWORDS
@@ -23,7 +24,7 @@ from ..reading.values import (
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import Term
 from .inputs import SMS
-from .objects import SM_COUNT, Objects
+from .objects import SAMPLE_LENGTH, SM_COUNT, Objects
 from .tensors import Sizes, Tensor
 from .torch_calls import tensor_method, torch_function
 
@@ -31,6 +32,8 @@ _CHECK = re.compile(r"(?i)check|assert|valid|verify|require|ensure")
 _CDIV = {"cdiv", "ceil_div", "ceildiv", "div_up", "divup"}
 _POWER_OF_2 = {"next_power_of_2", "next_pow2", "next_power_of_two"}
 _NOT_OF_SIZES = {"isinstance", "hasattr", "print", "type", "is_tensor", "is_floating_point"}
+_READ_ONLY = {"item", "tolist"}
+_FOLDS = {"len", "sum", "min", "max", "all", "any"}
 _FIELDS = {
     "Config": ("kwargs", "num_warps", "num_stages", "num_ctas", "maxnreg", "pre_hook"),
     "TensorDescriptor": ("base", "shape", "strides", "block_shape"),
@@ -84,6 +87,8 @@ class Calls(Objects):
                 return self.call(bound["of"], bound["args"] + args, bound["keywords"] | keywords)
             case Record(kind="autotune" | "heuristics") if len(args) == 1:
                 return decorated(args[0], callee)
+            case Method(owner=Tensor(contents=()) as tensor, name="tolist"):
+                return self._sampled(tensor)
             case Method(owner=Tensor() as tensor):
                 return tensor_method(self, tensor, callee.name, args, keywords)
             case Method(owner=Record(kind="kernel") as kernel, name="run") if "grid" in keywords:
@@ -136,6 +141,8 @@ class Calls(Objects):
                 )
             case "len", value if self.is_tensor(value):
                 return tensor_method(self, self.tensor(value), "size", [0], {})
+            case name, Opaque() as value if name in _FOLDS and self._is_unread_list(value):
+                return Opaque(f"{name}({value.name})")
             case "len", Opaque() as value if value not in self.lists:
                 return (
                     tensor_method(self, self.tensor(value), "size", [0], {})
@@ -146,6 +153,8 @@ class Calls(Objects):
                 return self.tensors.ndim(sizes.tensor)
             case "prod", Sizes() as sizes:
                 return tensor_method(self, sizes.tensor, "numel", [], {})
+            case "int", Tensor():
+                return self.integer(self.result())
             case "int", Opaque() as value if not self.is_tensor(value):
                 return value
             case "iinfo", DType(name=str(kind), bits=int(bits)):
@@ -162,6 +171,26 @@ class Calls(Objects):
             return torch_function(self, name, args, keywords)
         return library_call(self, callee.name, args, keywords)
 
+    def _is_unread_list(self, value: Opaque) -> bool:
+        return not (self.inputs.samples_lists or self.is_tensor(value)) and (
+            value.kind == "result" or self.is_listed(value)
+        )
+
+    def _sampled(self, table: Tensor) -> Value:
+        """A caller's table as a list, at one length. The kernel then loads these entries."""
+        owner = next((x for x, given in self.tensors.given.items() if given is table), None)
+        if (
+            not (self.inputs.samples_lists and owner and owner.kind == "argument")
+            or table.shape[1:]
+        ):
+            return NotImplemented
+        self.inputs.require(sym.equal(table.numel, SAMPLE_LENGTH))
+        most = self.inputs.bounds.dimension
+        entries = [self.inputs.size(owner, f"[{at}]", 0, most) for at in range(SAMPLE_LENGTH)]
+        self.tensors.given[owner] = replace(table, contents=tuple(entries))
+        self.lists.append(owner)
+        return entries
+
     def is_listed(self, value: Opaque) -> bool:
         """Whether the file iterates over a variable of this name, or sums it."""
         return value.kind == "argument" and value.name in Module.of(self.source).iterated
@@ -171,7 +200,7 @@ class Calls(Objects):
         owner = callee.owner if isinstance(callee, Method) else callee
         name = getattr(callee, "name", "")
         is_library = isinstance(callee, External) and name.startswith(("torch.", "math."))
-        for each in (owner, *args):
+        for each in () if name in _READ_ONLY else (owner, *args):
             if isinstance(each, Record) and each.kind in ("kernel", "launcher"):
                 raise Unreadable(f"{quoted(self.node)} does something with a kernel")
             self.lose(each, is_library)

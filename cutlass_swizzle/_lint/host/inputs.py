@@ -68,8 +68,9 @@ class Paths:
 
 
 class Inputs:
-    def __init__(self, paths: Paths, bounds: Bounds) -> None:
+    def __init__(self, paths: Paths, bounds: Bounds, samples_lists: bool) -> None:
         self.paths, self.bounds = paths, bounds
+        self.samples_lists = samples_lists  # or else nothing is known of a caller's list
         self.given = paths.waiting.pop()
         self.choices: list[int] = []
         self.facts: list[Cond] = []  # from the wrapper's tests and assertions

@@ -52,6 +52,7 @@ class Misaddressed(NamedTuple):
     base: Atom
     owner: Atom
     axis: int
+    is_plain: bool  # a slip, since the kernel is given the stride or the wrapper checks a later one
 
 
 @dataclass(frozen=True)

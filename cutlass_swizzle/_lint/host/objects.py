@@ -168,11 +168,22 @@ class Objects(Expressions):
             self.tensors.expect(value, count)
         if isinstance(value, Opaque) and count is not None:
             return [_part(value, f"[{at}]") for at in range(count)]
-        if isinstance(value, Opaque) and value.kind == "argument" and not self.is_tensor(value):
+        is_argument = isinstance(value, Opaque) and value.kind == "argument"
+        if is_argument and self.inputs.samples_lists and not self.is_tensor(value):
             self.lists += [value] * (value not in self.lists)
             names = [f"{value.name}[{at}]" for at in range(SAMPLE_LENGTH)]
             return [replace(value, name=name) for name in names]
         return super().items(value, count)
+
+    def _comprehension(self, loops: list[ast.comprehension], item: ast.expr) -> Value:
+        try:
+            return super()._comprehension(loops, item)
+        except Unreadable:
+            callees = (each.func for each in ast.walk(item) if isinstance(each, ast.Call))
+            may_launch = any(not isinstance(each, ast.Attribute) for each in callees)
+            if self.inputs.samples_lists or may_launch:
+                raise
+            return self.result()
 
     def same_items(self, a: Value, b: Value) -> Value:
         for one, other in ((a, b), (b, a)):
@@ -210,7 +221,12 @@ class Objects(Expressions):
         sides: list[Value] = [
             listed(x) or (isinstance(x, int | Term) and itertools.repeat(x)) for x in (a, b)
         ]
-        if op not in ("+", "-", "*", "//") or not (listed(model) and all(sides)):
+        if op not in ("+", "-", "*", "//"):
+            return self.result(a, b)
+        if not (listed(model) and all(sides)):
+            is_alike = isinstance(a, Tensor) and isinstance(b, Tensor) and a.dtype == b.dtype
+            if is_alike and a.shape == b.shape and len(a.shape) == 1:
+                return self.tensors.like(a, self.target, "computed", a.dtype)
             return self.result(a, b)
         items = [self.integer(self.binary(op, x, y)) for x, y in zip(*sides, strict=False)]
         return table(self.tensors, self.target, (len(items),), items, model.dtype)

@@ -26,10 +26,13 @@ _MIRRORED: dict[type[ast.cmpop], type[ast.cmpop]] = {
     ast.Gt: ast.Lt,
     ast.GtE: ast.LtE,
 }
+_TESTS = ast.Call, ast.Compare
 
 
 class Ranges(Calls):
     def _value(self, node: ast.expr) -> Value:
+        if not isinstance(node, _TESTS):
+            return super()._value(node)
         found = None
         match node:
             case ast.Call(

@@ -37,6 +37,7 @@ TENSOR_ATTRIBUTES = {
     *("view", "reshape", "flatten", "unsqueeze", "squeeze", "transpose", "permute", "t", "T", "mT"),
     *("dtype", "element_size", "new_empty", "new_zeros", "new_ones", "new_full", "view_as", "to"),
     *("expand", "chunk", "split", "narrow", "unbind", "detach", "zero_", "fill_", "clone"),
+    "tolist",
     *_CASTS,
 }
 
@@ -85,6 +86,9 @@ def torch_function(host: Host, name: str, args: list[Value], keywords: Value) ->
         return _in_format(_allocated(host, kind, None, args, keywords), keywords)
     if name == "tensor" and args and (isinstance(args[0], list | tuple) or args[0] in host.lists):
         return _from_list(host, host.items(args[0]), keywords)
+    if name == "tensor" and args and isinstance(args[0], Opaque) and not host.inputs.samples_lists:
+        made = host.tensor(Opaque(host.inputs.unique(host.target)))
+        return replace(made, dtype=_dtype(host, keywords.get("dtype", _INT64), None))
     if found := _from_contents(host, name, args, keywords):
         return found
     if name == "pad" and args[1:] and isinstance(args[1], tuple | list):
@@ -273,6 +277,7 @@ def _converted(host: Host, tensor: Tensor, name: str, args: Value, keywords: Val
     dtype = DType.named(name) or next(iter(types), None)
     if dtype is None:
         stays = name in _ELEMENTWISE - {"cumsum"} or [*keywords] == ["device"]
+        stays |= name == "cumsum" and tensor.dtype == _INT64
         dtype = tensor.dtype if stays else host.tensors.any_dtype(None)
     if any(isinstance(each, Tensor) for each in args):
         return NotImplemented

@@ -30,6 +30,7 @@ from .loops import Loops
 from .trace import Gap, Trace
 
 _DEEPEST_CALL = 16
+_MOST_READS = 96  # of one value. A sorting network or a butterfly doubles them at each step
 _ANY_CONSTANT = 2**31
 _WIDE = re.compile(r"\b(int|i)64\b")
 
@@ -71,6 +72,12 @@ class _Interpreter(Loops):
             case Term() | int() if not (is_constexpr or isinstance(value, bool)):
                 return replace(as_block(value), bits=32)
         return value
+
+    def assign(self, target: ast.expr, value: Value) -> None:
+        if isinstance(value, Block) and max(len(value.reads), len(value.leaks)) > _MOST_READS:
+            self.trace.doubts.append(Gap(self.place, "this mixes too many lanes to follow"))
+            value = replace(value, reads=frozenset(), leaks=frozenset())
+        super().assign(target, value)
 
     def text(self) -> Value:
         return ""  # a kernel can only put it in a message

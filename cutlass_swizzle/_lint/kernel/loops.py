@@ -7,9 +7,10 @@ import functools
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from typing import Protocol
 
 from ..._read.source import quoted
-from ..reading.modules import bound_names
+from ..reading.modules import bound_names, names_in
 from ..reading.values import Range, Unreadable, Value, is_constant, plain
 from ..symbolic import arithmetic as sym
 from ..symbolic.prover import Prover
@@ -18,14 +19,22 @@ from .blocks import Block, Lost, Read, as_block, lanes_of, unfollowed, zipped
 from .carried_padding import padded_like, weakened, with_idle_lanes
 from .flattened import TILES, unflattened
 from .intrinsics import Intrinsics
+from .stream_k import Share, share_of, tile_depth
+from .tile_queue import PROGRAM, PROGRAMS, as_strided
 from .trace import Gap, Trace
 
 _MOST_UNROLLED = 32
 _LONGEST = 2**40
-Carried = Callable[[Term], dict[str, Value]]  # the variables, after so many iterations
+
+
+class Carried(Protocol):
+    def __call__(self, turns: Term, counter: Atom | None = None) -> dict[str, Value]:
+        """The variables after so many iterations: within the loop, if `counter` is given."""
 
 
 class Loops(Intrinsics):
+    _share: Share | None = None  # of the Stream-K loop round this statement
+
     @abstractmethod
     def run(self, body: Iterable[ast.stmt]) -> None: ...
 
@@ -87,7 +96,11 @@ class Loops(Intrinsics):
         def enter(counter: Term) -> Cond:
             return self.tested(self.value(node.test))
 
-        carried, _ = self._carried(node, enter)
+        if self._tile_queue(node):
+            return
+        carried, is_exact = self._carried(node, enter)
+        if not is_exact and self._stream_k(node):
+            return
         counter = atom("counter", name=self.unique("trial"), low=0, high=_LONGEST)
 
         def test() -> Cond:
@@ -96,6 +109,67 @@ class Loops(Intrinsics):
 
         count = _iterations(self._trial(counter, test), counter)
         self._any_iteration(node, carried, count or self.stand_in(Block(), 0, _LONGEST), enter)
+
+    def _tile_queue(self, node: ast.While) -> bool:
+        """Reads the loop, if it draws its tiles from a counter that nothing else has used."""
+        launch, kernel = self.launch, self.launch.kernel.node
+        if not (isinstance(kernel, ast.FunctionDef) and (found := as_strided(kernel, node))):
+            return False
+        base = as_block(self.value(found[0])).base
+        storage = base and launch.tensors[base].storage
+        is_new = storage and storage.origin == "zeros" and storage.users == [launch.place]
+        leaves = (x for y in self.scope.values() if isinstance(y, Block) for x in y.leaves)
+        if not is_new or launch.grid[1:] != (ONE, ONE) or any(x.op == "pid" for x in leaves):
+            return False
+        is_narrow = FALSE if "int64" in names_in(node.body[-1]) else TRUE
+        self.scope[PROGRAM] = Block(value=self.ids[0], is_narrow=is_narrow)
+        self.scope[PROGRAMS] = Block(value=launch.grid[0])
+        self.ids[0] = self.stand_in(Block())
+        self.for_loop(found[1])
+        return True
+
+    def _stream_k(self, node: ast.While) -> bool:
+        """Reads the loop, if it walks a program's share of the k-iterations tile by tile."""
+        changed = {x for each in node.body for x in bound_names(each)}
+        match node.test:
+            case ast.Compare(ast.Name(name), [ast.Lt()], [limit]) if name in changed:
+                first, end = as_block(self.scope[name]), self.term(self.value(limit))
+            case _:
+                return False
+        start, at = self.term(first), atom("counter", name=self.unique("at"), low=0, high=_LONGEST)
+        is_share = start.has("pid") and not any(x.has("load", "unknown") for x in (start, end))
+        if not is_share or changed & names_in(limit) or changed & self.scope.keys() != {name}:
+            return False
+
+        def once(position: Term) -> Term:
+            self.scope[name] = replace(first, value=position)
+            self.guard &= self.tested(self.value(node.test))
+            self.run(node.body)
+            after = as_block(self.scope[name])
+            self.note(after.needed_exactly())
+            return self.term(after)
+
+        after = self._trial(at, lambda: once(at.term))
+        depth = tile_depth(at, after, end, self.guard & sym.below(at.term, end), self.prover)
+        if not (depth and self.prover.proves(sym.at_most(0, start), self.guard)):
+            return False
+        outer = self.guard, self.variables, self._share
+        self._share = share = share_of(start, end, depth, self.unique("tile"), self.prover)
+        self.trace.shares.append(share)
+        self.guard, self.variables = self.guard & share.has_tile, [*self.variables, share.tile]
+        once(share.position)
+        self.guard, self.variables, self._share = outer
+        self.scope.update({each: Lost(f"{each} is set in a Stream-K loop") for each in changed})
+        return True
+
+    def _numbered(self, count: Term) -> tuple[Atom, Term]:
+        """A loop's counter and its first value. Stream-K's counts from the tile's start."""
+        name, share = self.unique("iteration"), self._share
+        if share and share.skipped.atom in count.operands:
+            is_within = sym.at_most(share.skipped + count, share.depth)
+            if self.prover.proves(is_within, self.guard, effort=0):
+                return atom("counter", name=name, extent=share.depth), share.skipped
+        return atom("counter", name=name, extent=count), ZERO
 
     def _trial(self, counter: Atom, read: Callable[[], Value]) -> Value:
         """Reads something, and keeps none of its effects."""
@@ -141,7 +215,7 @@ class Loops(Intrinsics):
             entering = weaker
             leaving = self._trial(counter, once)
 
-        def moved(name: str, turns: Term, old: Value, new: Value) -> Value:
+        def moved(name: str, turns: Term, counter: Atom | None, old: Value, new: Value) -> Value:
             old, new = as_block(old), as_block(new)
             if isinstance(old.value, Term) and isinstance(new.value, Term):
                 start, step = old.value.only(marks.isdisjoint), new.value - old.value
@@ -159,17 +233,17 @@ class Loops(Intrinsics):
             if isinstance(old.value, Term) and not new.reads:
                 inexact.append(old)
             changed = with_idle_lanes(self._changing(old, new, marks), before[name], new, marks)
-            if turns.atom and turns.atom.op == "counter" and new.leaves:
-                changed = replace(changed, sources=changed.sources | {_mark(name, turns.atom)})
+            if counter and new.leaves:
+                changed = replace(changed, sources=changed.sources | {_mark(name, counter)})
             own = {each for each in old.sources & marks if each.name.startswith("sum")}
-            if own & new.sources and turns.atom and turns.atom.op == "counter":
+            if own & new.sources and counter:
                 earlier = _still_held(new, marks, turns, node)
                 changed = replace(changed, reads=changed.reads | earlier)
             return changed
 
-        def carried(turns: Term) -> dict[str, Value]:
+        def carried(turns: Term, counter: Atom | None = None) -> dict[str, Value]:
             return {
-                x: zipped(functools.partial(moved, x, turns), entering[x], leaving[x])
+                x: zipped(functools.partial(moved, x, turns, counter), entering[x], leaving[x])
                 for x in names
             }
 
@@ -195,7 +269,7 @@ class Loops(Intrinsics):
 
     def _loaded_ahead(
         self, node: ast.For | ast.While, carried: Carried, enter: Callable[[Term], Cond]
-    ) -> Carried:
+    ) -> Callable[[Term], dict[str, Value]]:
         """Operands that each iteration loads for the next, and the code before for the first."""
         names = {x for each in node.body for x in bound_names(each)} & self.scope.keys()
         first = {
@@ -222,15 +296,16 @@ class Loops(Intrinsics):
         count: Term,
         enter: Callable[[Term], Cond],
     ) -> None:
-        counter = atom("counter", name=self.unique("iteration"), extent=count)
+        counter, first = self._numbered(count)
         outer = self.guard, self.variables, {*self.scope}
         constants = {
             x for x, y in self.scope.items() if isinstance(y, Block) and y.fill is not None
         }
         ahead = self._loaded_ahead(node, carried, enter)
         self.variables = [*self.variables, counter]
-        self.scope.update(carried(counter.term) | ahead(counter.term))
-        self.guard &= enter(counter.term)
+        turns = counter.term - first
+        self.scope.update(carried(turns, counter) | ahead(turns))
+        self.guard &= sym.at_most(0, turns) & enter(turns)
         if self.guard is not FALSE:
             self.run(node.body)
         self.guard, self.variables, known = outer

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from ..reading.values import Place
 from ..symbolic.terms import Atom, Cond, Term
 from .blocks import Block, Overflow
+from .stream_k import Share
 
 
 class Gap(NamedTuple):
@@ -61,6 +62,7 @@ class Trace:
     compiles: dict[Cond, None] = field(default_factory=dict)  # all that a witness is held to
     loaded: dict[str, Atom] = field(default_factory=dict)  # each load's tensor, by its atom's name
     bypassed: dict[Atom, Place] = field(default_factory=dict)  # tensors in a branch that none takes
+    shares: list[Share] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     doubts: list[Gap] = field(default_factory=list)  # about values alone, so no access is missing
     # What the kernel shows its arguments to be. The launch is then corrected, and read again.

@@ -147,10 +147,17 @@ class Expressions(ABC):
 
     def _value(self, node: ast.expr) -> Value:
         match node:
+            case ast.Name():
+                for scope in self.scope.maps:  # a ChainMap's own search is slow
+                    if node.id in scope:
+                        return scope[node.id]
+                return self.global_named(node.id)
             case ast.Constant():
                 return node.value
-            case ast.Name(id=name):
-                return self.scope[name] if name in self.scope else self.global_named(name)
+            case ast.Call():
+                callee, args = self.value(node.func), self._spread(node.args)
+                keys, values = [x.arg for x in node.keywords], [x.value for x in node.keywords]
+                return self.call(callee, args, self._mapping(keys, values))
             case ast.Attribute():
                 return self.attribute(self.value(node.value), node.attr)
             case ast.Subscript():
@@ -176,10 +183,6 @@ class Expressions(ABC):
                 return self.choice(
                     test, lambda: self.value(node.body), lambda: self.value(node.orelse)
                 )
-            case ast.Call():
-                callee, args = self.value(node.func), self._spread(node.args)
-                keys, values = [x.arg for x in node.keywords], [x.value for x in node.keywords]
-                return self.call(callee, args, self._mapping(keys, values))
             case ast.JoinedStr():
                 return self.text()
             case ast.Lambda():
@@ -190,7 +193,8 @@ class Expressions(ABC):
             case ast.ListComp() | ast.GeneratorExp() | ast.SetComp():
                 return self._comprehension(node.generators, node.elt)
             case ast.DictComp():
-                return dict(self._comprehension(node.generators, ast.Tuple([node.key, node.value])))
+                pairs = self._comprehension(node.generators, ast.Tuple([node.key, node.value]))
+                return dict(self.items(pairs))
         raise Unreadable(f"{quoted(node)} is not followed")
 
     def text(self) -> Value:
@@ -311,7 +315,7 @@ class Expressions(ABC):
             raise Unreadable(f"the outcome of {quoted(self.node)} is not known")
         return outcome is TRUE
 
-    def _comprehension(self, loops: list[ast.comprehension], item: ast.expr) -> list[Value]:
+    def _comprehension(self, loops: list[ast.comprehension], item: ast.expr) -> Value:
         def values(loop: ast.comprehension, *inner: ast.comprehension) -> Iterator[Value]:
             for each in self.items(self.value(loop.iter)):
                 self.assign(loop.target, each)

@@ -84,6 +84,8 @@ def library_call(reader: Expressions, name: str, args: list[Value], keywords: Va
             return reader.binary("//", a, b)
         case "zip", *rows:
             return list(zip(*map(items, rows), strict=False))
+        case "itertools.pairwise", values:
+            return list(itertools.pairwise(items(values)))
         case "enumerate", values:
             return list(enumerate(items(values)))
         case "next", list(values), *default if values or default:  # of a generator expression

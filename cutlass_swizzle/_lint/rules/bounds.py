@@ -13,7 +13,7 @@ from .case import Case
 from .layout import (
     Axis,
     Index,
-    indices,
+    indices_under,
     is_data,
     lanes_in,
     natural_size,
@@ -39,7 +39,7 @@ def placed(
     """Axes that lie one within the other are joined where an offset runs across them."""
     used = {x for offset, _ in uses for x in offset.operands}
     axes = [x for x in axes if x.size != ONE or x.stride.atom in used] or [Axis(ONE, ONE)]
-    found = [indices(offset, [each.stride for each in axes]) for offset, _ in uses]
+    found = [indices_under(guard, offset, axes) for offset, guard in uses]
     if None in found:
         return None
     places = [[*each] for each in found if each]

@@ -13,7 +13,7 @@ from ..reading.values import Place
 from ..symbolic import arithmetic as sym
 from ..symbolic.budget import Budget
 from ..symbolic.evaluation import NoValue
-from ..symbolic.terms import TRUE, ZERO, Atom, Cond, Node, Term, all_of, inputs_of
+from ..symbolic.terms import TRUE, ZERO, Atom, Cond, Node, Term, all_of, inputs_of, product
 from .contract import prover_for
 from .layout import Axis, indices, is_data, is_stride, without_data
 from .samples import LAYOUTS, Samples, Sizes
@@ -146,11 +146,12 @@ class Case:
 
     @functools.cached_property
     def _faces(self) -> Cond:
-        """Two sizes of a tensor multiply to no more than all do, which a prover is slow to see."""
+        """Some sizes of a tensor multiply to no more than all do, which a prover is slow to see."""
         most = self.launch.most_elements
         shapes = (x.shape for x in self.samples.tensors.values() if x.storage.is_new)
-        full = (x for x in shapes if len(x) > 2 and all(size.low >= 1 for size in x))
-        return all_of(sym.at_most(size * x[-1], most) for x in full for size in x[:-2])
+        full = [x for x in shapes if len(x) > 2 and all(size.low >= 1 for size in x)]
+        faces = [*(size * x[-1] for x in full for size in x[:-2]), *(product(x[:-1]) for x in full)]
+        return all_of(sym.at_most(each, most) for each in faces)
 
     def report(
         self, kind: str, place: Place, message: str, samples: Samples, sizes: Sizes, fix: str

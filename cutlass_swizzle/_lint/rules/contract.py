@@ -113,11 +113,11 @@ def _with_strides(launch: Launch, trace: Trace) -> Launch | None:
 def _misaddressed(
     base: Atom, assumed: dict[Atom, Term], used: frozenset[Atom], launch: Launch
 ) -> Iterator[Misaddressed]:
-    """Where the kernel is given a caller's stride, and uses it for the wrong tensor or for none."""
+    """Where the kernel uses a caller's stride for the wrong tensor, or for none."""
     tensor = launch.tensors[base]
     passed = {each.atom for each in launch.arguments.values() if isinstance(each, Term)}
     for owner, other in launch.tensors.items():
-        if other.shape != tensor.shape or not _is_given_matrix(other, launch):
+        if other.shape != tensor.shape or not _is_given(other, launch):
             continue
         for axis, (own, theirs) in enumerate(zip(tensor.strides, other.strides, strict=True)):
             free = theirs.atom
@@ -133,20 +133,25 @@ def _misaddressed(
             )
             # A wrapper that checks only the last stride admits a slice of a wider tensor.
             is_admitted = is_ignored and tensor.strides[-1] == ONE
-            if is_admitted or (free in passed and (is_ignored or is_lent)):
-                yield Misaddressed(base, owner, axis)
+            is_plain = is_admitted or (free in passed and (is_ignored or is_lent))
+            if is_plain or is_ignored:
+                yield Misaddressed(base, owner, axis, is_plain and _is_given_matrix(other, launch))
 
 
 def _in_offsets(accesses: list[Access]) -> frozenset[Atom]:
     return frozenset[Atom]().union(*(each.offset.operands for each in accesses))
 
 
-def _is_given_matrix(tensor: Tensor, launch: Launch) -> bool:
+def _is_given(tensor: Tensor, launch: Launch) -> bool:
     """Straight from the caller, with nothing that was not read to vouch for its strides."""
     is_own = tensor.storage.origin == "given" and tensor.storage.name not in launch.doubts
-    ranks = tensor.rank.alike if tensor.rank else []
-    is_known = any(each.is_known for each in ranks) and len(tensor.shape) > 1
+    is_known = tensor.rank is not None and not tensor.may_have_more_dimensions
     return is_own and is_known and tensor.storage.name.isidentifier()
+
+
+def _is_given_matrix(tensor: Tensor, launch: Launch) -> bool:
+    ranks = tensor.rank.alike if tensor.rank else []
+    return _is_given(tensor, launch) and any(x.is_known for x in ranks) and len(tensor.shape) > 1
 
 
 def _shared_strides(

@@ -10,6 +10,7 @@ from ..symbolic.terms import FALSE, ZERO, Atom, Cond, Term, atom
 
 _INPUTS = ("size", "opaque")
 _MOST_ROUNDS = 200
+_FAR = 1024
 
 
 def simplified(launch: Launch) -> Launch:
@@ -63,7 +64,7 @@ def _solved(fact: Cond, launch: Launch) -> tuple[Atom, Term] | None:
             low, high = (-gap.offset, own.high) if factor > 0 else (own.low, gap.offset)
             return own, _ranged(own, own.name, low, high)
     if fact.op == ">=":
-        return None
+        return _capped(gap)
     if (
         (whole := gap.atom)
         and whole.op == "mod"
@@ -81,6 +82,14 @@ def _solved(fact: Cond, launch: Launch) -> tuple[Atom, Term] | None:
         is_solved = own.op in _INPUTS and abs(sign) == 1 and own not in rest.operands
         if is_solved and (rest.low >= 0 or own.low < 0):
             return own, rest
+    return None
+
+
+def _capped(slack: Term) -> tuple[Atom, Term] | None:
+    """An input that is at most something far smaller than its range, as in `pad <= size // 2`."""
+    for own in (x for x in slack.args if x.op in _INPUTS and slack.parts.get((x,)) == -1):
+        if own.low < (most := (slack + own.term).high) < own.high // _FAR:
+            return own, _ranged(own, own.name, own.low, most)
     return None
 
 

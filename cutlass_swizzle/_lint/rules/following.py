@@ -60,6 +60,9 @@ def _follows(stored: Stored, read: Read, at: int, axis: Along) -> bool:
         return not (is_next and not stored.siblings(read)) and is_function_of(
             without_data(index), _usable(coordinates, axis)
         )
+    is_shifted = any(is_data(x.size) and (index - x.index).constant for x in coordinates)
+    if is_shifted and not stored.siblings(read):  # so it passes the length that is loaded
+        return False
     if any(_is_in_group(case, index, each, guard) for each in alike):
         return True
     options = [*alike, *(size - 1 - x for x in alike if not read.is_multiplied)]

@@ -24,6 +24,27 @@ def indices(offset: Term, strides: Sequence[Term]) -> Index | None:
     return tuple(found) if offset == ZERO else None
 
 
+def indices_under(guard: Cond, offset: Term, axes: Sequence[Axis]) -> Index | None:
+    """With `pixel % W + tap` along the axis of size W, where the mask has such an index.
+
+    The offset alone may not show it, since `pixel // W * W + pixel % W` is simplified to `pixel`.
+    """
+    masked, strides = [ZERO] * len(axes), [each.stride for each in axes]
+    for slack in (each.args[0] for each in guard.conjuncts if each.op == ">=" and each.has("mod")):
+        for at, (size, _) in enumerate(axes):
+            index = size - 1 - slack
+            digits = (x for x in index.args if x.op == "mod" and index.parts.get((x,)) == 1)
+            if any(x.args[1] == size and x not in offset.args for x in digits) and not index.atom:
+                masked[at] = index
+    if all(each == ZERO for each in masked):
+        return indices(offset, strides)
+    rest = sym.recombined(offset - sum(map(Term.__mul__, masked, strides), ZERO))
+    found = indices(rest, strides)
+    if found and all(ZERO in pair for pair in zip(masked, found, strict=True)):
+        return tuple(map(Term.__add__, masked, found))
+    return indices(offset, strides)
+
+
 def _rank(stride: Term) -> tuple[int, int]:
     return max(((len(part), c) for part, c in stride.parts.items()), default=(0, 0))
 

@@ -50,7 +50,14 @@ def _check_ends(case: Case) -> None:
         for (access, index, size), ends in zip(own, tested, strict=True):
             tops = (x.bound for x in limits if x.is_upper and index == load.term)
             is_loose = not all(case.prover.proves(sym.below(x, size), effort=0) for x in tops)
-            if ends < needed or (is_loose and True not in _tested_ends(load, access.guard)):
+            if True in _tested_ends(load, access.guard):
+                is_sized = (
+                    index == load.term and access.base not in launch.inferred | launch.resized
+                )
+                is_loose = is_sized and not case.prover.proves(
+                    sym.below(index, size), access.guard, 0
+                )
+            if ends < needed or is_loose:
                 case.leave_open(access.place, f"what {table} holds may be outside {access.base}")
 
 
@@ -76,7 +83,9 @@ def _tested_ends(load: Atom, node: Term | Cond) -> set[bool]:
 
 
 def _may_be_marked(case: Case) -> bool:
-    return _has_unused_mark(case) or _has_documented_mark(case)
+    tests = (x for each in case.trace.accesses for x in each.guard.tests)
+    is_heeded = any(map(is_switch, tests))  # so a comment may be about that test
+    return _has_unused_mark(case) or (not is_heeded and _has_documented_mark(case))
 
 
 def _has_documented_mark(case: Case) -> bool:
@@ -131,7 +140,7 @@ def _skips_valid_index(case: Case, access: Access) -> bool:
         ]
         is_valid = sym.at_most(0, load.term + min(index.offset, 0))
         if index == load.term and access.base not in case.launch.inferred:
-            tests += (each for each in own if not is_switch(each))
+            tests = own
             is_valid &= sym.below(index, size)
         if not case.prover.proves(all_of(tests), is_valid, effort=0):
             return True

@@ -7,7 +7,7 @@ import re
 from ..._read.source import last_name
 from ..kernel.trace import Gap
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import all_of
+from ..symbolic.terms import Atom, all_of
 from .case import Case
 from .contract import by_tensor
 
@@ -29,10 +29,25 @@ def _may_copy(case: Case) -> bool:
     return any(_MAY_COPY.search(last_name(getattr(each, "func", each))) for each in decorators)
 
 
+def _sees_to_strides(case: Case, rank: int) -> bool:
+    """Whether nothing is assumed of the strides of some input with so many dimensions or more."""
+    tensors = case.samples.tensors.items()
+    others = (x for base, x in tensors if not case.launch.has_assumed_strides(base))
+    return any(each.storage.origin == "given" and len(each.shape) >= rank for each in others)
+
+
+def _is_all_else_checked(case: Case, base: Atom) -> bool:
+    launch = case.launch
+    given = {x for x in launch.restrided if launch.tensors[x].storage.origin == "given"}
+    return given == {base} and not (launch.inferred or launch.resized)
+
+
 def _check_borrowed(case: Case) -> None:
     accesses = by_tensor(case.trace.accesses)
-    for base, owner, axis in case.launch.misaddressed:
+    for base, owner, axis, is_plain in case.launch.misaddressed:
         if owner not in accesses or base in case.launch.unchecked:
+            continue
+        if not (is_plain or (_is_all_else_checked(case, base) and _sees_to_strides(case, 1))):
             continue
         access, (size, stride) = accesses[base][0], case.axes(base)[axis]
         index = sym.mod(sym.div(access.offset, stride), size)  # of a flat offset too
@@ -50,10 +65,7 @@ def _check_borrowed(case: Case) -> None:
 def _check_contiguity(case: Case) -> None:
     """Only where the wrapper sees to another input's strides, and so seems to have missed these."""
     launch, accesses = case.launch, by_tensor(case.trace.accesses)
-    others = (launch.tensors[x] for x in accesses if not launch.has_assumed_strides(x))
-    if not any(each.storage.origin == "given" and each.shape[1:] for each in others):
-        return
-    for base in launch.unchecked:
+    for base in launch.unchecked if _sees_to_strides(case, 2) else ():
         access, shape = accesses[base][0], launch.tensors[base].shape
         is_wide = all_of(sym.at_most(2, size) for size in shape[-2:])
         if found := case.refutation(is_wide & access.guard, at_any_size=False):
@@ -73,6 +85,6 @@ def _check_assumed(case: Case) -> None:
         is_lone = bases - case.tables == {base}
         is_examined = any(x.is_flattened or (x.is_known and is_lone) for x in ranks)
         is_missed = base in launch.unchecked or (guessed <= case.tables and is_examined)
-        if (is_operand and is_missed) or (bases == {base} and not guessed):
+        if (is_operand and is_missed) or _is_all_else_checked(case, base):
             text = f"it ignores a stride of {base}, which the wrapper does not check"
             case.gaps.append(Gap(launch.place, text))  # the other rules still seek their proofs

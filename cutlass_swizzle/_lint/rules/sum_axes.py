@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import itertools
+
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, ONE, Atom, Term, all_of
+from .bounds import Placed
 from .case import Case
-from .layout import group_sizes, is_data, lanes_in, without_lanes
+from .layout import Axis, group_sizes, is_data, lanes_in, without_lanes
 from .loaded_sums import check_blocks, check_loaded_sum, is_loaded
 from .stored import Stored, axes_of
 from .sums import Pass, Sum, pass_of
+from .windows import may_skip, takes_its_windows
 
 _ONCE = "Add it in one part only, as under `if tl.program_id(axis) == 0`."
 Axes = dict[tuple[Atom, Term, Term], list[Pass]]  # by their tensor, size and stride
@@ -20,7 +24,7 @@ def check_sums(stored: Stored, done: set[object]) -> None:
     sums: Axes = {}
     peeled: Axes = {}
     for read, where in stored.operands.items():
-        for axis, index in zip(where.axes, where.places[0], strict=True):
+        for axis, index in _with_digits_joined(stored, where):
             if not read.is_summed and lanes_in(index) - {*store.variables}:
                 case.leave_open(read.place, "its block may not have the shape of the one stored")
             elif stored.inner(index) and not read.kept_by:
@@ -32,6 +36,8 @@ def check_sums(stored: Stored, done: set[object]) -> None:
             continue
         if all(_is_grouped(case, each, size, sums) for each in passes):
             continue
+        if all(takes_its_windows(stored, each, size) for each in passes):
+            continue
         if any(map(is_loaded, passes)):
             check_loaded_sum(stored, passes)
             continue
@@ -40,7 +46,8 @@ def check_sums(stored: Stored, done: set[object]) -> None:
         key = size, tuple((x.index, x.guard) for x in (*passes, *first)), result and tuple(result)
         if key not in done:
             done.add(key)
-            Sum(case, passes, size, store, result, first).check()
+            may_refute = not all(may_skip(stored, each, size) for each in passes)
+            Sum(case, passes, size, store, result, first).check(may_refute)
             if result is None and _is_by_tile(stored, passes, size):
                 case.leave_open(passes[0].read.place, f"this reduces only one tile of {base}")
     _check_epilogue(stored, [x for each in sums.values() for x in each if x.read.is_multiplied])
@@ -49,6 +56,19 @@ def check_sums(stored: Stored, done: set[object]) -> None:
     _check_carries(stored)
     if _is_carried(stored):
         case.leave_open(store.place, "what is stored depends on the program's earlier tiles")
+
+
+def _with_digits_joined(stored: Stored, where: Placed) -> list[tuple[Axis, Term]]:
+    """A sum over `x[i // n, c, i % n]` is one sum over i, though its axes are not neighbours."""
+    found = dict(enumerate(zip(where.axes, where.places[0], strict=True)))
+    for at, later in itertools.combinations([*found], 2):
+        if at in found and later in found:
+            (rows, row), (cols, col) = found[at], found[later]
+            flat = sym.recombined(row * cols.size + col)
+            if col.has("mod") and stored.inner(row) and not flat.has("div", "mod"):
+                found[at] = Axis(rows.size * cols.size, cols.stride), flat
+                del found[later]
+    return [*found.values()]
 
 
 def _is_grouped(case: Case, own: Pass, size: Term, sums: Axes) -> bool:

@@ -20,6 +20,7 @@ from .case import Case
 from .coverage import any_index, covers, is_once
 from .layout import is_setting, lanes_in, masked_ranges
 from .samples import Sizes
+from .shares import over_all_shares
 from .witnesses import UNITS_AN_INSTANCE, TooLarge, every_point, small_instances
 
 _KINDS = {
@@ -75,7 +76,7 @@ class Sum:
         self.asked &= all_of(each for each in store.guard.conjuncts if each.is_uniform)
         self.nodes = [x for each in passes for x in (each.index, each.guard, *each.variables)]
 
-    def check(self) -> None:
+    def check(self, may_refute: bool) -> None:
         case, base = self.case, self.read.base
         if _KINDS.keys().isdisjoint(case.kinds):
             return
@@ -90,9 +91,9 @@ class Sum:
         if self._is_cut_short() or self._is_whole(effort=0):
             return
         with contextlib.suppress(NoValue):
-            if self._refuted():
+            if may_refute and self._refuted():
                 return
-        if not self._is_whole(effort=2):
+        if not (all(map(self._takes_its_band, self.passes)) or self._is_whole(effort=2)):
             text = f"it is not proved that the sum takes each element of {base} once"
             case.leave_open(self.read.place, text)
 
@@ -193,6 +194,23 @@ class Sum:
             not (is_exact and self.read.is_multiplied) or is_once(parts, self.case.prover, effort)
         )
 
+    def _takes_its_band(self, each: Pass) -> bool:
+        """Whether each row takes, once, all that a mask with two diagonals admits."""
+        prover, outer = self.case.prover, self.store.element_variables
+        lane, *others = lanes_in(each.index) - outer or [None]
+        if others or not lane or self.result is not None:
+            return False
+        (target,), reads = any_index([self.size]), getattr(self.store.written, "reads", ())
+        diagonals = all_of(x for y in reads for x in y.chosen.conjuncts if len(lanes_in(x)) > 1)
+        # Each reduction of the masked block has a lane of its own for the same index.
+        at_target = dict.fromkeys(lanes_in(diagonals) - outer, target - each.index + lane.term)
+        band = sym.Substitution(at_target)(diagonals)
+        if len(band.conjuncts) < 2 or not band.variables - {*target.args} <= outer:
+            return False
+        own = [x for x in each.variables if x not in outer]
+        pieces = solved([(each.index, target)], each.guard, own, prover) or []
+        return covers(pieces, prover, self.store.guard & band, 1) and is_once(pieces, prover)
+
     def _is_in_stages(self, effort: int) -> bool:
         """As in causal attention: one loop takes all that is before the diagonal's loop."""
         prover, outer = self.case.prover, self.store.element_variables
@@ -230,6 +248,8 @@ class Sum:
             equations += zip((index for _, index in self.result), element, strict=True)
             guard, variables = guard & store.guard, (*variables, *store.variables)
             telling |= store.offset.atoms
+            used = (index for index, _ in equations)
+            guard, variables = over_all_shares(self.case, guard, variables, used, is_exact=True)
         elif each.index.variables.isdisjoint(store.variables) and not self._may_not_repeat(each):
             # Its length depends on the tile, as in a causal product: no element is left out by all.
             own = [x for x in variables if x not in store.element_variables]

@@ -16,7 +16,8 @@ def check_table_entries(case: Case) -> None:
         place = accesses[0].place
         if _stays_at_first_entry(case, base, accesses) or _stays_in_first_row(case, base, accesses):
             case.leave_open(place, f"it is not proved that this load moves along {base}")
-        if base in case.tables and _is_read_in_part(case, base):
+        is_table = base in case.tables and not _has_only_starts(case, base, accesses)
+        if is_table and _is_read_in_part(case, base):
             case.leave_open(place, f"this reads only a part of {base}")
     _check_lengths(case)
 
@@ -40,6 +41,13 @@ def _stays_in_first_row(case: Case, base: Atom, accesses: list[Access]) -> bool:
         size.inputs and size in case.launch.grid and all(x and x[at] == ZERO for x in places)
         for at, size in enumerate(tensor.shape)
     )
+
+
+def _has_only_starts(case: Case, base: Atom, accesses: list[Access]) -> bool:
+    """Whether it has n + 1 offsets, and is read where a table of n lengths is."""
+    tensors, offsets = case.launch.tensors, {each.offset for each in accesses}
+    others = (x for x in case.trace.accesses if x.base in case.tables and {x.offset} == offsets)
+    return any(tensors[each.base].numel + 1 == tensors[base].numel for each in others)
 
 
 def _is_read_in_part(case: Case, base: Atom) -> bool:

@@ -137,7 +137,8 @@ class _Tables:
         base = self.trace.loaded[uses[0].load.name]
         tests = (x for each in self.trace.accesses for x in each.guard.conjuncts)
         in_range = {sym.below(x.load.term, x.size) for x in uses}
-        own = (sym.assuming([x.access.guard], each) for each in tests for x in uses[:1])
+        in_range |= {~each for each in in_range}
+        own = (x for each in tests for x in sym.assuming([uses[0].access.guard], each).tests)
         if any(base in self._tables_in(x) for x in own if not (is_switch(x) or x in in_range)):
             return
         size = functools.reduce(sym.minimum, (each.size for each in uses))

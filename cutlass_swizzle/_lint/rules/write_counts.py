@@ -22,6 +22,7 @@ _MISSING = (
     "Check the grid against the block sizes, the order of the tiles, early returns and masks."
 )
 _TWICE = "Give each element one program. To add parts, use tl.atomic_add on a zeroed tensor."
+_STEP = "Step the loop by the width of the block that it stores."
 _MOST_ELEMENTS = 4_000_000
 
 
@@ -61,7 +62,7 @@ class WriteCounts:
         variables = max((each.variables for each in self.writes), key=len)
         lead = hole and hole.when is not FALSE and case.refutation(hole.when, in_a_program=False)
         leads = [lead[1].sizes] if lead else []
-        is_meant_whole = case.is_fresh(self.base, ever=True)
+        is_meant_whole = case.is_fresh(self.base, ever=True) or self._is_out_argument()
         first_missing = None
         if hole and lead and not self._hits(leads[0]) and (index := self._unreached(hole, lead[1])):
             first_missing = leads[0], index
@@ -70,6 +71,8 @@ class WriteCounts:
             if not (hits := self._hits(instance)):
                 continue
             if "written-twice" in kinds and self._report_twice(instance, hits):
+                return True
+            if "written-twice" in kinds and self._report_overlap(instance):
                 return True
             if "never-written" not in kinds or not self._may_be_whole():
                 continue
@@ -112,12 +115,21 @@ class WriteCounts:
         is_apart = len(wanted) == len(self.axes)
         return tuple(wanted if is_apart else (offset // max(y, 1) % x for x, y in sides))
 
+    def _is_out_argument(self) -> bool:
+        """Whether the wrapper checks the shape of a caller's tensor that is only stored to."""
+        launch, tensor = self.case.launch, self.case.launch.tensors[self.base]
+        is_checked = not (launch.inferred or launch.resized or tensor.may_have_more_dimensions)
+        is_alone = tensor.storage.users == [launch.place] and self.case.is_accessed_once(self.base)
+        is_stored = self.writes[0].kind == "store" and not launch.tables
+        return tensor.storage.origin == "given" and is_checked and is_alone and is_stored
+
     def _may_be_whole(self) -> bool:
         """Not if a number that is no size of a tensor says how much of it is to be written."""
         launch = self.case.launch
         tensor = launch.tensors[self.base]
         sizes = inputs_of(size for each in self.samples.tensors.values() for size in each.shape)
-        limits = inputs_of(each.guard for each in self.writes)
+        tests = (x for each in self.writes for x in each.guard.conjuncts)
+        limits = inputs_of(x for x in tests if len(lanes_in(x)) < 2)  # a diagonal is no length
         is_sized = {x for x in limits if x.name != SMS and x.high > 1} <= sizes
         is_shared = tensor.storage.users.count(launch.place) > 1 or not self.axes
         is_buffer = tensor.storage.origin != "empty" and not inputs_of(tensor.shape)
@@ -149,10 +161,8 @@ class WriteCounts:
     def _report_twice(self, instance: Sizes, hits: list[_Hits]) -> bool:
         """Only by two programs whose values may differ."""
         for access, offsets, programs in (each for each in hits if each.access.kind == "store"):
-            order = np.argsort(offsets, kind="stable")
-            offsets, programs = offsets[order], programs[order]
-            if len(clashes := np.flatnonzero((np.diff(offsets) == 0) & (np.diff(programs) != 0))):
-                text = f"Two programs write {self.base} + {offsets[clashes[0]]:,}."
+            if (offset := _clash(offsets, programs)) is not None:
+                text = f"Two programs write {self.base} + {offset:,}."
                 self.case.report(
                     "written-twice", access.place, text, self.samples, instance, _TWICE
                 )
@@ -165,6 +175,23 @@ class WriteCounts:
                 self.case.report(
                     "written-twice", store.access.place, text, self.samples, instance, _TWICE
                 )
+                return True
+        return False
+
+    def _report_overlap(self, instance: Sizes) -> bool:
+        """Of the blocks that one program stores in a loop, each at a fixed step from the last."""
+        if any(x.base is self.base and x.kind == "load" for x in self.case.trace.accesses):
+            return False  # it may add each block to what is there
+        for store in (each for each in self.writes if each.kind == "store"):
+            loops = {x for x in store.variables if x.op == "counter"}
+            if not loops or not loops <= {*store.offset.args} or not lanes_in(store.offset):
+                continue
+            first = all_of(sym.equal(x.term, 0) for x in store.variables if x.op == "pid")
+            grid = every_point(self.samples, instance, store.variables, store.guard & first)
+            turns = sum(grid.values(x) * 65_537**at for at, x in enumerate(sorted(loops)[:3]))
+            if (offset := _clash(grid.values(store.offset), turns)) is not None:
+                text = f"Two iterations write {self.base} + {offset:,}."
+                self.case.report("written-twice", store.place, text, self.samples, instance, _STEP)
                 return True
         return False
 
@@ -194,6 +221,14 @@ class WriteCounts:
         is_written = np.isin(offsets, np.concatenate([each.offsets for each in hits]))
         first = np.unravel_index(is_written.argmin(), shape)
         return () if is_written.all() else tuple(map(int, np.add(first, starts)))
+
+
+def _clash(offsets: Any, writers: Any) -> int | None:
+    """The least offset that has two writers."""
+    order = np.argsort(offsets, kind="stable")
+    offsets, writers = offsets[order], writers[order]
+    clashes = np.flatnonzero((np.diff(offsets) == 0) & (np.diff(writers) != 0))
+    return int(offsets[clashes[0]]) if len(clashes) else None
 
 
 def _programs_in_value(write: Access) -> list[Atom]:

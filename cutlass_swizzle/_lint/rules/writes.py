@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import itertools
 from collections.abc import Iterator
-from dataclasses import replace
 
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
@@ -29,6 +28,7 @@ from .case import Case
 from .contents import check_contents, check_copies, check_races
 from .contract import by_tensor
 from .coverage import any_index, covers, is_once
+from .joined_stores import joined
 from .layout import (
     Axis,
     Index,
@@ -37,9 +37,11 @@ from .layout import (
     is_from_data,
     is_setting,
     is_switch,
+    lanes_in,
     natural_size,
     without_data,
 )
+from .shares import over_all_shares
 from .slices import check_slices, over_all_turns
 from .words import spelled
 from .write_counts import Hole, Owed, WriteCounts
@@ -48,7 +50,7 @@ from .write_counts import Hole, Owed, WriteCounts
 def check_writes(case: Case) -> None:
     for base, accesses in by_tensor(case.trace.accesses).items():
         if writes := [each for each in accesses if each.kind != "load"]:
-            _Output(case, base, _joined(writes)).check()
+            _Output(case, base, writes).check()
             check_races(case, accesses)
             check_slices(case, base)
             check_copies(case, base)
@@ -59,7 +61,7 @@ def check_writes(case: Case) -> None:
 def check_owed_writes(case: Case) -> None:
     for base, writes in by_tensor([x for x in case.trace.accesses if x.kind != "load"]).items():
         if case.is_owed(base):
-            _Output(case, base, _joined(writes)).check()
+            _Output(case, base, writes).check()
 
 
 def _check_all_written(case: Case) -> None:
@@ -72,31 +74,10 @@ def _check_all_written(case: Case) -> None:
             case.leave_open(launch.place, f"nothing is stored to {base}")
 
 
-def _joined(writes: list[Access]) -> list[Access]:
-    """Stores of a tile's parts, side by side, as one store of the tile."""
-    first = writes[0]
-    if not writes[1:] or any(
-        (x.kind, x.variables) != (first.kind, first.variables) for x in writes
-    ):
-        return writes
-
-    def moved(lane: Atom, place: Term) -> tuple[Term, Cond]:
-        put = sym.Substitution({lane: place})
-        return put(first.offset), put(first.guard)
-
-    for lane, width in ((x, x.extent) for x in first.variables if x.op == "lane" and x.extent):
-        parts = enumerate(writes)
-        if all(moved(lane, lane.term + width * at) == (x.offset, x.guard) for at, x in parts):
-            wide = atom("lane", name="joined", extent=width * len(writes))
-            offset, guard = moved(lane, wide.term)
-            variables = tuple(wide if each is lane else each for each in first.variables)
-            return [replace(first, offset=offset, guard=guard, variables=variables)]
-    return writes
-
-
 class _Output:
     def __init__(self, case: Case, base: Atom, writes: list[Access]) -> None:
-        self.case, self.base, self.writes, self.prover = case, base, writes, case.prover
+        self.case, self.base, self.prover = case, base, case.prover
+        self.writes = joined(writes, case.prover)
         self.axes = case.axes(base)
         self.hole: Hole | None = None
         self.window: Owed | None = None
@@ -139,6 +120,10 @@ class _Output:
         for each, index in zip(self.writes, where.places, strict=True):
             put, variables = over_all_turns(self.case, each)
             guard, equations = put(each.guard), zip(map(put, index), element, strict=True)
+            if all(x.kind == "atomic" for x in self.writes):  # so one writer of each is enough
+                guard, variables = over_all_shares(
+                    self.case, guard, variables, index, is_exact=False
+                )
             found.append(solved(equations, guard, variables, self.prover))
         pieces = [
             (x, each) for own, each in zip(found, self.writes, strict=True) for x in own or ()
@@ -148,6 +133,7 @@ class _Output:
             all_of(x for x in each.guard.conjuncts if is_setting(x)) for each in self.writes
         )
         is_asked = TRUE if self.case.is_owed(self.base) else is_asked
+        is_asked &= self._triangle(where, element)
         if None not in found:
             is_left_out = is_asked & ~any_of(reached(piece) for piece, _ in pieces)
             self.hole = Hole(is_left_out, element, where)
@@ -156,6 +142,21 @@ class _Output:
         if None not in found and self._is_once(pieces, effort):
             self.open.discard("written-twice")
         return None
+
+    def _triangle(self, where: Placed, element: list[Term]) -> Cond:
+        """Of a tensor that the wrapper fills, the side of a diagonal that the mask admits."""
+        origin = self.case.launch.tensors[self.base].storage.origin
+        if self.writes[1:] or origin not in ("zeros", "filled"):
+            return TRUE
+        pairs = zip(where.places[0], element, strict=True)
+        put = sym.Substitution({x: at - y + x.term for y, at in pairs for x in lanes_in(y)})
+        diagonals = (put(x) for x in self.writes[0].guard.conjuncts if len(lanes_in(x)) == 2)
+        own = [x for x in diagonals if all(each.op == "element" for each in x.variables)]
+        is_triangle = len(own) == 1 and own[0].op == ">=" and len(own[0].variables) == 2
+        if not is_triangle or sum(own[0].args[0].parts.get((x,), 0) for x in own[0].variables):
+            return TRUE
+        self.case.assume(f"{self.base} is to stay as it is filled on one side of a diagonal")
+        return own[0]
 
     def _window(self, where: Placed) -> Placed:
         """Of a caller's tensor, the part that the wrapper checks to fit, as in a cache."""

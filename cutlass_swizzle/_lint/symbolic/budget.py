@@ -6,6 +6,7 @@ from ..._check.proving.deadline import Deadline
 
 _UNITS_FOR_FAULTS = 600_000
 _UNITS_A_CONFIG, _MOST_CONFIGS = 2_000_000, 24
+_MOST_RETRIES = 8
 
 
 class OutOfBudget(Exception):
@@ -19,7 +20,7 @@ class Budget(Deadline):
         super().__init__(seconds)
         self._left, self.seeks_proof = units, True
         self._for_faults = _UNITS_FOR_FAULTS
-        self._grants = _MOST_CONFIGS
+        self._grants, self._retries = _MOST_CONFIGS, _MOST_RETRIES
         self._paid: set[object] = set()
 
     @property
@@ -46,8 +47,14 @@ class Budget(Deadline):
         if self.seeks_proof and self._grants:
             self._left, self._grants = self._left + _UNITS_A_CONFIG, self._grants - 1
 
+    def grant_for_faults(self) -> None:
+        """For one more launch, since a gap under one config is often a fault under another."""
+        if self._retries:
+            self.give_up_proof()
+            self._left, self._retries = max(self._left, _UNITS_FOR_FAULTS), self._retries - 1
+
     def widen(self) -> None:
-        """The launch is only sampled, so no proof is to be had and faults get its share."""
+        """The launch has tables of known contents, whose terms are long."""
         self._for_faults = 8 * _UNITS_FOR_FAULTS
 
     def shorten(self) -> None:

@@ -7,9 +7,11 @@ same arithmetic looks the same however it was written.
 from __future__ import annotations
 
 import functools
+import gc
 import itertools
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 HUGE = 2**200  # stands for no bound
@@ -39,6 +41,21 @@ def forget_terms() -> None:
     _interned.update({(each.op, each.args): each for each in (TRUE, FALSE)})
     for each in _caches:
         each.cache_clear()
+
+
+@contextmanager
+def own_terms() -> Iterator[None]:
+    """For one kernel. Its terms form cycles, and are collected once, at the end."""
+    was_enabled = gc.isenabled()
+    forget_terms()
+    gc.disable()
+    try:
+        yield
+    finally:
+        forget_terms()
+        if was_enabled:
+            gc.collect(0)
+            gc.enable()
 
 
 class Node:

@@ -1,0 +1,61 @@
+"""A convolution or a pooling, whose strided windows need not take every element of its input.
+
+input    . . x x x x x x x . .     padded by 2 on each side
+windows  - - -   - - -   - - -     3 taps at a stride of 4: a fourth would not fit
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import NamedTuple
+
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import ONE, ZERO, Cond, Term, all_of
+from .layout import is_fixed, masked_ranges
+from .stored import Stored
+from .sums import Pass
+
+
+class _Windows(NamedTuple):
+    first: Term  # the first tap of the first window
+    stride: Term
+    beyond: Term  # the last tap of the window that would follow the last
+    is_tap: Cond  # and no spare lane
+
+
+def takes_its_windows(stored: Stored, each: Pass, size: Term) -> bool:
+    """Whether the output has a place for each window that fits, and no tap in range is masked."""
+    if not (found := _windows(stored, each)):
+        return False
+    (first, stride, beyond, is_tap), prover = found, stored.case.prover
+    is_last = sym.within(beyond - (size - first), stride) & sym.at_most(first, 0)
+    taps = stored.inner(each.index)
+    mask = all_of(x for x in each.guard.conjuncts if x.variables >= taps)
+    given = is_tap & stored.store.guard & sym.within(each.index, size)
+    return prover.proves(is_last) and prover.proves(mask, given)
+
+
+def may_skip(stored: Stored, each: Pass, size: Term) -> bool:
+    """Whether what it leaves out may be meant: it lies between windows, or no window is left."""
+    if not (found := _windows(stored, each)) or found.stride == ONE:
+        return False
+    return stored.case.prover.proves(sym.at_most(size, found.beyond) & sym.at_most(found.first, 0))
+
+
+def _windows(stored: Stored, each: Pass) -> _Windows | None:
+    tap, *others = stored.inner(each.index) or [None]
+    if others or not tap or not (tap.extent and tap.extent.is_uniform):
+        return None
+    limits = (bound for index, bound in masked_ranges(each.guard) if index == tap.term)
+    taps = functools.reduce(sym.minimum, limits, tap.extent)
+    dilation = each.index.coefficient(tap)
+    start = each.index - dilation * tap.term
+    first = start.only(lambda part: all(map(is_fixed, part)))
+    for place, count in stored.coordinates:
+        lead = min((x for x in place.parts if x), key=lambda x: abs(place.parts[x]))
+        stride = start.divided(Term({lead: place.parts[lead]}))[0]
+        is_linear = stride != ZERO and start == first + stride * place
+        if is_linear and all(x.is_uniform and x.low >= 1 for x in (stride, dilation, taps)):
+            beyond = first + stride * count + dilation * (taps - 1)
+            return _Windows(first, stride, beyond, sym.below(tap.term, taps))
+    return None
