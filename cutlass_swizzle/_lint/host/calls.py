@@ -9,7 +9,7 @@ from dataclasses import replace
 from ..._read.source import quoted
 from ..reading.expressions import UNKNOWN_KEYWORDS
 from ..reading.library import container_method, library_call
-from ..reading.modules import Module
+from ..reading.modules import Module, names_in
 from ..reading.values import (
     DType,
     External,
@@ -179,10 +179,9 @@ class Calls(Objects):
     def _sampled(self, table: Tensor) -> Value:
         """A caller's table as a list, at one length. The kernel then loads these entries."""
         owner = next((x for x, given in self.tensors.given.items() if given is table), None)
-        if (
-            not (self.inputs.samples_lists and owner and owner.kind == "argument")
-            or table.shape[1:]
-        ):
+        launches = (x for each in self.source.launches.values() for x in each)
+        is_passed = any(table.storage.name in names_in(each) for each in launches)
+        if not (self.inputs.samples_lists and owner and is_passed) or table.shape[1:]:
             return NotImplemented
         self.inputs.require(sym.equal(table.numel, SAMPLE_LENGTH))
         most = self.inputs.bounds.dimension

@@ -225,7 +225,7 @@ class Objects(Expressions):
             return self.result(a, b)
         if not (listed(model) and all(sides)):
             is_alike = isinstance(a, Tensor) and isinstance(b, Tensor) and a.dtype == b.dtype
-            if is_alike and a.shape == b.shape and len(a.shape) == 1:
+            if is_alike and a.dtype.name == "int64" and a.shape == b.shape:
                 return self.tensors.like(a, self.target, "computed", a.dtype)
             return self.result(a, b)
         items = [self.integer(self.binary(op, x, y)) for x, y in zip(*sides, strict=False)]

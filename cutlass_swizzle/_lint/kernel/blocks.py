@@ -88,6 +88,13 @@ class Block:
         """Of a pointer."""
         return next((each for each in self.leaves if each.op == "base"), None)
 
+    @property
+    def weight(self) -> int:
+        """About how much work it is to move its lanes."""
+        tests = (*(each.guard for each in self.reads), *(each.when for each in self.leaks))
+        nodes = (*tests, *(each.offset for each in self.reads))
+        return sum(len(each.operands) for each in nodes) + sum(len(each.tests) for each in tests)
+
     def parts(self, shape: Shape | None) -> list[Region]:
         """Its regions and the rest, as an operand whose result has this shape."""
         if isinstance(self.value, Cond) and not self.regions:

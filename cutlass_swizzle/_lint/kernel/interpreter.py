@@ -26,11 +26,11 @@ from ..reading.values import (
 from ..symbolic.prover import Prover
 from ..symbolic.terms import FALSE, TRUE, Cond, Term, all_of, any_of
 from .blocks import Block, Lost, as_block
-from .loops import Loops
+from .schedulers import Schedulers
 from .trace import Gap, Trace
 
 _DEEPEST_CALL = 16
-_MOST_READS = 96  # of one value. A sorting network or a butterfly doubles them at each step
+_HEAVIEST = 5000  # of one value. A sorting network or a butterfly doubles it at each step
 _ANY_CONSTANT = 2**31
 _WIDE = re.compile(r"\b(int|i)64\b")
 
@@ -45,7 +45,9 @@ def traced(launch: Launch, prover: Prover) -> Trace:
     return interpreter.trace
 
 
-class _Interpreter(Loops):
+class _Interpreter(Schedulers):
+    _too_heavy: Gap | None = None
+
     def start(self) -> None:
         node, self._depth = self.launch.kernel.node, 0
         self._returns: list[tuple[Cond, Value]] = []
@@ -74,9 +76,12 @@ class _Interpreter(Loops):
         return value
 
     def assign(self, target: ast.expr, value: Value) -> None:
-        if isinstance(value, Block) and max(len(value.reads), len(value.leaks)) > _MOST_READS:
-            self.trace.doubts.append(Gap(self.place, "this mixes too many lanes to follow"))
-            value = replace(value, reads=frozenset(), leaks=frozenset())
+        """After one value that is too heavy, only the addresses are followed."""
+        if isinstance(value, Block) and (self._too_heavy or value.weight > _HEAVIEST):
+            gap = self._too_heavy or Gap(self.place, "this mixes too many lanes to follow")
+            self._too_heavy = gap
+            self.trace.doubts += [gap] * (gap not in self.trace.doubts)
+            value = replace(value, reads=frozenset(), leaks=frozenset(), regions=frozenset())
         super().assign(target, value)
 
     def text(self) -> Value:

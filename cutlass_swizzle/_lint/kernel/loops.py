@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import Protocol
 
 from ..._read.source import quoted
-from ..reading.modules import bound_names, names_in
+from ..reading.modules import bound_names
 from ..reading.values import Range, Unreadable, Value, is_constant, plain
 from ..symbolic import arithmetic as sym
 from ..symbolic.prover import Prover
@@ -19,12 +19,10 @@ from .blocks import Block, Lost, Read, as_block, lanes_of, unfollowed, zipped
 from .carried_padding import padded_like, weakened, with_idle_lanes
 from .flattened import TILES, unflattened
 from .intrinsics import Intrinsics
-from .stream_k import Share, share_of, tile_depth
-from .tile_queue import PROGRAM, PROGRAMS, as_strided
 from .trace import Gap, Trace
 
 _MOST_UNROLLED = 32
-_LONGEST = 2**40
+LONGEST_LOOP = 2**40
 
 
 class Carried(Protocol):
@@ -33,8 +31,6 @@ class Carried(Protocol):
 
 
 class Loops(Intrinsics):
-    _share: Share | None = None  # of the Stream-K loop round this statement
-
     @abstractmethod
     def run(self, body: Iterable[ast.stmt]) -> None: ...
 
@@ -96,80 +92,19 @@ class Loops(Intrinsics):
         def enter(counter: Term) -> Cond:
             return self.tested(self.value(node.test))
 
-        if self._tile_queue(node):
-            return
-        carried, is_exact = self._carried(node, enter)
-        if not is_exact and self._stream_k(node):
-            return
-        counter = atom("counter", name=self.unique("trial"), low=0, high=_LONGEST)
+        carried, _ = self._carried(node, enter)
+        counter = atom("counter", name=self.unique("trial"), low=0, high=LONGEST_LOOP)
 
         def test() -> Cond:
             self.scope.update(carried(counter.term))
             return enter(counter.term)
 
         count = _iterations(self._trial(counter, test), counter)
-        self._any_iteration(node, carried, count or self.stand_in(Block(), 0, _LONGEST), enter)
-
-    def _tile_queue(self, node: ast.While) -> bool:
-        """Reads the loop, if it draws its tiles from a counter that nothing else has used."""
-        launch, kernel = self.launch, self.launch.kernel.node
-        if not (isinstance(kernel, ast.FunctionDef) and (found := as_strided(kernel, node))):
-            return False
-        base = as_block(self.value(found[0])).base
-        storage = base and launch.tensors[base].storage
-        is_new = storage and storage.origin == "zeros" and storage.users == [launch.place]
-        leaves = (x for y in self.scope.values() if isinstance(y, Block) for x in y.leaves)
-        if not is_new or launch.grid[1:] != (ONE, ONE) or any(x.op == "pid" for x in leaves):
-            return False
-        is_narrow = FALSE if "int64" in names_in(node.body[-1]) else TRUE
-        self.scope[PROGRAM] = Block(value=self.ids[0], is_narrow=is_narrow)
-        self.scope[PROGRAMS] = Block(value=launch.grid[0])
-        self.ids[0] = self.stand_in(Block())
-        self.for_loop(found[1])
-        return True
-
-    def _stream_k(self, node: ast.While) -> bool:
-        """Reads the loop, if it walks a program's share of the k-iterations tile by tile."""
-        changed = {x for each in node.body for x in bound_names(each)}
-        match node.test:
-            case ast.Compare(ast.Name(name), [ast.Lt()], [limit]) if name in changed:
-                first, end = as_block(self.scope[name]), self.term(self.value(limit))
-            case _:
-                return False
-        start, at = self.term(first), atom("counter", name=self.unique("at"), low=0, high=_LONGEST)
-        is_share = start.has("pid") and not any(x.has("load", "unknown") for x in (start, end))
-        if not is_share or changed & names_in(limit) or changed & self.scope.keys() != {name}:
-            return False
-
-        def once(position: Term) -> Term:
-            self.scope[name] = replace(first, value=position)
-            self.guard &= self.tested(self.value(node.test))
-            self.run(node.body)
-            after = as_block(self.scope[name])
-            self.note(after.needed_exactly())
-            return self.term(after)
-
-        after = self._trial(at, lambda: once(at.term))
-        depth = tile_depth(at, after, end, self.guard & sym.below(at.term, end), self.prover)
-        if not (depth and self.prover.proves(sym.at_most(0, start), self.guard)):
-            return False
-        outer = self.guard, self.variables, self._share
-        self._share = share = share_of(start, end, depth, self.unique("tile"), self.prover)
-        self.trace.shares.append(share)
-        self.guard, self.variables = self.guard & share.has_tile, [*self.variables, share.tile]
-        once(share.position)
-        self.guard, self.variables, self._share = outer
-        self.scope.update({each: Lost(f"{each} is set in a Stream-K loop") for each in changed})
-        return True
+        self._any_iteration(node, carried, count or self.stand_in(Block(), 0, LONGEST_LOOP), enter)
 
     def _numbered(self, count: Term) -> tuple[Atom, Term]:
-        """A loop's counter and its first value. Stream-K's counts from the tile's start."""
-        name, share = self.unique("iteration"), self._share
-        if share and share.skipped.atom in count.operands:
-            is_within = sym.at_most(share.skipped + count, share.depth)
-            if self.prover.proves(is_within, self.guard, effort=0):
-                return atom("counter", name=name, extent=share.depth), share.skipped
-        return atom("counter", name=name, extent=count), ZERO
+        """A loop's counter, and its value in the first iteration."""
+        return atom("counter", name=self.unique("iteration"), extent=count), ZERO
 
     def _trial(self, counter: Atom, read: Callable[[], Value]) -> Value:
         """Reads something, and keeps none of its effects."""
@@ -187,7 +122,7 @@ class Loops(Intrinsics):
         """By how much an iteration moves each variable, and whether that gives every index."""
         names = sorted({x for each in node.body for x in bound_names(each)} & self.scope.keys())
         before = {name: self.scope[name] for name in names}
-        counter = atom("counter", name=self.unique("trial"), low=0, high=_LONGEST)
+        counter = atom("counter", name=self.unique("trial"), low=0, high=LONGEST_LOOP)
         marks: set[Atom] = {counter}
 
         def marked(value: Value, _: Value) -> Block:
@@ -275,7 +210,7 @@ class Loops(Intrinsics):
         first = {
             x: y for x in sorted(names) if isinstance(y := self.scope[x], Block) and _is_one_load(y)
         }
-        turn = atom("counter", name=self.unique("trial"), low=0, high=_LONGEST)
+        turn = atom("counter", name=self.unique("trial"), low=0, high=LONGEST_LOOP)
 
         def previous() -> dict[str, Value]:
             self.scope.update(carried(turn.term - 1))

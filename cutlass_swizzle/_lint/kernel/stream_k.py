@@ -8,36 +8,13 @@ while at < end:                                   for tile in range(tiles):
 
 from __future__ import annotations
 
-from typing import NamedTuple
+import itertools
+from dataclasses import replace
 
 from ..symbolic import arithmetic as sym
 from ..symbolic.prover import Prover
-from ..symbolic.terms import ONE, ZERO, Atom, Cond, Term, atom
-
-
-class Share(NamedTuple):
-    """A program takes the k-iterations from `start` to `end`. Each tile has `depth` of them."""
-
-    start: Term
-    end: Term
-    depth: Term
-    tile: Atom
-    whole: tuple[Term, Term] | None  # the range that the shares partition, if that is proved
-
-    @property
-    def skipped(self) -> Term:
-        """How many of the tile's k-iterations come before the share."""
-        before = sym.maximum(self.start - self.tile.term * self.depth, 0)
-        return atom("min", before, self.depth - 1, extent=self.depth).term
-
-    @property
-    def position(self) -> Term:
-        return self.tile.term * self.depth + self.skipped
-
-    @property
-    def has_tile(self) -> Cond:
-        is_begun = sym.below(self.start, (self.tile.term + 1) * self.depth)
-        return is_begun & sym.below(self.position, self.end)
+from ..symbolic.terms import ONE, ZERO, Atom, Cond, Term, all_of, atom
+from .trace import Access, Share
 
 
 def tile_depth(at: Atom, after: Term, end: Term, guard: Cond, prover: Prover) -> Term | None:
@@ -73,3 +50,16 @@ def _partitioned(start: Term, end: Term, prover: Prover) -> tuple[Term, Term] | 
     total = next(totals, last)
     claims = sym.at_most(start, following), sym.equal(end, sym.minimum(following, total))
     return (of(ZERO, start), total) if all(map(prover.proves, claims)) else None
+
+
+def as_one_add(writes: list[Access], share: Share, prover: Prover) -> Access | None:
+    """`if whole tile: store, else: atomic_add`, on a tensor of zeros, as an add in either case."""
+    for store, add in itertools.permutations(writes) if len(writes) == 2 and share.whole else ():
+        common = all_of(x for x in store.guard.conjuncts if x in add.guard.conjuncts)
+        first = share.tile.term * share.depth
+        is_whole = sym.at_most(share.start, first) & sym.at_most(first + share.depth, share.end)
+        is_either = (store.guard & is_whole & ~add.guard) | (add.guard & ~store.guard)
+        is_pair = store.kind == "store" and add.adds and store.offset == add.offset
+        if is_pair and store.written == add.written and prover.proves(is_either, common):
+            return replace(add, guard=common)
+    return None

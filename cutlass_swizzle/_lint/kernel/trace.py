@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from ..reading.values import Place
-from ..symbolic.terms import Atom, Cond, Term
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import Atom, Cond, Term, atom
 from .blocks import Block, Overflow
-from .stream_k import Share
 
 
 class Gap(NamedTuple):
@@ -51,6 +51,31 @@ class Division(NamedTuple):
     result: Term
     guard: Cond
     place: Place
+
+
+class Share(NamedTuple):
+    """In Stream-K, a program takes the k-iterations from `start` to `end`. A tile has `depth`."""
+
+    start: Term
+    end: Term
+    depth: Term
+    tile: Atom
+    whole: tuple[Term, Term] | None  # the range that the shares partition, if that is proved
+
+    @property
+    def skipped(self) -> Term:
+        """How many of the tile's k-iterations come before the share."""
+        before = sym.maximum(self.start - self.tile.term * self.depth, 0)
+        return atom("min", before, self.depth - 1, extent=self.depth).term
+
+    @property
+    def position(self) -> Term:
+        return self.tile.term * self.depth + self.skipped
+
+    @property
+    def has_tile(self) -> Cond:
+        is_begun = sym.below(self.start, (self.tile.term + 1) * self.depth)
+        return is_begun & sym.below(self.position, self.end)
 
 
 @dataclass

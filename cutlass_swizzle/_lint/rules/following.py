@@ -51,7 +51,12 @@ def _follows(stored: Stored, read: Read, at: int, axis: Along) -> bool:
     alike = [x.index for x in coordinates if x.size == size and not is_data(x.index)]
     if size == ONE or index in (x.index for x in coordinates if x.size == size):
         return True
+    if _has_wrong_digit(index, coordinates):
+        return False
     if is_data(index):
+        moving = (x.index for x in axes_of(stored.operands[read]) if x.index.variables)
+        if without_data(index) in moving:  # as a wrong stride leaves
+            return False
         is_next = (
             without_data(index).offset > 0
             and without_data(index).constant
@@ -101,6 +106,17 @@ def _usable(coordinates: list[Along], axis: Along) -> list[Term]:
         for count in group_sizes(size, axis.size):
             found += [sym.div(index, count)] * (count.low >= 1)
     return found
+
+
+def _has_wrong_digit(index: Term, coordinates: list[Along]) -> bool:
+    """As `i % H`, where the output is flat and its index along that axis is `i // W % H`."""
+    atoms = ((x.atom, size) for x, size in coordinates)
+    digits = [x for x, size in atoms if x and x.op == "mod" and x.args[1] == size]
+    for each in (x for x in index.operands if x.op == "mod"):
+        own = [x for x in digits if x.args[1] == each.args[1]]
+        if each not in own and any(x.variables == each.variables for x in own):
+            return True
+    return False
 
 
 def _wraps_round(axis: Along, coordinates: list[Along]) -> bool:

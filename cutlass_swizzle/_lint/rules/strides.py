@@ -7,7 +7,7 @@ import re
 from ..._read.source import last_name
 from ..kernel.trace import Gap
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import Atom, all_of
+from ..symbolic.terms import ZERO, Atom, all_of
 from .case import Case
 from .contract import by_tensor
 
@@ -39,7 +39,8 @@ def _sees_to_strides(case: Case, rank: int) -> bool:
 def _is_all_else_checked(case: Case, base: Atom) -> bool:
     launch = case.launch
     given = {x for x in launch.restrided if launch.tensors[x].storage.origin == "given"}
-    return given == {base} and not (launch.inferred or launch.resized)
+    is_moved_along = any(x.base is base and x.offset != ZERO for x in case.trace.accesses)
+    return given == {base} and is_moved_along and not (launch.inferred or launch.resized)
 
 
 def _check_borrowed(case: Case) -> None:

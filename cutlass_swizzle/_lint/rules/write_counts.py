@@ -225,7 +225,9 @@ class WriteCounts:
 
 def _clash(offsets: Any, writers: Any) -> int | None:
     """The least offset that has two writers."""
-    order = np.argsort(offsets, kind="stable")
+    if not (np.any(writers != writers[:1]) and (np.diff(np.sort(offsets)) == 0).any()):
+        return None  # the usual case, and several times quicker to see
+    order = np.argsort(offsets)
     offsets, writers = offsets[order], writers[order]
     clashes = np.flatnonzero((np.diff(offsets) == 0) & (np.diff(writers) != 0))
     return int(offsets[clashes[0]]) if len(clashes) else None

@@ -125,6 +125,11 @@ def _split(a: Term, b: Term) -> tuple[Term, Term]:
     return whole, rest
 
 
+def _is_mirrored(rest: Term, b: Term) -> bool:
+    """As what is left of `count - 1 - pid`, whose digits are those of `pid` in reverse order."""
+    return rest.high < 0 < b.low and bool(rest.variables)
+
+
 @remembered
 def div(a: Int, b: Int) -> Term:
     """For a positive b. The atom is 0 for any other."""
@@ -134,6 +139,8 @@ def div(a: Int, b: Int) -> Term:
     whole, rest = _split(a, b)
     if rest == ZERO or is_plainly_within(rest, b):
         return whole
+    if _is_mirrored(rest, b):
+        return whole - 1 - div(-1 - rest, b)
     if (inner := rest.atom) and inner.op == "div":
         return whole + div(inner.args[0], inner.args[1] * b)
     ends = [x // y for x in (rest.low, rest.high) for y in (max(b.low, 1), b.high)]
@@ -150,6 +157,8 @@ def mod(a: Int, b: Int) -> Term:
     rest = _split(a, b)[1]
     if rest == ZERO or is_plainly_within(rest, b):
         return rest
+    if _is_mirrored(rest, b):
+        return b - 1 - mod(-1 - rest, b)
     if (inner := rest.atom) and inner.op == "mod" and inner.args[1].divided(b)[1] == ZERO:
         return mod(inner.args[0], b)
     high = rest.high if rest.low >= 0 else b.high

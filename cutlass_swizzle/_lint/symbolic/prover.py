@@ -279,6 +279,8 @@ class Encoder:
         match operation:
             case "div", a, b:
                 self._if_positive(b, a - own * b, own * b + b - 1 - a)
+                if own.low < 0:
+                    self.assume(below(a, 0) | at_most(b, 0) | at_most(0, own))
             case "mod", a, b:
                 quotient = div(a, b)
                 self._if_positive(b, a - quotient * b - own, quotient * b + own - a, b - 1 - own)

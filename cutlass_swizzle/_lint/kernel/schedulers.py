@@ -1,0 +1,96 @@
+"""`while` loops that hand out tiles: by an atomic counter, or as Stream-K does."""
+
+from __future__ import annotations
+
+import ast
+from dataclasses import replace
+
+from ..reading.modules import bound_names, names_in
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import FALSE, ONE, TRUE, Atom, Term, atom
+from .blocks import Block, Lost, as_block
+from .loops import LONGEST_LOOP, Loops
+from .stream_k import as_one_add, share_of, tile_depth
+from .tile_queue import PROGRAM, PROGRAMS, as_strided
+from .trace import Share
+
+
+class Schedulers(Loops):
+    _share: Share | None = None  # of the Stream-K loop round this statement
+
+    def while_loop(self, node: ast.While) -> None:
+        if not (self._tile_queue(node) or self._stream_k(node)):
+            super().while_loop(node)
+
+    def _tile_queue(self, node: ast.While) -> bool:
+        """Reads the loop, if it draws its tiles from a counter that nothing else has used."""
+        launch, kernel = self.launch, self.launch.kernel.node
+        if not (isinstance(kernel, ast.FunctionDef) and (found := as_strided(kernel, node))):
+            return False
+        base = as_block(self.value(found[0])).base
+        storage = base and launch.tensors[base].storage
+        is_new = storage and storage.origin == "zeros" and storage.users == [launch.place]
+        leaves = (x for y in self.scope.values() if isinstance(y, Block) for x in y.leaves)
+        if not is_new or launch.grid[1:] != (ONE, ONE) or any(x.op == "pid" for x in leaves):
+            return False
+        is_narrow = FALSE if "int64" in names_in(node.body[-1]) else TRUE
+        self.scope[PROGRAM] = Block(value=self.ids[0], is_narrow=is_narrow)
+        self.scope[PROGRAMS] = Block(value=launch.grid[0])
+        self.ids[0] = self.stand_in(Block())
+        self.for_loop(found[1])
+        return True
+
+    def _stream_k(self, node: ast.While) -> bool:
+        """Reads the loop, if it walks a program's share of the k-iterations tile by tile."""
+        changed = {x for each in node.body for x in bound_names(each)}
+        match node.test:
+            case ast.Compare(ast.Name(name), [ast.Lt()], [limit]):
+                if changed & self.scope.keys() != {name} or changed & names_in(limit):
+                    return False
+            case _:
+                return False
+        first, end = as_block(self.scope[name]), self.term(self.value(limit))
+        start, at = (
+            self.term(first),
+            atom("counter", name=self.unique("at"), low=0, high=LONGEST_LOOP),
+        )
+        if not start.has("pid") or any(each.has("load", "unknown") for each in (start, end)):
+            return False
+
+        def once(position: Term) -> Term:
+            self.scope[name] = replace(first, value=position)
+            self.guard &= self.tested(self.value(node.test))
+            self.run(node.body)
+            after = as_block(self.scope[name])
+            self.note(after.needed_exactly())
+            return self.term(after)
+
+        after = self._trial(at, lambda: once(at.term))
+        depth = tile_depth(at, after, end, self.guard & sym.below(at.term, end), self.prover)
+        if not (depth and self.prover.proves(sym.at_most(0, start), self.guard)):
+            return False
+        outer = self.guard, self.variables, self._share
+        self._share = share = share_of(start, end, depth, self.unique("tile"), self.prover)
+        self.trace.shares.append(share)
+        self.guard, self.variables = self.guard & share.has_tile, [*self.variables, share.tile]
+        once(share.position)
+        self._join_writes(share)
+        self.guard, self.variables, self._share = outer
+        self.scope.update({each: Lost(f"{each} is set in a Stream-K loop") for each in changed})
+        return True
+
+    def _join_writes(self, share: Share) -> None:
+        accesses, launch = self.trace.accesses, self.launch
+        for base in (x for x, each in launch.tensors.items() if each.storage.origin == "zeros"):
+            own = [x for x in accesses if x.base is base and share.tile in x.variables]
+            if base not in launch.written and (add := as_one_add(own, share, self.prover)):
+                accesses[:] = [*(each for each in accesses if each not in own), add]
+
+    def _numbered(self, count: Term) -> tuple[Atom, Term]:
+        """Stream-K's loop over k counts from the tile's start, so that no index has the program."""
+        share = self._share
+        if share and share.skipped.atom in count.operands:
+            is_within = sym.at_most(share.skipped + count, share.depth)
+            if self.prover.proves(is_within, self.guard, effort=0):
+                return super()._numbered(share.depth)[0], share.skipped
+        return super()._numbered(count)
