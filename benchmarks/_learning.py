@@ -7,11 +7,11 @@ from cutlass_swizzle._perf.fit import OUTLIER, SHARED_ERROR_FORGIVEN
 
 NETWORKS = 4  # their mean errs less than any one
 WIDTHS = 64, 32, 1
-EPOCHS, PROBLEMS_A_STEP, RATE, DECAY = 300, 48, 2e-2, 0.05
+PROBLEMS_A_STEP, RATE, DECAY = 48, 2e-2, 0.05
 SPREAD = 0.3  # of the logarithms that are learnt
 
 
-def learnt(inputs, ratios, case):
+def learnt(inputs, ratios, case, forgiven=SHARED_ERROR_FORGIVEN, epochs=300):
     """`ratios` are of measured times to predicted ones, and rivals have the same `case`."""
     import torch
 
@@ -26,8 +26,8 @@ def learnt(inputs, ratios, case):
     layers[-1] *= 0.1
     optimizer = torch.optim.AdamW([it.requires_grad_() for it in layers], weight_decay=DECAY)
     steps = len(rivals) // PROBLEMS_A_STEP + 1
-    rates = torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, total_steps=EPOCHS * steps)
-    for _ in range(EPOCHS):
+    rates = torch.optim.lr_scheduler.OneCycleLR(optimizer, RATE, total_steps=epochs * steps)
+    for _ in range(epochs):
         for problems in torch.randperm(len(rivals), generator=random).tensor_split(steps):
             groups = [rivals[it] for it in problems.tolist()]
             rows, sizes = torch.cat(groups), torch.tensor([*map(len, groups)])
@@ -38,7 +38,7 @@ def learnt(inputs, ratios, case):
             errors = SPREAD * sums[..., 0] - wanted[rows]
             owner = torch.repeat_interleave(sizes)
             shared = torch.zeros(NETWORKS, len(groups)).index_add(1, owner, errors) / sizes
-            errors = (errors - SHARED_ERROR_FORGIVEN * shared[:, owner]) / OUTLIER
+            errors = (errors - forgiven * shared[:, owner]) / OUTLIER
             optimizer.zero_grad()
             (1 + errors**2).sqrt().mean().backward()
             optimizer.step()

@@ -23,7 +23,8 @@ SHAPE_FOLDS, TILE_FOLDS = 2, 4
 ANCHOR, CARDS_ANCHOR, MERGING_ANCHOR = 0.05, 0.2, 0.1
 CARDS = ("H100", "H200")
 CONTENDERS = 1.4
-FITTED_ELSEWHERE = "native", "_moe", "parallel"  # words in the kinds that other cases measure
+# Words in the kinds that other cases measure.
+FITTED_ELSEWHERE = "native", "_moe", "parallel", "layouts"
 PRESETS = Path(nominal.__file__).parent / "presets"
 
 
@@ -149,9 +150,10 @@ def write_presets(timed, counted, kinds, predicted):
         for name, each in timed.items():
             own = on_card(each, card)
             median, large = errors(each.some(own), predicted[name][own]).round(3).tolist()
-            pipelines[name] = nominal.Pipeline(
+            refitted = dict(
                 constants=constants.pipelines[name], median_error=median, large_error=large
             )
+            pipelines[name] = pipelines[name].model_copy(update=refitted)
         calibration = nominal.Calibration(
             traffic=constants.traffic,
             pipelines=pipelines,
@@ -172,7 +174,9 @@ def write_presets(timed, counted, kinds, predicted):
 
 
 def report(*, write=False):
-    """Prints the table in five minutes, with no GPU. --write also refits the Hopper presets."""
+    """Prints the table in five minutes, with no GPU. --write also refits the Hopper presets,
+    after which `graph_fit fit` has to be run.
+    """
     timed, counted, labels, kinds = gather()
     predicted = held_out(timed, counted)
     headings = ["Set", "Shapes", "Candidates", "First pick", "Best of four", "Order alone"]

@@ -18,31 +18,37 @@ PASSES = {
 }
 
 
-def problems():
+def passes(m, n, k):
+    """The three GEMMs of a linear layer on `m` tokens, by name."""
+    sizes = (m, n, k), (m, k, n), (n, k, m)
+    return {
+        name: cs.GemmProblem(m=m, n=n, k=k, dtype="bf16", layout_a=a, layout_b=b)
+        for (m, n, k), (name, (a, b)) in zip(sizes, PASSES.items(), strict=True)
+    }
+
+
+def problems(seed):
     """M is random in its logarithm, from 16 to 16,384."""
-    rng = random.Random(0)
+    rng = random.Random(seed)
     layers = LAYERS + UNALIGNED
     ms = [round(16 * 1024 ** ((at + rng.random()) / len(layers))) for at in range(len(layers))]
     for m, (n, k) in zip(rng.sample(ms, len(ms)), layers, strict=True):
-        for size, (a, b) in zip([(m, n, k), (m, k, n), (n, k, m)], PASSES.values(), strict=True):
-            yield cs.GemmProblem(
-                **dict(zip("mnk", size, strict=True)), dtype="bf16", layout_a=a, layout_b=b
-            )
+        yield from passes(m, n, k).values()
 
 
-def picks(device):
-    return [(it, [cs.choose(it, device=device)[0].config]) for it in problems()]
+def picks(device, seed):
+    return [(it, [cs.choose(it, device=device)[0].config]) for it in problems(seed)]
 
 
-def build(device: str):
+def build(device: str, seed: int = 0):
     """Fills the cache with the picks for that device. It needs no GPU."""
-    cases = [ProfileCase(it, [*map(candidate, configs)]) for it, configs in picks(device)]
+    cases = [ProfileCase(it, [*map(candidate, configs)]) for it, configs in picks(device, seed)]
     only_build(cases, 90, None, False)
 
 
-def run(device: str, output: Path):
+def run(device: str, output: Path, seed: int = 0):
     """Builds and times the picks for that device, which is the one at hand."""
-    profile_each(picks(device), output, seconds=0.02)
+    profile_each(picks(device, seed), output, seconds=0.02)
     report(output)
 
 

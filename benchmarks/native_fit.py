@@ -128,7 +128,7 @@ def contenders(picks, rng, count):
     for pick in sorted(near, key=lambda pick: pick.seconds * rng.uniform(1, 1.15)):
         it = pick.config
         loop = it.persistent, it.mainloop, it.stages is None
-        form = it.tile[0], it.swap_ab, it.cluster, it.split_k, *loop
+        form = it.tile[0], it.swap_ab, it.cluster, it.decomposition, it.split_k, *loop
         if form not in forms and len(chosen) < count:
             chosen.append(pick)
             forms.add(form)

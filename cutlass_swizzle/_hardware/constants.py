@@ -137,6 +137,7 @@ class PipelineConstants(Validated):
 
 class Pipeline(Validated):
     constants: PipelineConstants = PipelineConstants()
+    kernel_correction: bool = False  # whether the package's one was learnt on top of these
     # Of the predicted times of kernels that were kept out of the fit, as shares of the measured:
     median_error: Positive | None = None
     large_error: Positive | None = None  # nine in ten were nearer

@@ -66,7 +66,21 @@ def breakdown_of(t: Terms, useful_mma: float) -> dict[str, float]:
     seconds = Counter({"launch": t.start[0], "epilogue": t.last_epilogue[0], "fix-up": t.fix_up[0]})
     for parts in (above, on_chip, core, whole_waves):
         seconds.update({name: by_wave.sum() for name, by_wave in parts.items()})
-    return {name: float(seconds[name] * t.correction[0]) for name in PARTS}
+    roofline = {"tensor cores": mma_floor.sum(), "DRAM": dram_floor.sum()}
+    return _corrected(seconds, roofline, t.correction[0])
+
+
+def _corrected(
+    seconds: Mapping[str, float], roofline: Mapping[str, float], factor: float
+) -> dict[str, float]:
+    """A learnt correction falls on the time above the roofline, for as long as there is any."""
+    total, floor = sum(seconds.values()), sum(roofline.values())
+    kept = min(floor, factor * total)
+    of_floor, of_rest = kept / floor, (factor * total - kept) / (total - floor)
+    return {
+        name: float(of_rest * seconds[name] + (of_floor - of_rest) * roofline.get(name, 0))
+        for name in PARTS
+    }
 
 
 def limit_of(t: Terms) -> str:

@@ -17,7 +17,7 @@ from .._base.arrays import FloatArray
 from .._hardware.constants import PipelineConstants
 from .dram_traffic import Traffic
 from .duration import Duration, duration_of
-from .launches import Card, Floats, Launches
+from .launches import Card, Floats, Job, Launches
 
 FOLDER = Path(__file__).with_name("corrections")
 _DRAM_STRIPE = 16_384  # bytes; rows that lie a large power of two apart meet in few channels
@@ -56,10 +56,19 @@ def corrected_duration(
 ) -> Duration:
     duration = duration_of(launches, traffic, card, constants)
     if correction := correction_of(pipeline):
-        factors = correction.factors(inputs_of(duration, launches, card))
-        terms = duration.terms._replace(correction=factors)
-        return duration._replace(seconds=duration.seconds * factors, terms=terms)
+        return corrected(duration, correction.factors(inputs_of(duration, launches, card)))
     return duration
+
+
+def corrected(duration: Duration, factors: Floats) -> Duration:
+    terms = duration.terms._replace(correction=factors)
+    return duration._replace(seconds=duration.seconds * factors, terms=terms)
+
+
+def row_alignment(job: Job) -> Floats:
+    """The largest power of two that divides the bytes of a row along K."""
+    pitch = np.asarray(job.k * job.a_size).astype(np.int64) | _DRAM_STRIPE
+    return pitch & -pitch
 
 
 def inputs_of(duration: Duration, launches: Launches, card: Card) -> FloatArray:
@@ -72,9 +81,8 @@ def inputs_of(duration: Duration, launches: Launches, card: Card) -> FloatArray:
     counts = [work.splits, team * work.splits, waves, work.k_tiles, work.rows, work.cols]
     times = [t.least_dram, t.even_mma, t.exposed]
     times += [by_wave.sum(axis=0) for by_wave in (t.core, t.dram, t.l2, t.out_of_bounds, t.intake)]
-    pitch = np.asarray(job.k * job.a_size).astype(np.int64) | _DRAM_STRIPE
     columns: list[Floats] = [
-        *map(np.log, [*sizes, *counts, pitch & -pitch, cta.tile_k * job.a_size]),
+        *map(np.log, [*sizes, *counts, row_alignment(job), cta.tile_k * job.a_size]),
         *(time / seconds for time in times),
         *(work.persistent, cta.hides_epilogue, cta.occupancy, cta.warps, work.sharers > 0),
         *(cta.block_scaled, cta.promotes, cta.fusions, cta.swapped, mn_major, job.grouped),

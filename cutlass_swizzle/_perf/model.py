@@ -7,9 +7,7 @@ import warnings
 from typing import NamedTuple
 
 from .._base.errors import InputWarning
-from .._hardware.constants import (
-    Pipeline,
-)
+from .._hardware.constants import Pipeline
 from .._hardware.devices import (
     Device,
     borrowed_constants,
@@ -20,6 +18,7 @@ from .._hardware.devices import (
 from .correction import corrected_duration
 from .dram_traffic import Traffic, traffic_of
 from .duration import Duration
+from .kernel_correction import with_kernel_correction
 from .launches import Card, Launches
 
 
@@ -46,8 +45,10 @@ class CostModel:
 
     def predict(self, launches: Launches, pipeline: str) -> ModelOutput:
         traffic = traffic_of(launches, self.card, self.traffic_constants)
-        constants = self.pipeline(pipeline).constants
-        duration = corrected_duration(launches, traffic, self.card, constants, pipeline)
+        own = self.pipeline(pipeline)
+        duration = corrected_duration(launches, traffic, self.card, own.constants, pipeline)
+        if own.kernel_correction:
+            duration = with_kernel_correction(duration, launches, self.card)
         return ModelOutput(traffic, duration)
 
 

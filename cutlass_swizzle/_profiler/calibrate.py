@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -54,7 +55,7 @@ def calibrate(records: Iterable[Record], device: DeviceLike | None = None) -> De
     return base.model_copy(update=changed)
 
 
-def _band(timed: Measured, name: str, start: Constants, final: Constants) -> dict[str, float]:
+def _band(timed: Measured, name: str, start: Constants, final: Constants) -> dict[str, Any]:
     """The errors of a second fit, on the third of the problems and of the kernels that it lacks."""
     is_new_problem, is_new_kernel = (fold == 1 for fold in folds_of([timed], 3, 3)[0])
     trials = np.flatnonzero(is_new_problem & is_new_kernel & (timed.behind <= _CONTENDERS))

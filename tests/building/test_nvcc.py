@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from cutlass_swizzle._backends.cutlass.library import describe
 from cutlass_swizzle._build import includes, nvcc
 from cutlass_swizzle._build.nvcc import build_library, library_key
 from cutlass_swizzle._build.tools import BuildError
@@ -110,3 +111,9 @@ def test_a_header_edited_during_the_build_keeps_nothing(tree, tmp_path, monkeypa
     with pytest.raises(BuildError, match="edited while"):
         build_library(SOURCE, 90, tmp_path / "cache")
     assert not list(tmp_path.rglob("*.so"))
+
+
+def test_a_library_that_does_not_load_names_the_folder_to_delete(tmp_path):
+    (library := tmp_path / "gemm.so").write_bytes(b"for another machine")
+    with pytest.raises(BuildError, match=f"delete {tmp_path}, and"):
+        describe(library)

@@ -60,6 +60,7 @@ CASES = {
         SIZE | {"m": 600, "batch": 3, "bias": True},
         [
             *(PARALLEL | {"split_k": it, "functor": "Sm90AlongM4"} for it in (2, 5, 17, 40)),
+            PARALLEL | {"decomposition": "split_k"},  # one slice, as a dispatch table may launch it
             PARALLEL | {"split_k": 3, "cluster": (2, 1), "functor": "SnakeM4"},
         ],
     ),

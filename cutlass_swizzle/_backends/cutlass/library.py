@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..._base.errors import InputError, optional_module
+from ..._build.tools import BuildError
 from ..._kernels.compiled import CompiledKernel, Geometry, Launch, LaunchError, Tensors
 
 
@@ -29,7 +30,13 @@ class _Request(ctypes.Structure):
 
 @functools.cache
 def _load(path: Path) -> ctypes.CDLL:
-    library = ctypes.CDLL(str(path.resolve()))
+    try:
+        library = ctypes.CDLL(str(path.resolve()))
+    except OSError as error:
+        raise BuildError(
+            f"A cached kernel does not load: {error}. If another machine built it, delete "
+            f"{path.parent}, and it will be built here."
+        ) from None
     library.launch.restype = ctypes.c_char_p
     library.workspace_size.restype = library.describe_groups.restype = c_size_t
     return library
