@@ -21,7 +21,9 @@ class TrafficConstants(Validated):
     drift_ragged: Positive = 0.1  # more, without clusters, if all work were past a tile's edge
     drift_growth: Positive = 0.8  # persistent blocks never regroup: the power of the wave's number
     drift_room: Positive = 1.1  # clusters read at most this much of DRAM's rate x the MMAs' time
-    drift_staggered: Positive = 0.2  # Stream-K's blocks, which start at different K
+    drift_staggered: Positive = 0.2  # 2.x Stream-K's blocks, which start at different K
+    team_size: Positive = 4.0  # of 3.x Stream-K's blocks that walk K side by side
+    drift_teams: Positive = 0.3  # of the mean distance between teams, what L2 has to bridge
 
 
 class PipelineConstants(Validated):

@@ -23,7 +23,7 @@ class Bands(NamedTuple):
     snakes: Floats  # 1 if every second band is swept backwards
 
 
-# Stands in where every tile is cut into Stream-K's shares, and none goes in step with another.
+# Stands in where every tile is cut into 2.x Stream-K's shares, and none goes in step with another.
 NO_ORDER = Bands(True, 1, 0)
 
 

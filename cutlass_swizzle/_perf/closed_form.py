@@ -64,7 +64,7 @@ def planned(
     job, work, bands = _divided(cta, request, raster, sizes, dtypes)
     if shares:
         work = with_shares(work, cta, shares)
-    if any_of(is_all_shared := work.work_tiles == 0):
+    if any_of(is_all_shared := (work.work_tiles == 0) & (work.persistent == 0)):
         bands = where(is_all_shared, NO_ORDER, bands)
     wave = work.slots / (cta.cluster_m * cta.cluster_n)
     return Launches(cta, job, work, band_gaps(bands, work.rows, work.cols, wave))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._hardware.constants import TrafficConstants
-from .launches import Card, Floats, Launches, any_of
+from .launches import Card, Floats, Gaps, Launches, any_of
 
 
 class Operand(NamedTuple):
@@ -32,6 +32,20 @@ def eviction(read: Floats, stored: Floats, l2_bytes: Floats, c: TrafficConstants
     """The chance that a panel is gone, once so many other bytes were read and stored."""
     passed = read + c.store_weight * stored
     return _likelihood(passed / (c.l2_share * l2_bytes), min(c.l2_steepness, 30))
+
+
+def _lost_by_teams(
+    gaps: Gaps, asked: Floats, once: Floats, l2_bytes: Floats, c: TrafficConstants
+) -> Floats:
+    """In 3.x Stream-K a few neighbours in the order walk K side by side, and other teams are
+    elsewhere along K. Between two teams' reads of a line, L2 sees a part of all that a wave `asked`
+    for: the smaller, the more teams share that panel.
+    """
+    returns = np.maximum(gaps.of_a, gaps.of_b) + 1e-9
+    in_team = np.minimum(1, np.maximum(1 - gaps.places / c.team_size, 0) / returns)
+    teams = 1 / ((1.0001 - returns) * np.maximum(c.team_size / gaps.places, 1))
+    passed = np.minimum(c.drift_teams * asked / teams, once)
+    return (1 - in_team) * _likelihood(passed / (c.l2_share * l2_bytes), 4)
 
 
 def traffic_of(launches: Launches, card: Card, constants: TrafficConstants) -> Traffic:
@@ -78,7 +92,11 @@ def traffic_of(launches: Launches, card: Card, constants: TrafficConstants) -> T
     trailing = _likelihood(lag * turnover, steepness)
     if any_of(work.shared):
         staggered = work.shared / (work.shared + work.work_tiles)
-        trailing += staggered * (_likelihood(c.drift_staggered * turnover, 2) - trailing)
+        apart = _likelihood(c.drift_staggered * turnover, 2)
+        if any_of(work.persistent):
+            asked = wave * (all_a + all_b) / places
+            apart = np.where(work.persistent, _lost_by_teams(gaps, asked, once, l2_bytes, c), apart)
+        trailing += staggered * (apart - trailing)
 
     lost, drifted = evicted * (1 - in_wave), in_wave * trailing
     if any_of(size > 1):

@@ -20,7 +20,7 @@ SHARED_ERROR_FORGIVEN = 0.7  # an error that all rivals share changes no pick
 _MOST_TIMINGS = 12_000  # of one pipeline; more would only slow the fit
 _LEAST_WEIGHT = 0.05
 _COUNT_WEIGHT = 2.0
-_RARELY_COUNTED = ("drift_ragged", "drift_room")
+_RARELY_COUNTED = ("drift_ragged", "drift_room", "drift_teams")
 _MERGING = (
     *("neighbour_reach", "reach_power", "blocks_to_meet"),
     *("ragged_failures", "drift_failures", "drift_iterations", "miss_bond"),

@@ -19,6 +19,8 @@ _BIN_EDGES = (2, 4, 8, 16, 64, 256, 1024)
 def order_of(model: Model, work: WorkDecomposition, cluster: tuple[int, int]) -> Bands | Gaps:
     """Its bands, if it has any; else its gaps as they are counted in the first places."""
     if work.work_tiles == 0:
+        if work.persistent and isinstance(model, Dispatch):
+            return _of_shares(model, work, cluster)
         return NO_ORDER
     if work.shared and (height := model.band_rows()):
         return Bands(True, height, 0)
@@ -27,6 +29,14 @@ def order_of(model: Model, work: WorkDecomposition, cluster: tuple[int, int]) ->
     if known and known[2] == cluster:
         return Bands(known[0], known[1], 0)
     return _recognised_in(model, work, cluster) or _counted_in(model, work, cluster)
+
+
+def _of_shares(model: Dispatch, work: WorkDecomposition, cluster: tuple[int, int]) -> Bands:
+    """A 3.x scheduler cuts its shares from the tiles as they come in its order."""
+    place = np.arange(int(work.rows * work.cols))
+    m, n, _ = np.broadcast_arrays(*model.walk.at(place * (cluster[0] * cluster[1]))[:2], place)
+    bands = recognised(place, m // cluster[0], n // cluster[1], int(work.rows), int(work.cols))
+    return bands or NO_ORDER
 
 
 def _tiles(model: Model, index: IntArray, cluster: tuple[int, int]) -> list[IntArray]:

@@ -128,3 +128,15 @@ def test_an_old_device_file_predicts_what_it_did_when_it_was_written(
     for device in (file, json.loads(cs.get_device(file).model_dump_json())):
         found = [seconds(name, problem, kernel=it, device=device) for name, it in kernels.items()]
         assert found == pytest.approx(released, rel=1e-3)
+
+
+def test_stream_k_shares_the_long_operand_best_along_the_short_side():
+    """Its teams are neighbours in the order, and B is four times the size of L2."""
+    problem, options = dict(m=256, n=4608, k=25984), dict(kernel="sm90", decomposition="stream_k")
+    short, long = (
+        cs.estimate(cs.schedule(name, problem, tile=(128, 128, 64), **options)).dram_read_bytes
+        for name in ("Sm90AlongM1", "Sm90AlongN1")
+    )
+    once = 2 * (256 + 4608) * 25984
+    assert once <= short < 1.1 * once
+    assert long > 1.7 * once

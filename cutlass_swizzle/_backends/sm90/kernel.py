@@ -146,6 +146,8 @@ class Sm90Kernel(CollectiveKernel):
 
     @property
     def handicap(self) -> float:
+        if self.config.decomposition == "stream_k":
+            return 1.04  # its memset defeats PDL, and its DRAM reads are the least certain
         return 1.02 if self.config.extended_mma else 1.0  # the macro is for the whole build
 
     @property
