@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..reading.values import External, Method, Place, Unreadable, Value
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, atom
+from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, atom, in_order
 from . import padding
 from .padding import Region
 
@@ -110,14 +110,14 @@ class Block:
             shape=shape,
             value=None if self.value is None else put(self.value),  # type: ignore[type-var]
             overflows=frozenset(
-                x._replace(value=put(x.value), when=put(x.when)) for x in self.overflows
+                x._replace(value=put(x.value), when=put(x.when)) for x in in_order(self.overflows)
             ),
             reads=frozenset(
                 x._replace(offset=put(x.offset), guard=put(x.guard), chosen=put(x.chosen))
-                for x in self.reads
+                for x in in_order(self.reads)
             ),
-            regions=frozenset(x._replace(when=put(x.when)) for x in self.regions),
-            leaks=frozenset(x._replace(when=put(x.when)) for x in self.leaks),
+            regions=frozenset(x._replace(when=put(x.when)) for x in in_order(self.regions)),
+            leaks=frozenset(x._replace(when=put(x.when)) for x in in_order(self.leaks)),
         )
 
     def moved(self, place_of: Callable[[Atom, int], Term], shape: Shape | None) -> Block:
@@ -138,11 +138,15 @@ class Block:
         if not test.has("load", "unknown"):
             own = {
                 each._replace(guard=each.guard & test, chosen=each.chosen & test)
-                for each in reads - other.reads
+                for each in in_order(reads - other.reads)
             }
             reads = (reads & other.reads) | own
-        leaks |= {each._replace(when=each.when & test) for each in self.leaks - other.leaks}
-        overflows = frozenset(each._replace(when=each.when & test) for each in self.overflows)
+        leaks |= {
+            each._replace(when=each.when & test) for each in in_order(self.leaks - other.leaks)
+        }
+        overflows = frozenset(
+            each._replace(when=each.when & test) for each in in_order(self.overflows)
+        )
         return replace(self, reads=reads, overflows=overflows, leaks=leaks)
 
     def needed_exactly(self, when: Cond = TRUE) -> frozenset[Overflow]:
@@ -218,7 +222,7 @@ def unfollowed(*operands: Block) -> Block:
         broadcast(each.shape for each in operands),
         reads=frozenset[Read]().union(*(each.reads for each in operands)),
         sources=frozenset[Atom]().union(*(each.leaves for each in operands)),
-        regions=padding.lost(x for each in operands for x in each.regions),
+        regions=padding.lost(x for each in operands for x in in_order(each.regions)),
         leaks=frozenset[Leak]().union(*(each.leaks for each in operands)),
     )
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..reading.values import Value
 from ..symbolic.prover import Prover
-from ..symbolic.terms import Atom, Cond, Term, all_of, any_of
+from ..symbolic.terms import Atom, Cond, Term, all_of, any_of, in_order
 from .blocks import Block, as_block, zipped
 from .padding import UNKNOWN, Region, constant, tidied
 
@@ -23,14 +23,16 @@ def weakened(
     """`entering`, without what one iteration does not keep true of its padding."""
 
     def is_kept(region: Region, new: Block) -> bool:
-        others = any_of(each.when for each in new.regions if each.fill != region.fill)
+        others = any_of(each.when for each in in_order(new.regions) if each.fill != region.fill)
         return region.fill == UNKNOWN or prover.proves(~others, region.when, effort=0)
 
     def weaker(old: Value, new: Value) -> Value:
         if not (isinstance(old, Block) and old.regions):
             return old
         new = as_block(new)
-        regions = (x if is_kept(x, new) else x._replace(fill=UNKNOWN) for x in old.regions)
+        regions = (
+            x if is_kept(x, new) else x._replace(fill=UNKNOWN) for x in in_order(old.regions)
+        )
         return replace(old, regions=tidied(regions), floor=min(old.floor, new.least))
 
     return {
@@ -55,7 +57,9 @@ def with_idle_lanes(block: Block, start: Value, new: Block, marks: set[Atom]) ->
         lanes = [each.name for each in test.variables if each.op == "lane"]
         return bool(lanes) and all(map(str.isdigit, lanes)) and marks.isdisjoint(test.atoms)
 
-    masks = ((x for x in y.guard.conjuncts if x not in y.chosen.conjuncts) for y in new.reads)
+    masks = (
+        (x for x in y.guard.conjuncts if x not in y.chosen.conjuncts) for y in in_order(new.reads)
+    )
     idle = ~all_of(x for mask in masks for x in mask if is_steady(x))
     if fill is None:
         return block

@@ -14,7 +14,7 @@ from ..reading.modules import bound_names
 from ..reading.values import Range, Unreadable, Value, is_constant, plain
 from ..symbolic import arithmetic as sym
 from ..symbolic.prover import Prover
-from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, all_of, atom
+from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, all_of, atom, in_order
 from .blocks import Block, Lost, Read, as_block, lanes_of, unfollowed, zipped
 from .carried_padding import padded_like, weakened, with_idle_lanes
 from .flattened import TILES, unflattened
@@ -160,7 +160,7 @@ class Loops(Intrinsics):
                     own = {
                         x for x in new.overflows - old.overflows if marks.isdisjoint(x.value.atoms)
                     }
-                    later = {x._replace(when=x.when & sym.at_most(1, turns)) for x in own}
+                    later = {x._replace(when=x.when & sym.at_most(1, turns)) for x in in_order(own)}
                     overflows = old.overflows | {x for x in later if marks.isdisjoint(x.when.atoms)}
                     return replace(
                         new, value=start + turns * step, overflows=overflows, reads=old.reads
@@ -287,7 +287,7 @@ def _still_held(total: Block, marks: set[Atom], turns: Term, loop: ast.AST) -> s
     put, is_later = sym.Substitution(dict.fromkeys(own, earlier)), sym.at_most(1, turns)
     return {
         each._replace(offset=put(each.offset), guard=put(each.guard) & is_later, kept_by=loop)
-        for each in total.reads
+        for each in in_order(total.reads)
         if each.is_summed
     }
 
@@ -321,7 +321,9 @@ def _overwritten(counter: Atom, blocks: dict[str, Block], constants: set[str]) -
         return read._replace(offset=put(read.offset), guard=put(read.guard), is_last=is_last)
 
     return {
-        name: replace(block, reads=frozenset(last(x, name in constants) for x in block.reads))
+        name: replace(
+            block, reads=frozenset(last(x, name in constants) for x in in_order(block.reads))
+        )
         for name, block in lost.items()
     }
 

@@ -15,7 +15,19 @@ from ..reading.expressions import COMPARISONS, Expressions, on_terms
 from ..reading.values import DType, External, Opaque, Place, Unreadable, Value
 from ..symbolic import arithmetic as sym
 from ..symbolic.prover import Prover
-from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, all_of, any_of, atom
+from ..symbolic.terms import (
+    FALSE,
+    ONE,
+    TRUE,
+    ZERO,
+    Atom,
+    Cond,
+    Term,
+    all_of,
+    any_of,
+    atom,
+    in_order,
+)
 from .blocks import (
     UINT32,
     Block,
@@ -90,7 +102,7 @@ class Operators(Expressions):
         return sym.assuming([self.guard], self.truth(value))
 
     def note(self, overflows: frozenset[Overflow], mask: Cond = TRUE) -> None:
-        for each in sorted(overflows, key=lambda each: (each.place.line, str(each.value))):
+        for each in sorted(in_order(overflows), key=lambda each: each.place.line):
             when = each.when & self.guard & mask
             self.trace.overflows[
                 each._replace(value=sym.assuming([when], each.value), when=when)
@@ -390,7 +402,10 @@ def _beside_marks(index: Block, other: Block) -> Block:
 
 def _in_place_of(side: Block, other: Block) -> list[Region]:
     """The parts of one side of a `where`. A constant that replaces padding is padding too."""
-    parts, padded = side.parts(None), any_of(x.when for x in other.regions if x.is_padding)
+    parts, padded = (
+        side.parts(None),
+        any_of(x.when for x in in_order(other.regions) if x.is_padding),
+    )
     if side.regions or isinstance(fill := parts[0].fill, str) or parts[1:]:
         return parts
     return [Region(padded, fill, True), Region(~padded, fill, False)]

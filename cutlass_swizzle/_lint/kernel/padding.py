@@ -12,7 +12,7 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from ..symbolic.terms import FALSE, Cond, any_of
+from ..symbolic.terms import FALSE, Cond, any_of, in_order
 
 DATA = "data"  # depends on what was loaded, so is not 0 in general
 OWN = "own"  # data that is not broadcast, so the lane is a real one of that operand
@@ -101,7 +101,7 @@ def applied(op: str, fills: list[Fill]) -> Fill:
 
 def parts(regions: Iterable[Region], elsewhere: Fill) -> list[Region]:
     """Regions that cover every lane."""
-    found = [*regions]
+    found = in_order(regions)
     return [*found, Region(~any_of(each.when for each in found), elsewhere, False)]
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..reading.values import Place
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, ZERO, Atom, Term, all_of, any_of, atom
+from ..symbolic.terms import ONE, ZERO, Atom, Term, all_of, any_of, atom, in_order
 from .blocks import Block, Leak, Read, has_lanes, lane, unfollowed, with_padding
 from .padding import LEAST, UNKNOWN, Fill, is_infinite
 
@@ -46,7 +46,7 @@ def scanned(op: str, block: Block, axis: int, reverse: bool, name: str, place: P
         return result
     following = at.term + (-1 if reverse else 1)
     here, after = (sym.Substitution({own.atom: each}) for each in (at.term, following))
-    padded = [each for each in block.regions if each.is_padding]
+    padded = [each for each in in_order(block.regions) if each.is_padding]
     is_real = sym.within(following, shape[axis]) & ~any_of(after(each.when) for each in padded)
     leaks = {
         Leak(here(each.when) & is_real, place, op in _SUMS and each.fill != UNKNOWN)
@@ -95,7 +95,7 @@ def multiplied(a: Block, b: Block, name: str, place: Place) -> Block:
 
 def _cut_by(operand: Block, other: Block, depth: Atom) -> Block:
     """A load that is clamped or wrapped, and not masked, counts only where the other is not 0."""
-    zeros = (x.when for x in other.regions if x.fill == 0)
+    zeros = (x.when for x in in_order(other.regions) if x.fill == 0)
     tests = (x for when in zeros for x in (~when).conjuncts)
     counted = all_of(x for x in tests if {y for y in x.variables if y.op == "lane"} == {depth})
 
@@ -103,7 +103,7 @@ def _cut_by(operand: Block, other: Block, depth: Atom) -> Block:
         is_folded = any(depth in x.operands for x in read.offset.args if not x.name)
         return read._replace(guard=read.guard & counted) if is_folded else read
 
-    return replace(operand, reads=frozenset(map(cut, operand.reads)))
+    return replace(operand, reads=frozenset(map(cut, in_order(operand.reads))))
 
 
 def _as_float(block: Block) -> Block:
@@ -128,7 +128,7 @@ def _is_neutral(op: str, fill: Fill, block: Block) -> bool:
 def _without_lanes(op: str, operand: Block, block: Block, lanes: list[Atom], place: Place) -> Block:
     """Padding in the first of these lanes is of another axis, and stays. The rest is a tail."""
     at_first = sym.Substitution(dict.fromkeys(lanes, ZERO))
-    padded = [each for each in block.regions if each.is_padding]
+    padded = [each for each in in_order(block.regions) if each.is_padding]
     is_real = ~any_of(at_first(each.when) for each in padded)
     is_extreme = op in ("max", "min", "argmax", "argmin")
     is_sure = op in _SUMS or (is_extreme and operand.is_loaded)

@@ -52,7 +52,7 @@ def _bounds_in(launch: Launch) -> list[object]:
 
 def _corrected(launch: Launch, trace: Trace) -> Launch | None:
     """By what the kernel shows its arguments to be."""
-    values = {each: launch.undecided[each].term for each in trace.pointers}
+    values = {each: launch.undecided[each].term for each in sorted(trace.pointers)}
     # Each only once, since the wrapper's facts may narrow it again.
     signs = {
         each: sign for each, sign in trace.signs.items() if (each.name, sign) not in launch.widened
@@ -228,7 +228,9 @@ def _with_sizes(launch: Launch, trace: Trace) -> Launch | None:
         changed = replace(launch.substituted(values), resized=launch.resized | resized)
         return changed.assuming(*of_sizes)
     if inferred != launch.inferred:
-        limits = [x for base in inferred for x in tensors[base].limits(launch.most_elements)]
+        limits = [
+            x for base in sorted(inferred) for x in tensors[base].limits(launch.most_elements)
+        ]
         changed = replace(launch, tensors=tensors, inferred=frozenset(inferred))
         return changed.limited(*limits).assuming(*of_shapes)
     return None

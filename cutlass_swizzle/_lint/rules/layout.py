@@ -140,7 +140,7 @@ def natural_size(index: Term, guard: Cond) -> Term | None:
             size, rest = size + (bound - 1) * times, left
     tiles = {x for x in index.args if x.extent and is_data(x.extent)}
     tiles.update(*(x.variables for x, bound in masked_ranges(guard) if is_data(bound)))
-    if not {index.coefficient(x) for x in tiles if x.op != "lane"}.isdisjoint(
+    if not {index.coefficient(x) for x in sorted(tiles) if x.op != "lane"}.isdisjoint(
         x.extent for x in lanes_in(rest)
     ):
         return None  # whole blocks, up to a length that is loaded
@@ -190,7 +190,7 @@ def without_lanes(index: Term) -> Term:
     return index.only(lambda part: not any(map(lanes_in, part)))
 
 
-def group_sizes(fine: Term, coarse: Term) -> set[Term]:
+def group_sizes(fine: Term, coarse: Term) -> list[Term]:
     """How many places of one axis may share a place of the other, as elements share a scale."""
     rounded = (x.args[1] for x in coarse.args if x.op == "div")
-    return {fine.divided(coarse)[0], *rounded} - {ZERO, ONE}
+    return [x for x in dict.fromkeys([fine.divided(coarse)[0], *rounded]) if x not in (ZERO, ONE)]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ..kernel.blocks import Read
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, ZERO, Atom, Cond, Node, Term
+from ..symbolic.terms import ONE, ZERO, Atom, Cond, Node, Term, in_order
 from .bounds import Placed, placed
 from .case import Case
 from .layout import is_data, is_fixed, lanes_in, masked_ranges, without_data
@@ -48,7 +48,7 @@ class Stored:
         self.unplaced: list[Read] = []
         reads = store.written.reads if store.written else ()
         case.prover.budget.spend(_UNITS_A_PAIR * len(reads) ** 2)  # the rules compare them
-        for read in sorted(reads, key=lambda x: (x.place.line, x.base, str(x.offset))):
+        for read in sorted(in_order(reads), key=lambda x: (x.place.line, x.base)):
             guard = read.guard & store.guard
             read = read._replace(offset=sym.assuming([guard], read.offset))
             uses, is_followed = [(read.offset, guard)], not read.offset.has("unknown")
@@ -105,7 +105,7 @@ def _digits(index: Term, size: Term, shape: tuple[Term, ...]) -> list[Along]:
 
 def _quotient(index: Term, size: Term) -> Term:
     """Without the lanes, where they never cross a multiple of the size."""
-    for lane in lanes_in(index):
+    for lane in sorted(lanes_in(index)):
         (whole, rest), (count, spare) = (x.divided(lane.extent or ONE) for x in (index, size))
         if (rest, spare) == (lane.term, ZERO):
             return sym.div(whole, count)
@@ -116,7 +116,7 @@ def _counts_tiles(variable: Atom, coordinates: list[Along]) -> bool:
     """Whether it moves a block of lanes along an axis, as against naming a row or a head."""
     holders = [x for x, _ in coordinates if variable in x.variables]
     return any(lanes_in(x) for x in holders) and all(
-        any(x.coefficient(lane) == ONE for lane in lanes_in(x)) and _is_rounded_up(variable)
+        any(x.coefficient(lane) == ONE for lane in sorted(lanes_in(x))) and _is_rounded_up(variable)
         for x in holders
     )
 

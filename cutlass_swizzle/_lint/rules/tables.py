@@ -128,7 +128,8 @@ class _Tables:
 
     def may_be_padding(self, base: Atom) -> bool:
         """Whether the kernel tests its entries for being negative, and the wrapper lets them be."""
-        tests = (x for each in self.trace.accesses for x in each.guard.tests if x.op == ">=")
+        own = {x for each in self.trace.accesses for x in each.guard.tests if x.op == ">="}
+        tests = sorted(own, key=lambda each: each.serial)
         loads = (_load_in(side) for x in tests for side in (x.args[0], -x.args[0] - 1))
         is_tested = any(each and self._table_of(each) is base for each in loads)
         return is_tested and all(each.is_upper for each in self.launch.limits_of(base))
@@ -137,7 +138,7 @@ class _Tables:
         base = self.trace.loaded[uses[0].load.name]
         tests = (x for each in self.trace.accesses for x in each.guard.conjuncts)
         in_range = {sym.below(x.load.term, x.size) for x in uses}
-        in_range |= {~each for each in in_range}
+        in_range |= {~sym.below(x.load.term, x.size) for x in uses}
         own = (x for each in tests for x in sym.assuming([uses[0].access.guard], each).tests)
         if any(base in self._tables_in(x) for x in own if not (is_switch(x) or x in in_range)):
             return

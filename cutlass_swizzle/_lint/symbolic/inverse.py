@@ -170,7 +170,7 @@ class _Solver:
     def _share(self, state: _State, equation: Equation) -> list[_State]:
         """If program p takes `range(f(p), f(p + 1))`, each index from f(0) up is taken once."""
         left, right = equation
-        unknowns = sorted(left.variables & state.unknowns, key=lambda each: each.op != "pid")
+        unknowns = sorted(left.variables & state.unknowns, key=lambda x: (x.op != "pid", x))
         others = (x for each in state.equations if each is not equation for x in each)
         if len(unknowns) != 2 or any(not x.variables.isdisjoint(unknowns) for x in others):
             return []

@@ -21,6 +21,7 @@ _serials = itertools.count()
 _interned: dict[object, Any] = {}
 _constants: dict[int, Term] = {}  # which modules hold on to, so they are never forgotten
 _caches: list[Any] = []
+_Record = TypeVar("_Record", bound=tuple[Any, ...])
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
@@ -62,6 +63,7 @@ class Node:
     """`leaves` are the variables, loads and unknowns on which a value depends."""
 
     args: tuple[Any, ...]
+    serial: int  # its age
 
     @functools.cached_property
     def atoms(self) -> frozenset[Atom]:
@@ -117,7 +119,6 @@ class Atom(Node):
     low: int
     high: int
     extent: Term | None
-    serial: int
 
     def __lt__(self, other: Atom) -> bool:
         return self.serial < other.serial
@@ -185,6 +186,7 @@ class Term(Node):
         if (found := table.get(key)) is None:
             found = table[key] = super().__new__(cls)
             found.parts = parts
+            found.serial = next(_serials) if table is _interned else found.offset - HUGE
         return found
 
     @staticmethod
@@ -300,6 +302,11 @@ def _without(monomial: Monomial, factors: Monomial) -> Monomial | None:
 ZERO, ONE = Term.of(0), Term.of(1)
 
 
+def in_order(records: Iterable[_Record]) -> list[_Record]:
+    """By the ages of their terms. A set's order goes by addresses, and would steer the proofs."""
+    return sorted(records, key=lambda each: [x.serial for x in each if isinstance(x, Node)])
+
+
 def inputs_of(nodes: Iterable[Node]) -> frozenset[Atom]:
     return frozenset[Atom]().union(*(each.inputs for each in nodes))
 
@@ -312,7 +319,6 @@ class Cond(Node):
     """`op` is ">=" or "==" of a term against 0, "and", or "not"."""
 
     op: str
-    serial: int
 
     @remembered
     def __and__(self, other: Cond) -> Cond:
