@@ -294,6 +294,7 @@ def grouped_as(activations, **weights):
         (grouped_as(dict(type="float"), strategy="tensor"), ("e4m3", "tensor")),
         (grouped_as(dict(type="float", strategy="token"), strategy="tensor"), ("e4m3", "row")),
         (grouped_as(dict(type="float"), block_structure=[128, 128]), ("e4m3", "block")),
+        (grouped_as(dict(type="float"), block_structure="128x128"), ("e4m3", "block")),
         (grouped_as(None, num_bits=4, group_size=16), ("e2m1", "nvfp4")),
         (grouped_as(None, num_bits=4, group_size=32), ("e2m1", "mxfp4")),
     ],
@@ -315,6 +316,125 @@ def test_gptqs_rules_and_head(read):
     )
     assert weights(shapes, "lm_head") == {("u4", None): 1}
     assert weights(shapes, "down_proj") == {("u8", None): 1, ("bf16", None): 5}
+
+
+BLOCK_FP8 = dict(quant_method="fp8", weight_block_size=[128, 128])
+BLOCK, NVFP4, MXFP4 = ("e4m3", "block"), ("e2m1", "nvfp4"), ("e2m1", "mxfp4")
+BF16, U4 = ("bf16", None), ("u4", None)
+MIXED = dict(
+    quant_algo="MIXED_PRECISION", quantized_layers={"layers.0.ffn.experts": {"quant_algo": "NVFP4"}}
+)
+
+
+@pytest.mark.parametrize(
+    ("settings", "quantisation", "experts"),
+    [
+        (dict(expert_dtype="fp4"), {}, {MXFP4: 6}),
+        (dict(expert_dtype="fp8"), {}, {BLOCK: 6}),
+        (dict(model_type="deepseek_ref"), {}, {BLOCK: 6}),
+        ({}, dict(store_dtype="mxfp4"), {MXFP4: 6}),
+        ({}, dict(quant_method="deepseek_v4_fp8", expert_dtype="fp8"), {BLOCK: 6}),
+        ({}, dict(moe_quant_algo="NVFP4"), {NVFP4: 6}),
+        ({}, dict(moe_quant_algo="NVFP4", quant_algo="MIXED_PRECISION"), {NVFP4: 6}),
+        ({}, MIXED, {NVFP4: 1, MXFP4: 5}),
+        (
+            {},
+            MIXED | dict(moe_quant_algo="NVFP4", ignore=["*.attn.*", "layers.5"]),
+            {NVFP4: 5, MXFP4: 1},
+        ),
+        ({}, dict(moe_quant_algo="NVFP4", ignored_layers=["layers.5.ffn"]), {NVFP4: 5, BF16: 1}),
+        ({}, dict(quant_method="w4afp8"), {("s4", None): 6}),
+    ],
+)
+def test_experts_have_a_type_of_their_own_beside_block_fp8(read, settings, quantisation, experts):
+    shapes = read(COMPRESSED | settings | dict(quantization_config=BLOCK_FP8 | quantisation))
+    assert weights(shapes, "experts.down_proj") == experts
+    assert (weights(shapes, "wq_b"), weights(shapes, "lm_head")) == ({BLOCK: 6}, {BF16: 1})
+
+
+def test_an_assumed_type_of_experts_is_mentioned(read):
+    with pytest.warns(cs.InputWarning, match="no expert_dtype, so fp4 is assumed"):
+        shapes = read(COMPRESSED | dict(quantization_config=BLOCK_FP8))
+    assert weights(shapes, "experts.down_proj") == {MXFP4: 6}
+
+
+def test_moe_quant_algo_leaves_shared_experts_alone(read):
+    quantisation = dict(quant_method="mxfp8", moe_quant_algo="NVFP4")
+    shapes = read(MINIMAX | dict(n_shared_experts=1, quantization_config=quantisation))
+    assert weights(shapes, "experts.down_proj") == {NVFP4: 4}
+    assert weights(shapes, "shared_experts.down_proj") == {("e4m3", "mxfp8"): 4}
+
+
+@pytest.mark.parametrize(
+    ("config", "module", "name"),
+    [
+        (LLAMA, "self_attn.qkv_proj", "qkv_proj"),
+        (LLAMA, "mlp.gate_up_proj", "gate_up_proj"),
+        (STEP, "share_expert.gate_up_proj", "shared_experts.gate_up_proj"),
+        (DEEPSEEK, "self_attn.fused_qkv_a_proj", "qkv_a_proj"),
+        (QWEN_MOE, "mlp.experts.gate_up_proj", "experts.gate_up_proj"),
+        (HYBRID, "linear_attn.in_proj_ba", "in_proj_ba"),
+    ],
+)
+def test_a_module_is_excluded_by_its_fused_name(read, config, module, name):
+    quantisation = BLOCK_FP8 | dict(ignored_layers=[f"model.layers.4.{module}"])
+    shapes = read(config | dict(quantization_config=quantisation))
+    plain = {shape.name: shape.weight for shape in shapes if not shape.problem.scaling}
+    plain.pop("router", None)
+    assert plain == {name: 1, "lm_head": 1}
+
+
+def test_autorounds_rules(read):
+    rules = {
+        "model.layers.0.self_attn.o_proj": dict(bits=16),
+        "model.layers.1.self_attn.o_proj": dict(group_size=32),
+        r"layers\.[45]\.self_attn": dict(bits=8),
+        "lm_head": dict(bits=4),
+    }
+    quantisation = dict(quant_method="auto-round", bits=4, extra_config=rules)
+    shapes = read(LLAMA | dict(quantization_config=quantisation))
+    assert weights(shapes, "o_proj") == {BF16: 1, U4: 3, ("u8", None): 2}
+    assert weights(shapes, "lm_head") == {U4: 1}
+
+
+@pytest.mark.parametrize(
+    ("quantisation", "types"),
+    [
+        (dict(quant_method="bitsandbytes", bnb_4bit_quant_type="nf4"), "bf16 u4 bf16"),
+        (dict(quant_method="bitsandbytes", load_in_8bit=True), "s8 s8 bf16"),
+        (dict(quant_method="bitsandbytes", llm_int8_skip_modules=["self_attn"]), PLAIN),
+        (dict(quant_algo="W4A16_AWQ"), "bf16 s4 bf16"),
+        (dict(quant_algo="W4A8_AWQ"), "e4m3 s4 bf16"),
+        (dict(quantized_layers={"self_attn": {"quant_algo": "W4A8_AWQ"}}), "e4m3 s4 bf16"),
+        (dict(quant_method="compressed-tensors", kv_cache_scheme=dict(num_bits=8)), PLAIN),
+    ],
+)
+def test_integer_weights_and_a_quantised_kv_cache_are_read(read, quantisation, types):
+    qkv, *_, head = read(LLAMA | dict(quantization_config=quantisation))
+    assert (" ".join(qkv.problem.dtypes), " ".join(head.problem.dtypes)) == (types, PLAIN)
+
+
+def test_a_width_with_no_type_is_rounded_up(read):
+    with pytest.warns(cs.InputWarning, match="3 bits, so such weights are listed as u4"):
+        shapes = read(LLAMA | dict(quantization_config=dict(quant_method="gptq", bits=3)))
+    assert weights(shapes, "o_proj") == {U4: 6}
+
+
+@pytest.mark.parametrize(
+    ("quantisation", "cause"),
+    [
+        (dict(bits=4, group_size=64), "with no quant_method"),
+        (BLOCK_FP8 | dict(quant_algo="MIXED_PRECISION"), "'MIXED_PRECISION' is not understood"),
+        (BLOCK_FP8 | dict(moe_quant_algo="INT3"), "'INT3' is not understood"),
+        (BLOCK_FP8 | dict(expert_dtype="int4"), "experts' type 'int4'"),
+        (dict(quant_method="auto-round", data_type="mx_fp"), "data_type = 'mx_fp'"),
+        (dict(quant_method="gptq", bits=12), "to 12 bits"),
+        (grouped_as(None, block_structure="128xwide"), "block_structure"),
+    ],
+)
+def test_a_quantisation_that_is_not_understood_is_refused(read, quantisation, cause):
+    with pytest.raises(cs.InputError, match=cause):
+        read(MIXTRAL | dict(quantization_config=quantisation))
 
 
 def test_the_indexers_keys_stay_plain_and_some_routers_are_f32(read):

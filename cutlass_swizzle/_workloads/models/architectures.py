@@ -76,6 +76,7 @@ _QWEN_MOE = replace(_MOE, shared_module=_ONE_SHARED).needing("shared_intermediat
 _SHARING = _MOE.needing("n_shared_experts")
 _DENSE_FIRST = _SHARING.needing("first_k_dense_replace")
 _DEEPSEEK = replace(_DENSE_FIRST, attention="latent").needing("q_lora_rank")
+_DEEPSEEK_V4 = replace(_SHARING, attention="compressed", router_f32="c", moe_module="ffn")
 
 # A multimodal model's text_config leaves out whatever equals the text model's default.
 _LLAMA_7B = {
@@ -139,9 +140,8 @@ _BY_NAMES = {
     "ernie4_5_moe glm4_moe glm4v_moe_text": replace(_DENSE_FIRST, router_f32="abc"),
     "deepseek_v2 deepseek_v3 kimi_k2": _DEEPSEEK,
     "deepseek_v32": _DEEPSEEK.needing("index_n_heads"),
-    "deepseek_v4": replace(
-        _SHARING, attention="compressed", router_f32="c", moe_module="ffn"
-    ).assuming(expert_dtype="fp4"),
+    "deepseek_v4": _DEEPSEEK_V4.assuming(expert_dtype="fp4"),
+    "deepseek_ref": _DEEPSEEK_V4,  # SGLang's copies, whose experts are FP8
     "kimi_linear": replace(
         _DEEPSEEK,
         router_f32="c",
