@@ -15,10 +15,11 @@ from .l2_traffic import LINE_BYTES
 from .launches import Card, Floats, Job, Launches, any_of
 
 NAME = "cutlass"
+_MOST_REMOVED = 0.75  # of the time above the roofline
 
 
 def is_covered(job: Job) -> Floats:
-    return (job.a_size == 2) * (job.grouped == 0)
+    return (job.a_size == 2) * (job.b_size == 2) * (job.grouped == 0)
 
 
 def with_kernel_correction(duration: Duration, launches: Launches, card: Card) -> Duration:
@@ -28,8 +29,10 @@ def with_kernel_correction(duration: Duration, launches: Launches, card: Card) -
     inputs, is_first = inputs_of(launches, card), np.ones(launches.size, bool)
     is_first[1:] = (inputs[1:] != inputs[:-1]).any(axis=1)
     # Its last digits depend on how many launches are multiplied at once.
-    factors = correction.factors(inputs[is_first]).round(3)
-    return corrected(duration, factors[is_first.cumsum() - 1] ** covered)
+    factors = correction.factors(inputs[is_first]).round(3)[is_first.cumsum() - 1]
+    roofline = np.maximum(duration.terms.least_dram, duration.terms.even_mma)
+    least = 1 - _MOST_REMOVED * np.maximum(1 - roofline / duration.seconds, 0)
+    return corrected(duration, np.maximum(factors, least) ** covered)
 
 
 def inputs_of(launches: Launches, card: Card) -> FloatArray:

@@ -3,7 +3,7 @@
 from statistics import geometric_mean
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from support import TESTS
 
@@ -44,9 +44,12 @@ def test_it_is_the_same_in_every_order(problem, cluster):
 
 @settings(max_examples=60)
 @given(problems)
+@example({"m": 1, "n": 128256, "k": 16384})
+@example({"m": 16, "n": 4096, "k": 262144, "batch": 2})
 def test_no_pick_outruns_the_data_sheet(problem):
     pick = cs.choose(problem, device=H200)[0]
     assert pick.seconds > cs.GemmProblem(**problem).flops / H200.f16_flops
+    assert pick.seconds > pick.dram_read_bytes / H200.dram_bytes_per_second
 
 
 @pytest.mark.parametrize(
