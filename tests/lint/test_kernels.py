@@ -240,3 +240,27 @@ def test_an_overflows_witness_has_a_block_that_triton_compiles():
     text = changed(sound("row_softmax"), "src + tl.cast(r, tl.int64)", "src + r")
     (finding,) = verdict(changed(text, "cols <= 16384", "rows <= 64")).findings
     assert finding.witness["arguments"]["WIDTH"] <= 2**20
+
+
+EXPANDED = """
+import torch, triton, triton.language as tl
+
+@triton.jit
+def add_rows(x, y, out, n, y_row, y_col, BLOCK: tl.constexpr):
+    row, cols = tl.program_id(0).to(tl.int64), tl.arange(0, BLOCK).to(tl.int64)
+    total = tl.load(x + row * n + cols, cols < n)
+    total += tl.load(y + row * y_row + cols * y_col, cols < n)
+    tl.store(out + row * n + cols, total, cols < n)
+
+def add(x, y):
+    m, n = x.shape
+    assert n <= 1024
+    x, y, out = x.contiguous(), y.expand(m, n), torch.empty(m, n)
+    add_rows[(m,)](x, y, out, n, *y.stride(), BLOCK=1024)
+    return out
+"""
+
+
+def test_an_expanded_operand_need_not_move():
+    assert verdict(EXPANDED).status == "proved"
+    assert verdict(changed(EXPANDED, "y + row * y_row +", "y +")).status == "refuted"

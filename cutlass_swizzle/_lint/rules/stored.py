@@ -29,7 +29,9 @@ class Along:
 
 
 def axes_of(where: Placed) -> list[Along]:
-    return [Along(index, x.size) for index, x in zip(where.places[0], where.axes, strict=True)]
+    """An axis that `expand` made has a stride of 0, and so holds one element."""
+    sizes = (ONE if each.stride == ZERO else each.size for each in where.axes)
+    return [*map(Along, where.places[0], sizes)]
 
 
 def flattened(axes: list[Along]) -> Iterator[tuple[range, Along]]:

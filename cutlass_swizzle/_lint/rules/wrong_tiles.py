@@ -115,9 +115,9 @@ def _check_moves(stored: Stored, read: Read) -> None:
     if lost and read.is_multiplied and not lanes_in(read.offset) & store.element_variables:
         case.leave_open(read.place, doubt)
     has_siblings = stored.siblings(read)
-    for (size, _), index in zip(where.axes, where.places[0], strict=True):
+    for (size, stride), index in zip(where.axes, where.places[0], strict=True):
         moving = [x for axis, x in uses if axis.size == size and x.variables and not is_data(x)]
-        if not size.inputs or index in moving or is_data(index):
+        if not size.inputs or stride == ZERO or index in moving or is_data(index):
             continue
         has_partner = moving or (index == ZERO and size in in_grid | in_mask)
         if not has_partner:  # but another axis may be a multiple of it: heads that share, or scales
