@@ -31,12 +31,13 @@ def order_of(model: Model, work: WorkDecomposition, cluster: tuple[int, int]) ->
     return _recognised_in(model, work, cluster) or _counted_in(model, work, cluster)
 
 
-def _of_shares(model: Dispatch, work: WorkDecomposition, cluster: tuple[int, int]) -> Bands:
+def _of_shares(model: Dispatch, work: WorkDecomposition, cluster: tuple[int, int]) -> Bands | Gaps:
     """A 3.x scheduler cuts its shares from the tiles as they come in its order."""
     place = np.arange(int(work.rows * work.cols))
     m, n, _ = np.broadcast_arrays(*model.walk.at(place * (cluster[0] * cluster[1]))[:2], place)
-    bands = recognised(place, m // cluster[0], n // cluster[1], int(work.rows), int(work.cols))
-    return bands or NO_ORDER
+    m, n = m // cluster[0], n // cluster[1]
+    bands = recognised(place, m, n, int(work.rows), int(work.cols))
+    return bands or _counted(m, n, np.zeros_like(place), len(place), work)
 
 
 def _tiles(model: Model, index: IntArray, cluster: tuple[int, int]) -> list[IntArray]:
@@ -86,6 +87,13 @@ def _counted_in(model: Model, work: WorkDecomposition, cluster: tuple[int, int])
     places = max(1, int(work.work_tiles) // (cluster[0] * cluster[1]))
     m, n, batch, k_begin = _tiles(model, np.arange(min(places, _SAMPLE)), cluster)
     layer = np.unique(batch * (model.setup.k + 1) + k_begin, return_inverse=True)[1]
+    return _counted(m, n, layer, places, work)
+
+
+def _counted(
+    m: IntArray, n: IntArray, layer: IntArray, places: int, work: WorkDecomposition
+) -> Gaps:
+    """From the first of so many `places`."""
     sums, shares = np.zeros(len(_BIN_EDGES) + 1), []
     for line, uses in ((m, work.cols), (n, work.rows)):
         panel = layer * 2**32 + line

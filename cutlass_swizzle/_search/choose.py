@@ -54,7 +54,7 @@ def choose(
 ) -> Picks:
     """Search what the family can build for this device, or rank all of `among` that can run.
 
-    problem   a dense, batched or grouped GEMM, in f16, bf16 or FP8
+    problem   a dense, batched or grouped GEMM, in f16, bf16, FP8 or FP4
     device    by default the H100, or the family's usual card
     kernel    the family; by default CUTLASS's own for the card, and if that cannot run the problem,
               2.x and then Triton, with a note

@@ -133,10 +133,16 @@ def test_an_old_device_file_predicts_what_it_did_when_it_was_written(
 def test_stream_k_shares_the_long_operand_best_along_the_short_side():
     """Its teams are neighbours in the order, and B is four times the size of L2."""
     problem, options = dict(m=256, n=4608, k=25984), dict(kernel="sm90", decomposition="stream_k")
-    short, long = (
-        cs.estimate(cs.schedule(name, problem, tile=(128, 128, 64), **options)).dram_read_bytes
-        for name in ("Sm90AlongM1", "Sm90AlongN1")
+
+    @cs.tile_order
+    def Rotated(i, rows, cols):
+        return i % rows, (i // rows + 1) % cols
+
+    short, rotated, long = (
+        cs.estimate(cs.schedule(order, problem, tile=(128, 128, 64), **options)).dram_read_bytes
+        for order in ("Sm90AlongM1", Rotated, "Sm90AlongN1")
     )
+    assert rotated == pytest.approx(short, rel=0.02)
     once = 2 * (256 + 4608) * 25984
     assert once <= short < 1.1 * once
     assert long > 1.7 * once

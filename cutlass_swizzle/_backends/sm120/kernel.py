@@ -31,9 +31,9 @@ class Sm120Kernel(CollectiveKernel):
 
     @classmethod
     def check_signature(cls, family: KernelFamily, signature: Signature, device: Device) -> None:
-        if signature.a.element.bits > 8:
+        if (bits := signature.a.element.bits) > 8:
             raise InputError(
-                f"CUTLASS's {family.name} kernels take no 16-bit operands, only FP8 and FP4."
+                f"CUTLASS's {family.name} kernels take no {bits}-bit operands, only FP8 and FP4."
             )
         super().check_signature(family, signature, device)
 
