@@ -41,8 +41,8 @@ def inputs_of(launches: Launches, card: Card) -> FloatArray:
     # Of clusters, without the padding that some orders add.
     exact_rows = job.m / (cta.tile_m * cta.cluster_m)
     exact_cols = job.n / (cta.tile_n * cta.cluster_n)
-    rows, cols, team = np.ceil(exact_rows), np.ceil(exact_cols), cta.cluster_m * cta.cluster_n
-    ctas = rows * cols * team * (work.splits * job.batch)
+    rows, cols, peers = np.ceil(exact_rows), np.ceil(exact_cols), cta.cluster_m * cta.cluster_n
+    ctas = rows * cols * peers * (work.splits * job.batch)
     load, waves = ctas / card.sms, np.ceil(ctas / work.slots)
     volume, operand_bytes = job.m * job.n * (job.k * job.batch), job.a_bytes + job.b_bytes
     mn_major, alignment = cta.a_mn_major + cta.b_mn_major, row_alignment(job)
@@ -53,7 +53,7 @@ def inputs_of(launches: Launches, card: Card) -> FloatArray:
         1 / (cta.tile_m * cta.cluster_m) + 1 / (cta.tile_n * cta.cluster_n),  # loads for each MMA
     )
     others = (
-        *(cta.hides_epilogue, cta.swapped, cta.narrow_loads, team > 1),
+        *(cta.hides_epilogue, cta.swapped, cta.narrow_loads, peers > 1),
         *(work.balances, work.gathers, np.minimum(load, 1), load / waves, waves > 1),
         *(exact_rows / rows, exact_cols / cols, (alignment < LINE_BYTES) * (mn_major < 2)),
     )
