@@ -1,11 +1,14 @@
 """Whole kernels as text: what is pasted is what is built, and it builds without a warning."""
 
+import ctypes
+import itertools
 import runpy
 
 import pytest
 from support import paste_config, run_nvcc
 
 import cutlass_swizzle as cs
+from cutlass_swizzle._backends.cutlass.library import _load, _Request
 from cutlass_swizzle._build import nvcc as builder
 
 DENSE = cs.GemmProblem(m=200, n=4096, k=4096, dtype="bf16")
@@ -209,6 +212,7 @@ def scaled(dtype, **fields):
         ("B200", scaled("e4m3", scaling="block")),
         ("GB200", scaled("e4m3", scaling="block", m=16)),
         ("B200", cs.GroupedProblem(m=[512, 0, 96, 900], n=4096, k=2048, dtype="bf16")),
+        ("B200", cs.GroupedProblem(m=[100, 0, 300], n=4096, k=2048, dtype="mxfp8")),
         ("B200", cs.GemmProblem(m=112, n=256, k=51200, dtype="bf16")),
         ("GB300", cs.GemmProblem(m=112, n=256, k=51200, dtype="nvfp4")),
         ("RTX 5090", scaled("nvfp4")),
@@ -223,6 +227,32 @@ def test_blackwells_first_picks_build(nvcc, tmp_path, device, problem):
     kernel = cs.compile(pick.config, problem, device=device, cache=tmp_path)
     assert kernel.stages >= 2 and kernel.registers > 32
     assert kernel.shared_bytes <= cs.get_device(device).block_shared_limit
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("fields", "swap_ab", "bytes_a", "bytes_b"),
+    [
+        # Rows are padded to 128, and 16 elements share a byte.
+        (dict(dtype="nvfp4"), True, [128 * 32, 0, 384 * 32], 256 * 32),
+        (dict(dtype="e4m3", scaling="block"), False, [100 * 16, 0, 300 * 16], 2 * 16),
+    ],
+)
+def test_blackwells_groups_have_scales_of_their_own_size(nvcc, fields, swap_ab, bytes_a, bytes_b):
+    rows, (n, k) = [100, 0, 300, 1], (256, 512)
+    problem = cs.GroupedProblem(m=rows, n=n, k=k, **fields)
+    tile = (128, 128, 128 if "scaling" in fields else 256)
+    config = cs.Config(kernel="sm100", tile=tile, swap_ab=swap_ab)
+    library = _load(cs.compile(config, problem, device="B200")._path)
+    sizes = (ctypes.c_int * 12)(*(side for m in rows for side in (m, n, k)))
+    tables = (ctypes.c_int64 * 512)()
+    scale_a, scale_b = 0x7F12_3400_0000, 0x7F56_7800_0000
+    request = _Request(scale_a=scale_a, scale_b=scale_b, sizes=sizes, batch=len(rows))
+    request.host_tables = ctypes.addressof(tables)
+    library.describe_groups(ctypes.byref(request))
+    for first, lengths in ((scale_a, bytes_a), (scale_b, [bytes_b] * 3)):
+        at = list(tables).index(first)
+        assert tables[at : at + 4] == [*itertools.accumulate(lengths, initial=first)]
 
 
 @pytest.mark.parametrize(

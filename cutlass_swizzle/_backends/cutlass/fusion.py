@@ -28,7 +28,7 @@ def epilogue_tree(signature: Signature, swapped: bool) -> Tree | None:
             "{{}, {scale_a, scale_b}}",
         )
         steps.append(("Scaled", "cutlass::multiplies", [scales]))
-    if signature.scaling == "nvfp4":
+    if signature.scaling == "nvfp4" and not signature.grouped:  # for groups, it is their alpha
         scale = Node("fusion::Sm90ScalarBroadcast<float>", "{{1.0f}, {global_scale}}")
         steps.append(("Scaled", "cutlass::multiplies", [scale]))
     if signature.scaling == "row":

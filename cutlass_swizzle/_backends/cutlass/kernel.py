@@ -24,15 +24,15 @@ LAYOUTS = {"row": "cutlass::layout::RowMajor", "column": "cutlass::layout::Colum
 
 class CutlassKernel(Kernel):
     goes_in_headers = True
+    grouped_features: ClassVar[tuple[str, ...]] = ()  # those of its `features` that groups take
     stages_constant: ClassVar[str]  # where its GemmKernel says how many stages it has
 
     @classmethod
     def check_signature(cls, family: KernelFamily, signature: Signature, device: Device) -> None:
         super().check_signature(family, signature, device)
-        if signature.grouped and signature.features:
-            raise InputError(
-                f"No grouped {family.name} kernel is written for {signature.features[0]}."
-            )
+        lacking = [each for each in signature.features if each not in cls.grouped_features]
+        if signature.grouped and lacking:
+            raise InputError(f"No grouped {family.name} kernel is written for {lacking[0]}.")
         is_along_k = (signature.a.layout, signature.b.layout) == ("row", "column")
         if signature.a.element.bits <= 8 and not is_along_k:
             raise InputError(

@@ -44,6 +44,7 @@ class Sm100Kernel(CollectiveKernel):
     default_functor, caveat = "Sm100Heuristic1", NEVER_RUN
     has_closed_form = splits_at_launch = True
     features = (*CollectiveKernel.features, *(f"{name} scales" for name in MICRO_BLOCKS))
+    grouped_features = tuple(f"{name} scales" for name in ("block", *MICRO_BLOCKS))
     sweep, sweep_orders = _SWEEP, ("Sm100AlongM1", "Sm100AlongM4", "Sm100AlongN8", "Sm100AlongN1")
 
     @classmethod
