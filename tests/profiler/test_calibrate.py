@@ -34,6 +34,7 @@ def test_calibrate_finds_a_smaller_cache_and_slower_tensor_cores(tuning):
     truth = cs.get_device("H200").model_dump()
     truth["calibration"]["traffic"]["l2_share"] = 0.4
     truth["calibration"]["pipelines"]["tma"]["constants"]["mma_efficiency"] = 0.6
+    truth["calibration"]["pipelines"]["tma"]["kernel_correction"] = False  # it is the presets' own
     hopper = [record for record in tuning if record.kernel.family == "sm90"]
     device = cs.calibrate(as_predicted(hopper[::6], truth))
     assert device.calibration.traffic.l2_share == pytest.approx(0.4, rel=0.1)
