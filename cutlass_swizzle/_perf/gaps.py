@@ -19,8 +19,8 @@ _BIN_EDGES = (2, 4, 8, 16, 64, 256, 1024)
 def order_of(model: Model, work: WorkDecomposition, cluster: tuple[int, int]) -> Bands | Gaps:
     """Its bands, if it has any; else its gaps as they are counted in the first places."""
     if work.work_tiles == 0:
-        if work.persistent and isinstance(model, Dispatch):
-            return _of_shares(model, work, cluster)
+        if work.persistent and (pieces := model.staggered()) is not None:
+            return _of_shares(model, pieces, work, cluster)
         return NO_ORDER
     if work.shared and (height := model.band_rows()):
         return Bands(True, height, 0)
@@ -31,13 +31,26 @@ def order_of(model: Model, work: WorkDecomposition, cluster: tuple[int, int]) ->
     return _recognised_in(model, work, cluster) or _counted_in(model, work, cluster)
 
 
-def _of_shares(model: Dispatch, work: WorkDecomposition, cluster: tuple[int, int]) -> Bands | Gaps:
-    """A 3.x scheduler cuts its shares from the tiles as they come in its order."""
-    place = np.arange(int(work.rows * work.cols))
-    m, n, _ = np.broadcast_arrays(*model.walk.at(place * (cluster[0] * cluster[1]))[:2], place)
+def _of_shares(
+    model: Model, pieces: IntArray, work: WorkDecomposition, cluster: tuple[int, int]
+) -> Bands | Gaps:
+    """A 3.x scheduler gives the tiles, in its order, to a few teams in turn. Each team's clusters
+    lie that many apart, and work backwards through their shares.
+    """
+    owner, within = np.divmod(model.seat(pieces[:, 0]), cluster[0] * cluster[1])
+    owner, (_, m, n, batch, k_begin, _) = owner[within == 0], pieces[within == 0].T
     m, n = m // cluster[0], n // cluster[1]
+    by_tile = np.lexsort((k_begin, n, m, batch))
+    steps = np.abs(np.diff(owner[by_tile]))[k_begin[by_tile][1:] > 0]
+    teams = max(1, int(steps.min())) if len(steps) else 1
+    firsts = np.flatnonzero(k_begin == 0)
+    firsts = firsts[np.lexsort((-firsts, owner[firsts], owner[firsts] % teams))]
+    team = owner[firsts] % teams
+    turn = np.arange(len(team)) - np.searchsorted(team, team)
+    firsts = firsts[np.lexsort((team, turn))][: int(work.rows * work.cols)]
+    place, m, n = np.arange(len(firsts)), m[firsts], n[firsts]
     bands = recognised(place, m, n, int(work.rows), int(work.cols))
-    return bands or _counted(m, n, np.zeros_like(place), len(place), work)
+    return bands or _counted(m, n, batch[firsts], len(place), work)
 
 
 def _tiles(model: Model, index: IntArray, cluster: tuple[int, int]) -> list[IntArray]:
