@@ -73,7 +73,7 @@ def as_estimate(schedule: Schedule, prediction: Prediction, caveats: list[str]) 
         functor=schedule.functor.name,
         seconds=rounded(prediction.seconds),
         dram_read_bytes=round(prediction.reads),
-        l2_hit_rate=max(0.0, 1 - prediction.reads / prediction.requested),
+        l2_hit_rate=round(max(0.0, 1 - prediction.reads / prediction.requested), 6),
         waves=model.waves(model.planned_counts()),
         wasted_work=prediction.wasted_work,
         caveats=(*caveats, *filter(None, [model.known_fault()])),
