@@ -93,7 +93,7 @@ class Loops(Intrinsics):
             return self.tested(self.value(node.test))
 
         carried, _ = self._carried(node, enter)
-        counter = atom("counter", name=self.unique("trial"), low=0, high=LONGEST_LOOP)
+        counter = self._any_count("trial")
 
         def test() -> Cond:
             self.scope.update(carried(counter.term))
@@ -101,6 +101,10 @@ class Loops(Intrinsics):
 
         count = _iterations(self._trial(counter, test), counter)
         self._any_iteration(node, carried, count or self.stand_in(Block(), 0, LONGEST_LOOP), enter)
+
+    def _any_count(self, name: str) -> Atom:
+        """A counter of a loop whose length is not known."""
+        return atom("counter", name=self.unique(name), low=0, high=LONGEST_LOOP)
 
     def _numbered(self, count: Term) -> tuple[Atom, Term]:
         """A loop's counter, and its value in the first iteration."""
@@ -122,7 +126,7 @@ class Loops(Intrinsics):
         """By how much an iteration moves each variable, and whether that gives every index."""
         names = sorted({x for each in node.body for x in bound_names(each)} & self.scope.keys())
         before = {name: self.scope[name] for name in names}
-        counter = atom("counter", name=self.unique("trial"), low=0, high=LONGEST_LOOP)
+        counter = self._any_count("trial")
         marks: set[Atom] = {counter}
 
         def marked(value: Value, _: Value) -> Block:
@@ -210,7 +214,7 @@ class Loops(Intrinsics):
         first = {
             x: y for x in sorted(names) if isinstance(y := self.scope[x], Block) and _is_one_load(y)
         }
-        turn = atom("counter", name=self.unique("trial"), low=0, high=LONGEST_LOOP)
+        turn = self._any_count("trial")
 
         def previous() -> dict[str, Value]:
             self.scope.update(carried(turn.term - 1))

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from ..reading.modules import bound_names, names_in
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import FALSE, ONE, TRUE, Atom, Term, atom
+from ..symbolic.terms import FALSE, ONE, TRUE, Atom, Term
 from .blocks import Block, Lost, as_block
-from .loops import LONGEST_LOOP, Loops
+from .loops import Loops
 from .stream_k import as_one_add, share_of, tile_depth
 from .tile_queue import PROGRAM, PROGRAMS, as_strided
 from .trace import Share
@@ -50,10 +50,7 @@ class Schedulers(Loops):
             case _:
                 return False
         first, end = as_block(self.scope[name]), self.term(self.value(limit))
-        start, at = (
-            self.term(first),
-            atom("counter", name=self.unique("at"), low=0, high=LONGEST_LOOP),
-        )
+        start, at = self.term(first), self._any_count("at")
         if not start.has("pid") or any(each.has("load", "unknown") for each in (start, end)):
             return False
 
