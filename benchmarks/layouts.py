@@ -55,13 +55,19 @@ def run(device: str, output: Path, seed: int = 0):
 def report(results: Path = DATA / "layout_times.jsonl.gz"):
     """Prints the table."""
     records = cs.read_profile(results)
+    cards = sorted({it.card.name for it in records})
+
+    def cells(card, layouts):
+        on_card = (it for it in records if it.card.name == card)
+        own = [it for it in on_card if (it.problem.layout_a, it.problem.layout_b) in layouts]
+        return len(own), mean_and_worst(it.results[0].median / it.peer_seconds for it in own)
 
     def row(name, *layouts):
-        own = [it for it in records if (it.problem.layout_a, it.problem.layout_b) in layouts]
-        return name, len(own), mean_and_worst(it.results[0].median / it.peer_seconds for it in own)
+        return name, *(cell for card in cards for cell in cells(card, layouts))
 
     rows = [*(row(*it) for it in PASSES.items()), row("All", *PASSES.values())]
-    print_table([f"On the {records[0].card.name}", "Shapes", "`choose` / cuBLAS"], rows)
+    headings = (x for it in cards for x in ("Shapes", f"`choose` / cuBLAS, {it.split()[1]}"))
+    print_table(["", *headings], rows)
 
 
 ACTIONS = [report, build, run]

@@ -194,20 +194,16 @@ def run(output: Path, *kinds):
 def report(results: Path = RESULTS):
     """Our time over each peer's."""
     rows = read_lines(results)
+    cards = sorted({it["card"] for it in rows})
 
     def line(title, kind, ours="ours", peers=("cuBLAS",), least=0, most=math.inf):
-        times = [it["us"] for it in rows if it["kind"] == kind and least < it["shape"][0] <= most]
-        ratios = [
-            us[ours] / min(us[it] for it in peers if it in us)
-            for us in times
-            if us.keys() & {*peers} and ours in us
-        ]
-        return (
-            title,
-            " or ".join(peers).replace(", between", ""),
-            len(ratios),
-            mean_and_worst(ratios) if ratios else "",
-        )
+        ratios = {card: [] for card in cards}
+        for row in (it for it in rows if it["kind"] == kind and least < it["shape"][0] <= most):
+            if (us := row["us"]).keys() & {*peers} and ours in us:
+                ratios[row["card"]].append(us[ours] / min(us[it] for it in peers if it in us))
+        over = " or ".join(peers).replace(", between", "")
+        means = (mean_and_worst(it) if it else "" for it in ratios.values())
+        return title, over, min(map(len, ratios.values())), *means
 
     both = "cuBLAS", "DeepGEMM"
     lines = [
@@ -230,7 +226,7 @@ def report(results: Path = RESULTS):
         line("Grouped, bf16", "groups"),
         line("Grouped, block scales", "scaled groups", peers=["DeepGEMM"]),
     ]
-    print_table([f"On the {rows[0]['card']}", "Over", "Shapes", "Geomean (worst)"], lines)
+    print_table(["", "Over", "Shapes", *(it.split()[1] for it in cards)], lines)
 
 
 ACTIONS = [report, run, compile_ahead]
