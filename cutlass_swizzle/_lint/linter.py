@@ -94,9 +94,8 @@ class Verdict:
         """For faults alone: what holds of sample contents proves nothing."""
         claims = {rule: claim for claim, (rule, _) in _RULES.items()}
         with contextlib.suppress(OutOfBudget):
-            for sampled in with_sample_tables(case.launch, case.trace) if budget.is_left else ():
-                if not (both := settled(sampled.launch, budget)):
-                    continue
+            samples = with_sample_tables(case.launch, case.trace) if budget.is_left else ()
+            for sampled, both in ((x, y) for x in samples for y in settled(x.launch, budget)):
                 sample = Case(*both, self.kinds, budget, self.findings)
                 for rule, like in _rules_for(sampled).items():
                     try:
@@ -178,14 +177,13 @@ def _examined(
     for_tables.give_up_proof()
     whole = Place(source, kernel if kernel in source.parents else source.launches[kernel.name][0])
     try:
-        for launch in _launches(source, kernel, inputs, constants, budget, verdict):
-            if not (both := settled(launch, budget)):
-                continue
-            if verdict.gaps or both[1].gaps:
+        launches = _launches(source, kernel, inputs, constants, budget, verdict)
+        for launch, trace in (both for each in launches for both in settled(each, budget)):
+            if verdict.gaps or trace.gaps:
                 budget.give_up_proof()
             elif launch.config and not verdict.findings:
                 budget.grant()
-            case = Case(*both, kinds, budget, verdict.findings)
+            case = Case(launch, trace, kinds, budget, verdict.findings)
             verdict.examine_tables(case, for_tables)
             try:
                 verdict.examine(case)

@@ -208,7 +208,10 @@ def test_a_loaded_index_overflows_only_if_it_has_32_bits():
         sound("gather_rows"), "tl.load(ids + token).to(tl.int64)", "tl.load(ids + token)"
     )
     assert verdict(changed(text, "torch.int32", "torch.int64")).status == "proved"
-    assert verdict(changed(text, " and ids.dtype == torch.int32", "")).status == "partial"
+    unchecked = changed(text, " and ids.dtype == torch.int32", "")
+    assert "The wrapper lets ids be int32" in verdict(unchecked).findings[0].message
+    documented = changed(unchecked, "tl.load(ids + token)", "tl.load(ids + token)  # int64")
+    assert verdict(documented).status == "partial"
 
 
 def test_a_borrowed_strides_witness_is_a_slice():

@@ -130,9 +130,9 @@ class Launch:
     def alternatives(self) -> Iterator[Launch]:
         """One for each constant that an argument such as `32 if M < 64 else 128` may be."""
         parts = (x for each in (*self.grid, self.facts) for x in each.operands)
-        divisors = {each.args[1] for each in parts if each.op == "div"}
+        divisors = {x for each in parts if each.op == "div" for x in each.args[1].args}
         for own, options in filter(None, map(options_in, self.facts.conjuncts)):
-            if own.term in divisors:  # a block's size, as in `assert block in (32, 64)`
+            if own in divisors:  # a block's size, as in `assert block in (32, 64)`
                 for value in options:
                     yield from self.substituted({own: value}).alternatives()
                 return

@@ -8,14 +8,16 @@ from typing import NamedTuple
 from ..._base.errors import counted
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, ZERO, Cond, Term
+from ..symbolic.terms import ONE, ZERO, Cond, Term, all_of
 from .case import Case
 from .layout import (
     Axis,
     Index,
     indices_under,
     is_data,
+    is_switch,
     lanes_in,
+    masked_ranges,
     natural_size,
     span,
     strides_in,
@@ -129,14 +131,27 @@ def _masked_lanes(fault: Cond) -> Cond | None:
     return next((x for x in masks if not is_data(sym.assuming([x], fault))), None)
 
 
+def _may_have_more_axes(case: Case, access: Access) -> bool:
+    """Not if a mask has the last size for the index whose elements are neighbours."""
+    tensor, along = case.launch.tensors[access.base], case.along(access)
+    is_last = bool(along[1:]) and along[-1] in masked_ranges(access.guard)
+    has_more = len(strides_in(access.offset, access.guard)) > len(tensor.shape)
+    return tensor.may_have_more_dimensions and has_more and not is_last
+
+
+def _switched_on(guard: Cond) -> Cond:
+    """In the first program, where data only switch it off. Later ones may be meant to be off."""
+    switches = [each for each in guard.conjuncts if is_switch(each)]
+    firsts = (sym.equal(x.term, 0) for each in switches for x in sorted(each.variables))
+    return all_of([*(each for each in guard.conjuncts if each not in switches), *firsts])
+
+
 def _refuted(case: Case, access: Access, kind: str) -> bool:
     axes, offset = case.axes(access.base), access.offset
-    is_loose = case.launch.tensors[access.base].may_have_more_dimensions
-    if is_loose and len(strides_in(offset, access.guard)) > len(axes):
+    if _may_have_more_axes(case, access) or case.is_up_to_caller(access):
         return False
-    if case.is_up_to_caller(access):
-        return False
-    fault = access.guard & ~sym.within(offset, span(axes)) & case.defined(offset, access.guard)
+    guard = _switched_on(access.guard)
+    fault = guard & ~sym.within(offset, span(axes)) & case.defined(offset, guard)
     if masked := _masked_lanes(fault):
         fault, offset = sym.assuming([masked], fault) & masked, sym.assuming([masked], offset)
     if not (found := case.refutation(fault)):

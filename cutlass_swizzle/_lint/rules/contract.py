@@ -25,21 +25,35 @@ from .words import spelled
 _MOST_ROUNDS = 12
 
 
-def settled(launch: Launch, budget: Budget) -> tuple[Launch, Trace] | None:
-    """With the kernel's trace under it. None if no input leads to this launch."""
+def settled(launch: Launch, budget: Budget) -> Iterator[tuple[Launch, Trace]]:
+    """With the kernel's trace: under each value of a flag that picks a stride, or under none."""
     trace, traced_for = Trace(), None
     for _ in range(_MOST_ROUNDS):
         launch = simplified(launch)
         if (launch.facts & launch.limits) is FALSE:
-            return None
+            return
         if traced_for != (seen := (launch.grid, repr(launch.arguments), _bounds_in(launch))):
             trace, traced_for = traced(launch, prover_for(launch, budget)), seen
+        if flag := _flag_in_stride(trace):
+            for value in (ZERO, ONE):
+                yield from settled(launch.substituted({flag: value}), budget)
+            return
         changes = (step(launch, trace) for step in (_corrected, _with_strides, _with_sizes))
         if not (changed := next(filter(None, changes), None)):
-            return launch, trace
+            break
         launch = changed
-    trace.gaps.append(Gap(launch.place, "what it needs of its arguments could not be settled"))
-    return launch, trace
+    else:
+        trace.gaps.append(Gap(launch.place, "what it needs of its arguments could not be settled"))
+    yield launch, trace
+
+
+def _flag_in_stride(trace: Trace) -> Atom | None:
+    """As in `step = -dim if REVERSE else dim`."""
+    parts = (x for each in trace.accesses for x in each.offset.parts)
+    moving = (part for part in parts if any(x.variables for x in part))
+    tests = (x.args[0] for part in moving for x in part if x.op == "where" and x.is_uniform)
+    flags = (x for test in tests for x in sorted(test.inputs) if (x.low, x.high) == (0, 1))
+    return next(flags, None)
 
 
 def prover_for(launch: Launch, budget: Budget) -> Prover:

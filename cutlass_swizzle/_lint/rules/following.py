@@ -7,6 +7,7 @@ axis has one of these forms. Any other leaves the kernel partial, unless `wrong_
     an index that is summed over, alike in all operands of the sum        a[m, k] * b[k, n]
     a function of those, along an axis of another size, all of it read    x[half + n], s[n // 128]
     a function of those, beside a load of the same tensor at the index    x[n - 1] + x[n]
+    a window's start plus a tap, for each window that fits                x[frame * hop + tap]
     an index that is loaded, plus a function of those                     x[start[b] + t]
 """
 
@@ -21,9 +22,10 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.evaluation import NoValue
 from ..symbolic.terms import ONE, ZERO, Atom, Cond, Term, all_of, inputs_of
 from .case import Case
-from .layout import Axis, group_sizes, indices, is_data, lanes_in, without_data
+from .layout import Axis, group_sizes, indices, is_data, lanes_in, masked_ranges, without_data
 from .samples import Sizes
 from .stored import Along, Stored, axes_of, flattened, is_function_of
+from .windows import is_unfolded
 from .witnesses import UNITS_AN_INSTANCE, TooLarge, every_point, small_instances
 
 _INSTANCES = 6
@@ -74,8 +76,12 @@ def _follows(stored: Stored, read: Read, at: int, axis: Along) -> bool:
     likely = (x for x in options if lanes_in(x) >= lanes_in(index))
     if any(case.prover.proves(sym.equal(index, each), guard) for each in likely):
         return True
+    if _is_laid_out_anew(stored, read, axis):
+        return is_read_whole(case, read.base, stored.operands[read].axes, at)
     if not is_function_of(index, _usable(coordinates, axis)) or _wraps_round(axis, coordinates):
         return False
+    if is_unfolded(stored, axis):
+        return True
     # A table may hold cosines and then sines, for an output that has them in pairs.
     is_halved = any((index - x.index).is_uniform and x.size * 2 == size for x in coordinates)
     is_halved |= not read.is_multiplied and any((x - index * 2).is_uniform for x in alike)
@@ -83,6 +89,15 @@ def _follows(stored: Stored, read: Read, at: int, axis: Along) -> bool:
     if alike and size.inputs and not is_halved:
         return any(x.places[0][at:] and x.places[0][at] in alike for x in others)
     return is_read_whole(case, read.base, stored.operands[read].axes, at)
+
+
+def _is_laid_out_anew(stored: Stored, read: Read, axis: Along) -> bool:
+    """A copy of one input, in blocks that run across the rows of an output of another shape."""
+    shape = stored.case.launch.tensors[stored.store.base].shape
+    is_joined = len(stored.out.axes) < len([each for each in shape if each != ONE])
+    is_padded = any(axis.size.inputs == each.inputs and each.has("div") for each in shape)
+    is_plain = (*axis,) in masked_ranges(read.guard) and len(stored.operands) == 1
+    return is_joined and is_padded and is_plain and axis.size not in shape
 
 
 def _is_in_group(case: Case, index: Term, wanted: Term, guard: Cond) -> bool:
@@ -179,9 +194,9 @@ def is_read_whole(case: Case, base: Atom, axes: list[Axis], at: int) -> bool:
         index = (indices(access.offset, [each.stride for each in axes]) or [ZERO] * len(axes))[at]
         tests = (x for x in access.guard.conjuncts if x.variables <= index.variables)
         uses.append((index, all_of(each for each in tests if not is_data(each))))
-    others = (
-        x for other, each in case.samples.tensors.items() if other is not base for x in each.shape
-    )
+    own, written = case.launch.tensors[base], {x.base for x in case.trace.accesses if x.written}
+    tensors = (x for y, x in case.samples.tensors.items() if x.shape != own.shape or y in written)
+    others = (size for each in tensors if each is not own for size in each.shape)
     if any(is_data(index) for index, _ in uses):
         return True
     if not size.inputs <= inputs_of([*others, *case.launch.grid, *itertools.chain(*uses)]):

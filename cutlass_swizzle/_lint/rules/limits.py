@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from ..._base.errors import listed
 from ..._families.records import GRID_LIMITS
 from ..host.launch import LARGEST_BLOCK
 from ..kernel.blocks import UINT32, fits
@@ -83,6 +84,9 @@ def check_overflows(case: Case) -> None:
             samples, (sizes, evaluate) = outcome
             message = f"Arithmetic from here reaches {evaluate(value):,}, which overflows {name}"
             message += f", {_largest(samples, sizes)}."
+            codes = {x.name: case.launch.tensors[x].dtype.code.atom for x in case.launch.tables}
+            if narrowed := [table for table, code in codes.items() if code in when.inputs]:
+                message += f" The wrapper lets {listed(narrowed)} be int32."
             case.report("overflow", place, message, samples, sizes, _CAST)
             reported.add(place)
         elif not outcome:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 
 from ..kernel.trace import Access
-from ..reading.modules import names_in, prose_in
+from ..reading.modules import names_in
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import Atom, Cond, Node, Term, all_of
 from .case import Case
 from .layout import is_data, is_from_data, is_switch, without_data
+from .words import prose_of
 
 _MARK = re.compile(r"(?i)ignore_(index|idx|id)|pad(ding)?_(slot_)?(index|idx|id)|sentinel")
 # Not as in `dim=-1`, `x[-1]`, `(-1, n)` or `non-negative`.
@@ -85,15 +86,8 @@ def _tested_ends(load: Atom, node: Term | Cond) -> set[bool]:
 def _may_be_marked(case: Case) -> bool:
     tests = (x for each in case.trace.accesses for x in each.guard.tests)
     is_heeded = any(map(is_switch, tests))  # so a comment may be about that test
-    return _has_unused_mark(case) or (not is_heeded and _has_documented_mark(case))
-
-
-def _has_documented_mark(case: Case) -> bool:
-    """Whether a comment or a docstring speaks of negative entries, as in `# -1 is padding`."""
-    launch = case.launch
-    source, call = launch.place
-    functions = (source, source.scope_of(call)), (launch.kernel.source, launch.kernel.node)
-    return any(_NEGATIVE.search(x) for each in functions for x in prose_in(*each))
+    is_documented = bool(_NEGATIVE.search(prose_of(case.launch)))  # as by `# -1 is padding`
+    return _has_unused_mark(case) or (is_documented and not is_heeded)
 
 
 def _has_unused_mark(case: Case) -> bool:

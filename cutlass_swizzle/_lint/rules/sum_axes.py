@@ -127,7 +127,7 @@ def _check_epilogue(stored: Stored, products: list[Pass]) -> None:
     """What follows a product is done once, and not in each of its steps or parts."""
     case, store = stored.case, stored.store
     steps = {x for each in products for x in stored.inner(each.index) if x.op != "lane"}
-    for read in (each for each in stored.operands if each.is_addend):
+    for read in (each for each in stored.operands if each.is_addend and not each.is_summed):
         repeats = {x for x in steps if x.op == "pid" or x in read.guard.variables}
         if not (repeats := repeats - read.offset.variables):
             continue

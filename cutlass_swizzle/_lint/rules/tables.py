@@ -13,13 +13,14 @@ launch is examined again with the plainest contents that meet the assumption:
 from __future__ import annotations
 
 import functools
-import itertools
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from ..host.launch import Launch, table_entry
 from ..kernel.trace import Access, Trace
+from ..reading.values import DTYPES
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Atom, Cond, Node, Term, atom, inputs_of
 from .layout import (
@@ -31,6 +32,10 @@ from .layout import (
     natural_size,
     without_data,
 )
+from .words import prose_of
+
+_INT32, _INT64 = map(DTYPES.index, ("int32", "int64"))
+_WIDE = re.compile(r"(?i)\b(int64|i64|long(tensor)?)\b")
 
 
 class _Use(NamedTuple):
@@ -63,7 +68,8 @@ def with_sample_tables(launch: Launch, trace: Trace) -> list[Sampled]:
     sizes = (x.size for each in understood for x in each if is_from_data(x.size))
     chosen = {x.args[0]: atom("size", name=x.args[0].name, low=1, high=x.high).term for x in sizes}
     sampled = replace(launch, tables=tables.contents).given(*tables.facts)
-    sampled = sampled.given(*_within_limits(sampled)).substituted(chosen | tables.renamed)
+    chosen |= tables.renamed | _open_types(sampled)
+    sampled = sampled.given(*_within_limits(sampled)).substituted(chosen)
     found = [Sampled(sampled, tables.gathers)]
     is_first, padded = (
         sym.equal(table_entry().term, 0),
@@ -76,18 +82,25 @@ def with_sample_tables(launch: Launch, trace: Trace) -> list[Sampled]:
     return found
 
 
+def _open_types(launch: Launch) -> dict[Atom, Term]:
+    """A table of whose type nothing is checked or said may be int32, as well as int64."""
+    codes = (launch.tensors[base].dtype.code.atom for base in launch.tables)
+    free = (x for x in codes if x and x not in launch.facts.inputs)
+    return {
+        each: atom("size", name=each.name, low=_INT32, high=_INT64).term
+        for each in free
+        if each.low <= _INT32 < each.high and not _WIDE.search(prose_of(launch))
+    }
+
+
 def _within_limits(launch: Launch) -> Iterator[Cond]:
     """Sample contents rise or fall, so their first and last entries are the extremes."""
     for base, contents in launch.tables.items():
-        for at, limit in itertools.product(
-            (ZERO, launch.tensors[base].numel - 1), launch.limits_of(base)
-        ):
+        for at in (ZERO, launch.tensors[base].numel - 1):
             entry = sym.Substitution({table_entry(): at})(contents)
-            yield (
-                sym.at_most(entry, limit.bound)
-                if limit.is_upper
-                else sym.at_most(limit.bound, entry)
-            )
+            yield sym.below(entry, 2**31)  # so a table of either type holds it
+            for each in launch.limits_of(base):
+                yield sym.at_most(*((entry, each.bound) if each.is_upper else (each.bound, entry)))
 
 
 class _Tables:
@@ -116,9 +129,12 @@ class _Tables:
             places = indices(access.offset, tensor.strides) or ()
             self._unclear |= set() if places else self._tables_in(access.offset)
             for index, size in zip(places, tensor.shape, strict=False):
-                load = _load_in(index - (rest := without_data(index)))
-                if load and (base := self._table_of(load)):
-                    found.setdefault(base, []).append(_Use(load, rest, size, access))
+                rest = without_data(index)
+                data, count = _unclamped(index - rest, size), size
+                if access.kind == "load":  # several entries may then name one row
+                    data, count = _before_division(data, size)
+                if (load := _load_in(data)) and (base := self._table_of(load)):
+                    found.setdefault(base, []).append(_Use(load, rest, count, access))
                 else:
                     self._unclear |= self._tables_in(index)
         return [uses for base, uses in found.items() if base not in self._unclear]
@@ -231,6 +247,23 @@ class _Tables:
             return [sym.equal(each.term, length) for each in numbers]
         last = sym.Substitution({each: extent - 1 for each, extent in extents.items()})(use.rest)
         return [sym.at_most(length, last + 1)]
+
+
+def _unclamped(index: Term, size: Term) -> Term:
+    """A clamp to the axis changes no index that is in range."""
+    own = index.atom
+    if own and own.op in ("min", "max"):
+        inner = {*own.args} - {size - 1 if own.op == "min" else ZERO}
+        return _unclamped(inner.pop(), size) if len(inner) == 1 else index
+    return index
+
+
+def _before_division(index: Term, size: Term) -> tuple[Term, Term]:
+    """`slot // top_k` is below `tokens` where `slot` is below `tokens * top_k`."""
+    own = index.atom
+    if own and own.op == "div" and own.args[1].is_uniform and own.args[1].low >= 1:
+        return own.args[0], size * own.args[1]
+    return index, size
 
 
 def _load_in(data: Term) -> Atom | None:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Cond, Term, all_of
 from .layout import is_fixed, masked_ranges
-from .stored import Stored
+from .stored import Along, Stored
 from .sums import Pass
 
 
@@ -22,17 +22,25 @@ class _Windows(NamedTuple):
     beyond: Term  # the last tap of the window that would follow the last
     is_tap: Cond  # and no spare lane
 
+    def fill(self, size: Term) -> Cond:
+        """Whether they are all that fit, with as much padding after the input as before it."""
+        return sym.within(self.beyond - size + self.first, self.stride) & sym.at_most(self.first, 0)
+
 
 def takes_its_windows(stored: Stored, each: Pass, size: Term) -> bool:
     """Whether the output has a place for each window that fits, and no tap in range is masked."""
     if not (found := _windows(stored, each)):
         return False
-    (first, stride, beyond, is_tap), prover = found, stored.case.prover
-    is_last = sym.within(beyond - (size - first), stride) & sym.at_most(first, 0)
-    taps = stored.inner(each.index)
+    prover, taps = stored.case.prover, stored.inner(each.index)
     mask = all_of(x for x in each.guard.conjuncts if x.variables >= taps)
-    given = is_tap & stored.store.guard & sym.within(each.index, size)
-    return prover.proves(is_last) and prover.proves(mask, given)
+    given = found.is_tap & stored.store.guard & sym.within(each.index, size)
+    return prover.proves(found.fill(size)) and prover.proves(mask, given)
+
+
+def is_unfolded(stored: Stored, axis: Along) -> bool:
+    """Whether the output has a place for each tap of each window that fits, as in `unfold`."""
+    options = (_with_taps(stored, axis.index, *each) for each in stored.coordinates)
+    return any(x and stored.case.prover.proves(x.fill(axis.size)) for x in options)
 
 
 def may_skip(stored: Stored, each: Pass, size: Term) -> bool:
@@ -47,15 +55,25 @@ def _windows(stored: Stored, each: Pass) -> _Windows | None:
     if others or not tap or not (tap.extent and tap.extent.is_uniform):
         return None
     limits = (bound for index, bound in masked_ranges(each.guard) if index == tap.term)
-    taps = functools.reduce(sym.minimum, limits, tap.extent)
-    dilation = each.index.coefficient(tap)
-    start = each.index - dilation * tap.term
+    return _with_taps(
+        stored, each.index, tap.term, functools.reduce(sym.minimum, limits, tap.extent)
+    )
+
+
+def _with_taps(stored: Stored, index: Term, tap: Term, taps: Term) -> _Windows | None:
+    dilation = _step(index, tap)
+    start = index - dilation * tap
     first = start.only(lambda part: all(map(is_fixed, part)))
     for place, count in stored.coordinates:
-        lead = min((x for x in place.parts if x), key=lambda x: abs(place.parts[x]))
-        stride = start.divided(Term({lead: place.parts[lead]}))[0]
+        stride = _step(start, place)
         is_linear = stride != ZERO and start == first + stride * place
         if is_linear and all(x.is_uniform and x.low >= 1 for x in (stride, dilation, taps)):
             beyond = first + stride * count + dilation * (taps - 1)
-            return _Windows(first, stride, beyond, sym.below(tap.term, taps))
+            return _Windows(first, stride, beyond, sym.below(tap, taps))
     return None
+
+
+def _step(index: Term, place: Term) -> Term:
+    """What the index has this place multiplied by."""
+    lead = min((x for x in place.parts if x), key=lambda x: abs(place.parts[x]))
+    return index.divided(Term({lead: place.parts[lead]}))[0]

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from ..host.launch import Launch
+from ..reading.modules import prose_in
 from ..symbolic.terms import Atom, Cond, Term
 
 _OPERATORS = {"div": "//", "mod": "%"}
@@ -28,3 +30,10 @@ def spelled(value: Term | Cond | Atom | Sequence[Term]) -> str:
     if value.op in (">=", "=="):
         return f"{parts[0]} {value.op} 0"
     return f"{value.op.replace('pow2', 'next_power_of_2')}({', '.join(parts)})"
+
+
+def prose_of(launch: Launch) -> str:
+    """The comments and docstrings of the kernel, and of the function that launches it."""
+    source, call = launch.place
+    functions = (source, source.scope_of(call)), (launch.kernel.source, launch.kernel.node)
+    return "\n".join(x for each in functions for x in prose_in(*each))

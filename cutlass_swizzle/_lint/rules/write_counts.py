@@ -22,6 +22,7 @@ _MISSING = (
     "Check the grid against the block sizes, the order of the tiles, early returns and masks."
 )
 _TWICE = "Give each element one program. To add parts, use tl.atomic_add on a zeroed tensor."
+_APART = "Give each store its own part of the tensor."
 _STEP = "Step the loop by the width of the block that it stores."
 _MOST_ELEMENTS = 4_000_000
 
@@ -159,7 +160,7 @@ class WriteCounts:
         return found
 
     def _report_twice(self, instance: Sizes, hits: list[_Hits]) -> bool:
-        """Only by two programs whose values may differ."""
+        """Only by two programs or two stores, whose values may differ."""
         for access, offsets, programs in (each for each in hits if each.access.kind == "store"):
             if (offset := _clash(offsets, programs)) is not None:
                 text = f"Two programs write {self.base} + {offset:,}."
@@ -167,6 +168,15 @@ class WriteCounts:
                     "written-twice", access.place, text, self.samples, instance, _TWICE
                 )
                 return True
+        for first, second in itertools.combinations(hits, 2):
+            if self._is_lost(first.access, second.access):
+                shared = np.intersect1d(first.offsets, second.offsets)
+                if shared.size:
+                    text = f"This and line {first.access.place.line} both write "
+                    text += f"{self.base} + {shared[0]:,}."
+                    place = second.access.place
+                    self.case.report("written-twice", place, text, self.samples, instance, _APART)
+                    return True
         for store, atomic in itertools.permutations(hits, 2):
             if (store.access.kind, atomic.access.kind) == ("store", "atomic") and self._is_race(
                 store, atomic
@@ -194,6 +204,17 @@ class WriteCounts:
                 self.case.report("written-twice", store.place, text, self.samples, instance, _STEP)
                 return True
         return False
+
+    def _is_lost(self, first: Access, second: Access) -> bool:
+        """Whether each stores a result of its own, and nothing loads the first between them."""
+        accesses = self.case.trace.accesses
+        if not all(x in accesses and x.kind == "store" and x.written for x in (first, second)):
+            return False
+        later = accesses[accesses.index(first) :]
+        is_loaded = any(each.kind == "load" and each.base is self.base for each in later)
+        is_patch = first.variables != second.variables and not lanes_in(second.offset)
+        are_results = all(x.written and x.written.reads for x in (first, second))
+        return are_results and first.place != second.place and not (is_loaded or is_patch)
 
     def _is_race(self, store: _Hits, atomic: _Hits) -> bool:
         """No program does both, and no lock orders them."""

@@ -125,6 +125,14 @@ def _split(a: Term, b: Term) -> tuple[Term, Term]:
     return whole, rest
 
 
+def _reduced(a: Term, b: Term) -> tuple[Term, int, int] | None:
+    """`2 * i + 1` over 32 is `i` over 16: that dividend and divisor, and the common factor."""
+    common = math.gcd(b.constant or 1, *(c for part, c in a.parts.items() if part))
+    if common == 1 or a.is_uniform:
+        return None
+    return Term({part: c // common for part, c in a.parts.items()}), b.offset // common, common
+
+
 def _is_mirrored(rest: Term, b: Term) -> bool:
     """As what is left of `count - 1 - pid`, whose digits are those of `pid` in reverse order."""
     return rest.high < 0 < b.low and bool(rest.variables)
@@ -141,6 +149,8 @@ def div(a: Int, b: Int) -> Term:
         return whole
     if _is_mirrored(rest, b):
         return whole - 1 - div(-1 - rest, b)
+    if lowest := _reduced(rest, b):
+        return whole + div(*lowest[:2])
     if (inner := rest.atom) and inner.op == "div":
         return whole + div(inner.args[0], inner.args[1] * b)
     ends = [x // y for x in (rest.low, rest.high) for y in (max(b.low, 1), b.high)]
@@ -159,6 +169,8 @@ def mod(a: Int, b: Int) -> Term:
         return rest
     if _is_mirrored(rest, b):
         return b - 1 - mod(-1 - rest, b)
+    if lowest := _reduced(rest, b):
+        return mod(*lowest[:2]) * lowest[2] + rest.offset % lowest[2]
     if (inner := rest.atom) and inner.op == "mod" and inner.args[1].divided(b)[1] == ZERO:
         return mod(inner.args[0], b)
     high = rest.high if rest.low >= 0 else b.high
