@@ -10,7 +10,7 @@ import itertools
 
 from ..host.tensors import Tensor
 from ..kernel.trace import Access
-from ..symbolic.terms import ONE
+from ..symbolic.terms import ONE, Term, inputs_of
 from .case import Case
 from .layout import (
     indices,
@@ -24,6 +24,7 @@ from .layout import (
 def check_assumptions(case: Case) -> None:
     launch = case.launch
     _check_loads_are_used(case)
+    _check_signs(case)
     for access in case.trace.accesses:
         name, is_inferred = access.base, access.base in launch.inferred
         is_resized = access.base in launch.resized and not is_inferred
@@ -36,6 +37,23 @@ def check_assumptions(case: Case) -> None:
             case.leave_open(access.place, f"it is not known that {name} has these strides")
         if is_resized and is_data(access.offset) and launch.tensors[name].shape[0] == ONE:
             case.leave_open(access.place, f"this uses only the first row of {name}")
+
+
+def _check_signs(case: Case) -> None:
+    """A number that nothing compares is read as positive, as a count is. An offset need not be."""
+    sizes = (x for each in case.samples.tensors.values() for x in each.shape)
+    counts = inputs_of([*case.launch.grid, *sizes])
+
+    def offsets_in(index: Term) -> list[str]:
+        added = (x for x in index.args if (x,) in index.parts and x.op == "size" and x.low == 1)
+        return [x.name for x in added if x.name in case.launch.numbers and x not in counts]
+
+    for access in case.trace.accesses:
+        for name in (x for index, _ in case.along(access) for x in offsets_in(index)):
+            case.assume(f"{name} is positive")
+        remainders = (x for x in sorted(access.offset.operands) if x.op == "mod" and x.variables)
+        for name in (x for each in remainders for x in offsets_in(each.args[0])):
+            case.leave_open(access.place, f"{name} may be negative, and Triton's % keeps the sign")
 
 
 def _check_loads_are_used(case: Case) -> None:

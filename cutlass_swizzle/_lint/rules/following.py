@@ -8,6 +8,7 @@ axis has one of these forms. Any other leaves the kernel partial, unless `wrong_
     a function of those, along an axis of another size, all of it read    x[half + n], s[n // 128]
     a function of those, beside a load of the same tensor at the index    x[n - 1] + x[n]
     a window's start plus a tap, for each window that fits                x[frame * hop + tap]
+    a place in the output's chunk, for which the output has an axis       x[t // C * C + j]
     an index that is loaded, plus a function of those                     x[start[b] + t]
 """
 
@@ -75,6 +76,8 @@ def _follows(stored: Stored, read: Read, at: int, axis: Along) -> bool:
     options = [*alike, *(size - 1 - x for x in alike if not read.is_multiplied)]
     likely = (x for x in options if lanes_in(x) >= lanes_in(index))
     if any(case.prover.proves(sym.equal(index, each), guard) for each in likely):
+        return True
+    if stored.is_within_chunk(axis):
         return True
     if _is_laid_out_anew(stored, read, axis):
         return is_read_whole(case, read.base, stored.operands[read].axes, at)
@@ -166,6 +169,8 @@ def _is_in_step(stored: Stored, lead: tuple[Read, Along], follower: tuple[Read, 
         b.index, _usable([a, *stored.coordinates], b)
     ):
         return True
+    if a.size != b.size and all(x.divided(b.size)[1] == ZERO for x in (a.size, a.index - b.index)):
+        return True  # each part of the longer axis meets the whole of the shorter
     guard = stored.store.guard & one.guard & other.guard
     return stored.case.prover.proves(sym.equal(a.index, b.index), guard)
 

@@ -52,9 +52,8 @@ def _check_ends(case: Case) -> None:
             tops = (x.bound for x in limits if x.is_upper and index == load.term)
             is_loose = not all(case.prover.proves(sym.below(x, size), effort=0) for x in tops)
             if True in _tested_ends(load, access.guard):
-                is_sized = (
-                    index == load.term and access.base not in launch.inferred | launch.resized
-                )
+                is_guess = access.base in launch.inferred | launch.resized
+                is_sized = (index - load.term).is_uniform and not is_guess
                 is_loose = is_sized and not case.prover.proves(
                     sym.below(index, size), access.guard, 0
                 )

@@ -52,7 +52,8 @@ def _admits_all(stored: Stored, read: Read) -> bool:
     branches = (
         each for each in (read, *siblings) if each.chosen is not read.chosen or each is read
     )
-    mask = any_of(_unexplained(stored, each) for each in branches)
+    of_others = (x for x in stored.operands if (x.place, x.offset) == (read.place, read.offset))
+    mask = any_of(_unexplained(stored, each) for each in (*branches, *of_others))
     axes = (x for x in axes_of(stored.operands[read]) if not stored.inner(x.index))
     choice = all_of(x for x in read.chosen.conjuncts if _is_meant(stored, read, x))
     given = stored.store.guard & choice & all_of(sym.within(*each) for each in axes)
@@ -75,7 +76,11 @@ def _is_meant(stored: Stored, read: Read, test: Cond) -> bool:
         )
     if is_data(test) or len(lanes_in(test)) > 1 or not test.variables:
         return True
-    sizes = inputs_of(x for each in stored.case.samples.tensors.values() for x in each.shape)
+    tensors = stored.case.samples.tensors.values()
+    listed = inputs_of(x for each in tensors for x in each.contents)
+    if test.inputs & listed and test.has("where") and not stored.store.guard.has("where"):
+        return True  # a length from a known table, which the output does not go by
+    sizes = inputs_of(x for each in tensors for x in each.shape)
     if test not in read.chosen.conjuncts:
         return not test.inputs <= sizes
     is_of_elements = is_function_of(test, [each.index for each in stored.coordinates])

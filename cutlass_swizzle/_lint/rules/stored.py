@@ -76,6 +76,17 @@ class Stored:
             found.setdefault(each.base, []).append(each)
         return found
 
+    def is_within_chunk(self, axis: Along) -> bool:
+        """Whether it goes through the output's chunk of that axis, along another of the output."""
+        out = axes_of(self.out)
+        places = (x for x in out if (lane := x.index.atom) and lane.extent == x.size)
+        return any(
+            axis.index == sym.div(own.index, width) * width + place != own.index
+            for place, width in places
+            for own in out
+            if own.size == axis.size and lanes_in(place) and lanes_in(own.index)
+        )
+
     @property
     def has_diagonal(self) -> bool:
         return any(len(lanes_in(each.chosen)) > 1 for each in self.operands)

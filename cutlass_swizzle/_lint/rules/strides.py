@@ -39,8 +39,11 @@ def _sees_to_strides(case: Case, rank: int) -> bool:
 def _is_all_else_checked(case: Case, base: Atom) -> bool:
     launch = case.launch
     given = {x for x in launch.restrided if launch.tensors[x].storage.origin == "given"}
-    is_moved_along = any(x.base is base and x.offset != ZERO for x in case.trace.accesses)
-    return given == {base} and is_moved_along and not (launch.inferred or launch.resized)
+    return given == {base} and _moves_along(case, base) and not (launch.inferred or launch.resized)
+
+
+def _moves_along(case: Case, base: Atom) -> bool:
+    return any(each.base is base and each.offset != ZERO for each in case.trace.accesses)
 
 
 def _check_borrowed(case: Case) -> None:
@@ -86,6 +89,8 @@ def _check_assumed(case: Case) -> None:
         is_lone = bases - case.tables == {base}
         is_examined = any(x.is_flattened or (x.is_known and is_lone) for x in ranks)
         is_missed = base in launch.unchecked or (guessed <= case.tables and is_examined)
-        if (is_operand and is_missed) or _is_all_else_checked(case, base):
+        if (is_operand and is_missed and _moves_along(case, base)) or _is_all_else_checked(
+            case, base
+        ):
             text = f"it ignores a stride of {base}, which the wrapper does not check"
             case.gaps.append(Gap(launch.place, text))  # the other rules still seek their proofs

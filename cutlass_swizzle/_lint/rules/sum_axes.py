@@ -42,8 +42,9 @@ def check_sums(stored: Stored, done: set[object]) -> None:
             check_loaded_sum(stored, passes)
             continue
         check_blocks(stored, passes)
-        result, first = _result_axes(stored, passes[0]), peeled.get((base, size, stride), [])
-        key = size, tuple((x.index, x.guard) for x in (*passes, *first)), result and tuple(result)
+        result, first = _result_axes(stored, passes[0], size), peeled.get((base, size, stride), [])
+        loads = tuple((x.index, x.guard) for x in (*passes, *first))
+        key = size, loads, None if result is None else tuple(result)
         if key not in done:
             done.add(key)
             may_refute = not all(may_skip(stored, each, size) for each in passes)
@@ -85,8 +86,8 @@ def _is_grouped(case: Case, own: Pass, size: Term, sums: Axes) -> bool:
     return False
 
 
-def _result_axes(stored: Stored, summed: Pass) -> list[tuple[Term, Term]] | None:
-    """Where programs each add a part of a product: atomically, or to a workspace."""
+def _result_axes(stored: Stored, summed: Pass, depth: Term) -> list[tuple[Term, Term]] | None:
+    """Where programs each add a part of a sum: atomically, or to a workspace."""
     store, operands = stored.store, stored.operands
     axes = [(size, index) for index, size in axes_of(stored.out)]
     if any(is_data(each) for each in (store.offset, store.guard)):
@@ -101,7 +102,17 @@ def _result_axes(stored: Stored, summed: Pass) -> list[tuple[Term, Term]] | None
         if index.variables & summed.index.variables and not lanes_in(index) and index not in places
     ]
     is_split = parts and summed.read.is_multiplied and places.count(summed.index) > 1
+    if len(parts) == 1 and (depth, parts[0]) not in axes and not summed.read.is_multiplied:
+        is_split = _strides_to_end(summed, parts[0], depth) and not stored.siblings(summed.read)
     return [each for each in axes if each[1] not in parts] if is_split else None
+
+
+def _strides_to_end(summed: Pass, part: Term, depth: Term) -> bool:
+    """Whether each part starts at a block of its own, and loops on to the end of the axis."""
+    counts = (x.extent or ONE for x in summed.index.variables if x.op == "counter")
+    is_own = any(part.atom in each.variables and depth.inputs <= each.inputs for each in counts)
+    widths = {each.extent for each in lanes_in(summed.index)}
+    return is_own and summed.index.divided(part)[0] in widths
 
 
 def _is_by_tile(stored: Stored, passes: list[Pass], size: Term) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from ..kernel.blocks import Read
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
 from ..symbolic.evaluation import NoValue
-from ..symbolic.inverse import Piece, solved
+from ..symbolic.inverse import Piece, reached, solved
 from ..symbolic.terms import ONE, TRUE, ZERO, Atom, Cond, Term, all_of, any_of, atom, inputs_of
 from .case import Case
 from .coverage import any_index, covers, is_once
@@ -30,6 +31,7 @@ _KINDS = {
     ),
     "repeated-reduction": ("takes index {:,} twice", "Give each part of the sum its own range."),
 }
+_MISCOUNTED = tuple(_KINDS)  # too seldom, and too often
 _TO_MASK = "Round the loop's ends outwards, to take in every index that the mask admits."
 _LONGEST = 2**22
 _ELEMENTS_TRIED = 6
@@ -52,6 +54,10 @@ def pass_of(read: Read, index: Term, store: Access) -> Pass:
     tests = [x for x in read.guard.conjuncts if x.variables & variables & inner or x.is_uniform]
     variables |= {x for each in tests for x in each.atoms if x.variables == {x}}
     return Pass(read, index, all_of(tests), tuple(sorted(variables)))
+
+
+def _loops_of(each: Pass) -> set[Atom]:
+    return {x for x in each.index.variables if x.op == "counter"}
 
 
 class Sum:
@@ -179,20 +185,32 @@ class Sum:
 
     def _is_whole(self, effort: int) -> bool:
         """Each load is a whole pass by itself, or one of several that make a pass together."""
-        parts: list[Piece] = []
+        partial: dict[Pass, list[Piece]] = {}
         for each in self.passes:
             if (pieces := self._pieces(each, effort)) is None:
                 return False
             own = all_of(filter(is_setting, each.guard.conjuncts))
             if not covers(pieces, self.case.prover, self.asked & own, effort):
-                parts += pieces
+                partial[each] = pieces
+        parts = [x for pieces in partial.values() for x in pieces]
         if not parts or self._is_in_stages(effort):
             return True
         parts += (x for each in self.peeled for x in self._pieces(each, effort) or ())
-        is_exact = self._may_not_repeat(self.passes[0])
-        return covers(parts, self.case.prover, self.asked, effort) and (
-            not (is_exact and self.read.is_multiplied) or is_once(parts, self.case.prover, effort)
-        )
+        if not covers(parts, self.case.prover, self.asked, effort):
+            return False
+        if not self._may_not_repeat(self.passes[0]):
+            return True
+        if self.read.is_multiplied:
+            return is_once(parts, self.case.prover, effort)
+        pairs = itertools.combinations(partial, 2)
+        stages = ((a, b) for a, b in pairs if _loops_of(a) != _loops_of(b))
+        return all(self._are_apart_or_alike(partial[a], partial[b], effort) for a, b in stages)
+
+    def _are_apart_or_alike(self, first: list[Piece], second: list[Piece], effort: int) -> bool:
+        """A loop and its tail are apart. The loops of a mean and of a variance are alike."""
+        a, b = (any_of(map(reached, each)) for each in (first, second))
+        proves = functools.partial(self.case.prover.proves, effort=effort)
+        return proves(~b, a) or (proves(b, a) and proves(a, b))
 
     def _takes_its_band(self, each: Pass) -> bool:
         """Whether each row takes, once, all that a mask with two diagonals admits."""
@@ -313,7 +331,7 @@ class Sum:
         may_count = self._may_not_repeat(first) and (is_plain or self.result is not None)
         is_folded = any(x.variables and not x.name for x in first.index.operands)
         may_count &= self.read.is_multiplied or not is_folded
-        fault, is_ever_right = None, False
+        fault, is_ever_right, uneven = None, False, None
         watched = [self.size, *(size for size, _ in self.result or ())]
         for instance in small_instances(samples, variables, watched, first.variables):
             case.prover.budget.spend(UNITS_AN_INSTANCE)
@@ -325,7 +343,19 @@ class Sum:
                 is_ever_right |= bool(is_right) and totals.shape[1] > 1
                 if totals.shape[1] < 2 or not totals.any():
                     continue
-                if not totals.all():
+                if totals.all() and self._has_several_loops:
+                    # Whole passes take every index equally often, whatever the size's remainder.
+                    (counts,) = totals
+                    if counts.min() < counts.max():
+                        uneven = uneven or (instance, counts)
+                    elif uneven and len(counts) > len(uneven[1]):
+                        at = (uneven[1] != counts[0]).argmax()
+                        fault = fault or (
+                            _MISCOUNTED[bool(uneven[1][at] > counts[0])],
+                            uneven[0],
+                            at,
+                        )
+                elif not totals.all():
                     fault = fault or ("incomplete-reduction", instance, totals.min(0).argmin())
                 elif not is_right and (self.result is not None or totals.min() == 1):
                     fault = fault or ("repeated-reduction", instance, totals.max(0).argmax())
@@ -337,6 +367,14 @@ class Sum:
                 self._report(*fault)
                 return True
         return False
+
+    @property
+    def _has_several_loops(self) -> bool:
+        """Each through the axis in plain blocks, and for the same result."""
+        indices = [each.index for each in self.passes]
+        is_plain = all(x.name or x.is_uniform for each in indices for x in each.args)
+        is_own = self.result is None and all(map(self._may_not_repeat, self.passes))
+        return is_plain and is_own and len({frozenset(_loops_of(x)) for x in self.passes}) > 1
 
     def _is_up_to_caller(self) -> bool:
         """Whether the loop goes by other sizes, and nothing ties this one to any."""

@@ -57,7 +57,7 @@ def with_sample_tables(launch: Launch, trace: Trace) -> list[Sampled]:
     """None at all, if no table is understood."""
     tables = _Tables(launch, trace)
     for uses in (understood := tables.uses()):
-        if any(each.rest != ZERO for each in uses):
+        if any(each.rest.args or each.rest != uses[0].rest for each in uses):
             tables.add_starts(uses)
         else:
             tables.add_rows(uses)
@@ -153,10 +153,11 @@ class _Tables:
     def add_rows(self, uses: list[_Use]) -> None:
         base = self.trace.loaded[uses[0].load.name]
         tests = (x for each in self.trace.accesses for x in each.guard.conjuncts)
-        in_range = {sym.below(x.load.term, x.size) for x in uses}
-        in_range |= {~sym.below(x.load.term, x.size) for x in uses}
-        own = (x for each in tests for x in sym.assuming([uses[0].access.guard], each).tests)
-        if any(base in self._tables_in(x) for x in own if not (is_switch(x) or x in in_range)):
+        found = (x for each in tests for x in sym.assuming([uses[0].access.guard], each).tests)
+        own = {x for x in found if base in self._tables_in(x) and not is_switch(x)}
+        # The kernel's own test of the range may admit one index too many.
+        spare = next((x for x in (0, 1) if own <= _tests_of_range(uses, x)), None)
+        if spare is None:
             return
         size = functools.reduce(sym.minimum, (each.size for each in uses))
         for each in (x for x in uses if x.access.kind != "load"):  # each row is named once
@@ -164,7 +165,7 @@ class _Tables:
                 return
             self.facts += sym.equal(each.size, count), sym.equal(size, count)
         self.gathers = True
-        self.contents[base] = size - 1 - sym.mod(table_entry().term, size)
+        self.contents[base] = size + spare - 1 - sym.mod(table_entry().term, size) - uses[0].rest
 
     def add_starts(self, uses: list[_Use]) -> None:
         """Sequences of one length that fill the axis. Only a mask says that any length will do."""
@@ -247,6 +248,11 @@ class _Tables:
             return [sym.equal(each.term, length) for each in numbers]
         last = sym.Substitution({each: extent - 1 for each, extent in extents.items()})(use.rest)
         return [sym.at_most(length, last + 1)]
+
+
+def _tests_of_range(uses: list[_Use], spare: int) -> set[Cond]:
+    tests = {sym.below(each.load.term + each.rest, each.size + spare) for each in uses}
+    return tests | {~each for each in tests}
 
 
 def _unclamped(index: Term, size: Term) -> Term:

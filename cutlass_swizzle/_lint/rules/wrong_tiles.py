@@ -18,7 +18,7 @@ from .layout import (
     without_lanes,
 )
 from .samples import Samples
-from .stored import Stored, axes_of
+from .stored import Along, Stored, axes_of
 from .witnesses import Point
 
 _OWN_INDEX = "Load with the indices that the store uses."
@@ -154,6 +154,10 @@ def _check_tile(stored: Stored, read: Read) -> None:
         partners = [each for each in alike if lanes_in(each) == lanes_in(index)]
         partners = partners or [each for each in alike if lanes_in(each) & lanes_in(index)]
         if is_data(index) or stored.inner(index) or index in partners:
+            continue
+        if index.is_uniform and all(each.is_uniform for each in partners):
+            continue  # as the two parts of a complex number
+        if stored.is_within_chunk(Along(index, size)):
             continue
         if not partners:  # the block may be transposed, or broadcast along the wrong axis
             across = (x for x in alike if lanes_in(x) and without_lanes(x) == without_lanes(index))

@@ -4,8 +4,19 @@ import triton.language as tl
 
 
 @triton.jit
-def _alibi_attn_fwd(Q, K, V, Slopes, Out, sm_scale, n_heads, seq_len,
-                    HEAD_DIM: tl.constexpr, BLOCK_M: tl.constexpr, BLOCK_N: tl.constexpr):
+def _alibi_attn_fwd(
+    Q,
+    K,
+    V,
+    Slopes,
+    Out,
+    sm_scale,
+    n_heads,
+    seq_len,
+    HEAD_DIM: tl.constexpr,
+    BLOCK_M: tl.constexpr,
+    BLOCK_N: tl.constexpr,
+):
     start_m = tl.program_id(0)
     off_hz = tl.program_id(1)
     base = off_hz.to(tl.int64) * seq_len * HEAD_DIM
@@ -43,6 +54,18 @@ def encoder_attention(q, k, v, slopes):
     q, k, v, slopes = (t.contiguous() for t in (q, k, v, slopes))
     out = torch.empty_like(q)
     grid = (triton.cdiv(seq_len, 64), batch * n_heads)
-    _alibi_attn_fwd[grid](q, k, v, slopes, out, head_dim**-0.5, n_heads, seq_len,
-                          HEAD_DIM=head_dim, BLOCK_M=64, BLOCK_N=32, num_warps=4)
+    _alibi_attn_fwd[grid](
+        q,
+        k,
+        v,
+        slopes,
+        out,
+        head_dim**-0.5,
+        n_heads,
+        seq_len,
+        HEAD_DIM=head_dim,
+        BLOCK_M=64,
+        BLOCK_N=32,
+        num_warps=4,
+    )
     return out

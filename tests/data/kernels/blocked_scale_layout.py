@@ -24,7 +24,11 @@ def triton_scale_swizzle(
     global_rows = pid_row * BLOCK_ROWS + rows
     global_cols = pid_col * BLOCK_COLS + cols
     mask = (global_rows < scale_rows) & (global_cols < scale_cols)
-    scales = tl.load(scale_ptr + global_rows * input_row_stride + global_cols * input_col_stride, mask=mask, other=0)
+    scales = tl.load(
+        scale_ptr + global_rows * input_row_stride + global_cols * input_col_stride,
+        mask=mask,
+        other=0,
+    )
 
     dest_indices = (rows % 32) * 16 + (rows // 32) * 4 + cols
     block_offset = (pid_row * num_col_blocks + pid_col) * (BLOCK_ROWS * BLOCK_COLS)

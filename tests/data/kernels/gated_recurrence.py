@@ -4,7 +4,9 @@ import triton.language as tl
 
 
 @triton.jit
-def rglru_scan_kernel(x_ptr, decay_ptr, y_ptr, state_ptr, seqlen, dim, REVERSE: tl.constexpr, BLOCK_DIM: tl.constexpr):
+def rglru_scan_kernel(
+    x_ptr, decay_ptr, y_ptr, state_ptr, seqlen, dim, REVERSE: tl.constexpr, BLOCK_DIM: tl.constexpr
+):
     pid_batch = tl.program_id(0).to(tl.int64)
     offs = tl.program_id(1) * BLOCK_DIM + tl.arange(0, BLOCK_DIM)
     mask = offs < dim
@@ -34,5 +36,7 @@ def gated_scan(x, decay, reverse=False):
     y = torch.empty_like(x)
     final_state = torch.empty(batch, dim, device=x.device, dtype=torch.float32)
     with torch.no_grad():
-        rglru_scan_kernel[(batch, triton.cdiv(dim, 64))](x, decay, y, final_state, seqlen, dim, REVERSE=reverse, BLOCK_DIM=64)
+        rglru_scan_kernel[(batch, triton.cdiv(dim, 64))](
+            x, decay, y, final_state, seqlen, dim, REVERSE=reverse, BLOCK_DIM=64
+        )
     return y, final_state

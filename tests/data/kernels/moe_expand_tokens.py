@@ -4,8 +4,16 @@ import triton.language as tl
 
 
 @triton.jit
-def _expand_tokens_kernel(hidden_ptr, order_ptr, out_ptr, hidden_size, num_slots, stride_hidden,
-                          TOP_K: tl.constexpr, BLOCK_SIZE: tl.constexpr):
+def _expand_tokens_kernel(
+    hidden_ptr,
+    order_ptr,
+    out_ptr,
+    hidden_size,
+    num_slots,
+    stride_hidden,
+    TOP_K: tl.constexpr,
+    BLOCK_SIZE: tl.constexpr,
+):
     dst_row = tl.program_id(0).to(tl.int64)
     slot = tl.load(order_ptr + dst_row).to(tl.int64)
     is_real = (slot >= 0) & (slot < num_slots)  # the rest is padding
@@ -25,7 +33,17 @@ def expand_tokens(hidden_states, sorted_slots, top_k):
     assert sorted_slots.dim() == 1 and sorted_slots.is_contiguous()
     assert 1 <= top_k <= 16
     num_rows = sorted_slots.shape[0]
-    out = torch.empty((num_rows, hidden_size), dtype=hidden_states.dtype, device=hidden_states.device)
-    _expand_tokens_kernel[(num_rows,)](hidden_states, sorted_slots, out, hidden_size, num_tokens * top_k,
-                                       hidden_states.stride(0), TOP_K=top_k, BLOCK_SIZE=512)
+    out = torch.empty(
+        (num_rows, hidden_size), dtype=hidden_states.dtype, device=hidden_states.device
+    )
+    _expand_tokens_kernel[(num_rows,)](
+        hidden_states,
+        sorted_slots,
+        out,
+        hidden_size,
+        num_tokens * top_k,
+        hidden_states.stride(0),
+        TOP_K=top_k,
+        BLOCK_SIZE=512,
+    )
     return out

@@ -4,8 +4,19 @@ import triton.language as tl
 
 
 @triton.jit
-def rotary_kernel(OUT, X, COS, SIN, seqlen, nheads, headdim, rotary_half,
-                  BLOCK_T: tl.constexpr, BLOCK_HALF: tl.constexpr, BLOCK_PASS: tl.constexpr):
+def rotary_kernel(
+    OUT,
+    X,
+    COS,
+    SIN,
+    seqlen,
+    nheads,
+    headdim,
+    rotary_half,
+    BLOCK_T: tl.constexpr,
+    BLOCK_HALF: tl.constexpr,
+    BLOCK_PASS: tl.constexpr,
+):
     pid_t = tl.program_id(0)
     pid_head = tl.program_id(1)
     pid_batch = tl.program_id(2).to(tl.int64)
@@ -37,6 +48,17 @@ def apply_rotary(x, cos, sin):
     x, cos, sin = x.contiguous(), cos.contiguous(), sin.contiguous()
     out = torch.empty_like(x)
     grid = lambda META: (triton.cdiv(seqlen, META["BLOCK_T"]), nheads, batch)
-    rotary_kernel[grid](out, x, cos, sin, seqlen, nheads, headdim, rotary_half, BLOCK_T=8,
-                        BLOCK_HALF=triton.next_power_of_2(rotary_half), BLOCK_PASS=triton.next_power_of_2(headdim))
+    rotary_kernel[grid](
+        out,
+        x,
+        cos,
+        sin,
+        seqlen,
+        nheads,
+        headdim,
+        rotary_half,
+        BLOCK_T=8,
+        BLOCK_HALF=triton.next_power_of_2(rotary_half),
+        BLOCK_PASS=triton.next_power_of_2(headdim),
+    )
     return out
