@@ -6,7 +6,7 @@ import ast
 import contextlib
 import functools
 from collections.abc import Callable, Collection, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .._base.errors import counted, listed
 from .._check.proving.deadline import OutOfTime
@@ -156,6 +156,7 @@ def examined(
             text = "the tables that are made from {} are right at any length, as they are at {}"
             general.assumed |= {text.format(x, SAMPLE_LENGTH): None for x in verdict.lists}
             return general
+        verdict.gaps |= general.gaps
     for name, place in verdict.lists.items():
         verdict.leave_open(Gap(place, f"{name} was read as a list of {SAMPLE_LENGTH} only"))
     return verdict
@@ -178,6 +179,7 @@ def _examined(
     whole = Place(source, kernel if kernel in source.parents else source.launches[kernel.name][0])
     try:
         launches = _launches(source, kernel, inputs, constants, budget, verdict)
+        launches = (replace(each, has_checked_lists=not samples_lists) for each in launches)
         for launch, trace in (both for each in launches for both in settled(each, budget)):
             if verdict.gaps or trace.gaps:
                 budget.give_up_proof()

@@ -146,6 +146,20 @@ def test_a_causal_loop_may_start_at_its_chunk_and_ends_at_the_diagonal():
     assert "which its mask admits" in finding.message
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("gidx = tidx - iterated_tiles", "gidx = tidx"),
+        ("tidx += NUM_SMS", "tidx += NUM_SMS + 1"),
+        ("iterated_tiles += num_tiles", "iterated_tiles += num_m_tiles"),
+        ("m_start = m_end\n", "m_start = m_end + tl.program_id(0)\n"),
+        ("m_end = m_start + m_size", "m_end = m_start + num_n_tiles"),
+    ],
+)
+def test_a_walk_over_groups_is_restarted_only_if_that_changes_no_tile(old, new):
+    assert verdict(changed(sound("grouped_tile_walk"), old, new)).status != "proved"
+
+
 def test_a_launch_under_another_name_is_not_passed_over():
     launch = "        launch(*args, BM=bm, BN=bn)\n"
     text = changed(sound("launcher_class"), launch, f"{launch}        launch(*other.arguments())\n")

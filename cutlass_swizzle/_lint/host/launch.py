@@ -88,6 +88,7 @@ class Launch:
     inferred: frozenset[Atom] = frozenset()  # tensors whose shapes come from the kernel's addresses
     resized: frozenset[Atom] = frozenset()  # tensors of which a size is assumed
     tables: dict[Atom, Term] = field(default_factory=dict)  # contents, for a witness
+    has_checked_lists: bool = False  # the kernel is proved where they have a few known entries
 
     @property
     def key(self) -> object:

@@ -126,8 +126,8 @@ class Loops(Intrinsics):
         """By how much an iteration moves each variable, and whether that gives every index."""
         names = sorted({x for each in node.body for x in bound_names(each)} & self.scope.keys())
         before = {name: self.scope[name] for name in names}
-        counter = self._any_count("trial")
-        marks: set[Atom] = {counter}
+        trial = self._any_count("trial")
+        marks: set[Atom] = {trial}
 
         def marked(value: Value, _: Value) -> Block:
             block = as_block(value)
@@ -145,14 +145,14 @@ class Loops(Intrinsics):
 
         def once() -> dict[str, Value]:
             self.scope.update(entering)
-            self.guard &= enter(counter.term)
+            self.guard &= enter(trial.term)
             self.run(node.body)
             return {name: self.scope[name] for name in names}
 
-        leaving, inexact = self._trial(counter, once), []
+        leaving, inexact = self._trial(trial, once), []
         while (weaker := weakened(entering, leaving, self.prover)) != entering:
             entering = weaker
-            leaving = self._trial(counter, once)
+            leaving = self._trial(trial, once)
 
         def moved(name: str, turns: Term, counter: Atom | None, old: Value, new: Value) -> Value:
             old, new = as_block(old), as_block(new)
@@ -169,6 +169,9 @@ class Loops(Intrinsics):
                     return replace(
                         new, value=start + turns * step, overflows=overflows, reads=old.reads
                     )
+                if self.launch.has_checked_lists and step.has("load") and _is_entry(step, trial):
+                    total = atom("load", turns, name=f"{name} in {trial.name}", low=0, high=2**62)
+                    return replace(new, value=start + total.term, overflows=old.overflows)
             if isinstance(old.value, Term) and not new.reads:
                 inexact.append(old)
             changed = with_idle_lanes(self._changing(old, new, marks), before[name], new, marks)
@@ -261,6 +264,11 @@ class Loops(Intrinsics):
         self.scope.update(ahead(turns))
         for name in {*self.scope} - known:
             self.scope[name] = Lost(f"{name} is set only inside a loop")
+
+
+def _is_entry(step: Term, counter: Atom) -> bool:
+    """Whether a table has it for each iteration, so that its running sum is as good as loaded."""
+    return step.variables == {counter} and not step.has("unknown")
 
 
 def _is_one_load(block: Block) -> bool:

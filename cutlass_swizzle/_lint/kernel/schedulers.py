@@ -1,4 +1,4 @@
-"""`while` loops that hand out tiles: by an atomic counter, or as Stream-K does."""
+"""Loops that hand out tiles: group by group, by an atomic counter, or as Stream-K does."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from ..reading.modules import bound_names, names_in
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import FALSE, ONE, TRUE, Atom, Term
+from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Term
 from .blocks import Block, Lost, as_block
+from .group_walk import restarted
 from .loops import Loops
 from .stream_k import as_one_add, share_of, tile_depth
 from .tile_queue import PROGRAM, PROGRAMS, as_strided
@@ -21,6 +22,29 @@ class Schedulers(Loops):
     def while_loop(self, node: ast.While) -> None:
         if not (self._tile_queue(node) or self._stream_k(node)):
             super().while_loop(node)
+
+    def for_loop(self, node: ast.For) -> None:
+        if not self._group_walk(node):
+            super().for_loop(node)
+
+    def _group_walk(self, node: ast.For) -> bool:
+        """Reads the loop, if the programs take turns at the tiles of one group after another."""
+        if not ((walk := restarted(node)) and {walk.tile, walk.first} <= self.scope.keys()):
+            return False
+        tile, first = (as_block(self.scope[name]) for name in (walk.tile, walk.first))
+        program, programs = self.ids[0], self.term(self.value(walk.programs))
+        others = (
+            x for name, x in self.scope.items() if name != walk.tile and name in names_in(node)
+        )
+        leaves = self.guard.leaves.union(*(x.leaves for x in others if isinstance(x, Block)))
+        is_started = (tile.value, first.value, programs) == (program, ZERO, self.launch.grid[0])
+        is_widened = tile.is_narrow is not FALSE and first.is_narrow is FALSE
+        if not is_started or is_widened or program.atom in leaves:
+            return False
+        self.scope[PROGRAM], self.ids[0] = tile, self.stand_in(Block())
+        super().for_loop(walk.loop)
+        self.ids[0], self.scope[walk.tile] = program, Lost(f"{walk.tile} is set in a grouped loop")
+        return True
 
     def _tile_queue(self, node: ast.While) -> bool:
         """Reads the loop, if it draws its tiles from a counter that nothing else has used."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, ZERO, Atom, Cond, Node, Term, product
+from ..symbolic.terms import ONE, ZERO, Atom, Cond, Node, Term, product, remembered
 
 Index = tuple[Term, ...]
 
@@ -57,8 +57,12 @@ def lanes_in(node: Node) -> set[Atom]:
     return {each for each in node.variables if each.op == "lane"}
 
 
+@remembered
 def is_data(node: Node) -> bool:
-    return node.has("load")
+    """Not a tile's number over a count of tiles that is loaded, which moves as any index does."""
+    op = getattr(node, "op", "")
+    is_ours = op in ("div", "mod") and node.args[0].variables and not node.args[0].has("load")
+    return node.has("load") and not is_ours and (op == "load" or any(map(is_data, node.args)))
 
 
 def is_from_data(size: Term) -> bool:
