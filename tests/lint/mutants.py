@@ -106,7 +106,7 @@ def _of_call(node, data):
                 yield ast.Call(ast.Attribute(function.value, other), args, keywords)
             if last_name(function) == "where" and _names(node) & data:
                 yield args[1]
-            if last_name(function) == "trans":
+            if last_name(function) == "trans" and args:
                 yield args[0]
             for at in range(1, len(args)) if isinstance(function, ast.Subscript) else ():
                 swapped = [*args[: at - 1], args[at], args[at - 1], *args[at + 1 :]]
