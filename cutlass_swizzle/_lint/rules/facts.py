@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..host.launch import Launch, options_in
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import FALSE, ZERO, Atom, Cond, Term, atom
+from ..symbolic.terms import FALSE, ZERO, Atom, Cond, Term, all_of, atom
 
 _INPUTS = ("size", "opaque")
 _MOST_ROUNDS = 200
@@ -16,6 +17,7 @@ _FAR = 1024
 def simplified(launch: Launch) -> Launch:
     """Equal sizes get one name, a bound becomes a range, and a multiple a product."""
     for _ in range(_MOST_ROUNDS):
+        launch = replace(launch, facts=all_of(map(_of_each, launch.facts.conjuncts)))
         facts = launch.facts & launch.limits
         values: dict[Atom, Term] = {}
         for fact in () if facts is FALSE else facts.conjuncts:
@@ -29,6 +31,17 @@ def simplified(launch: Launch) -> Launch:
         ranges = (sym.at_most(x.low, y) & sym.at_most(y, x.high) for x, y in values.items())
         launch = launch.substituted(values).limited(*ranges)
     return launch
+
+
+def _of_each(fact: Cond) -> Cond:
+    """`max(m, n) <= c` bounds both."""
+    slack = fact.args[0] if fact.op == ">=" else ZERO
+    for each in slack.args:
+        if slack.parts.get((each,)) == {"max": -1, "min": 1}.get(each.op, 0):
+            parts = (sym.Substitution({each: side})(fact) for side in each.args)
+            if each not in (slack - each.term * slack.parts[each,]).operands:
+                return all_of(map(_of_each, parts))
+    return fact
 
 
 def exact_divisions(launch: Launch) -> Iterator[Cond]:

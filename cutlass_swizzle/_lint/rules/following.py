@@ -120,7 +120,9 @@ def _usable(coordinates: list[Along], axis: Along) -> list[Term]:
     """With the quotients and the lanes that this axis has the size for."""
     found = [each.index for each in coordinates]
     found += (x.term for x in lanes_in(axis.index) if axis.size.divided(x.extent or ONE)[1] == ZERO)
+    periods = [x.args[1] for x in axis.index.args if x.op == "mod" and x.args[1].constant]
     for index, size in coordinates:
+        found += (sym.mod(index, each) for each in periods)  # whole tiles drop out of these
         for count in group_sizes(size, axis.size):
             found += [sym.div(index, count)] * (count.low >= 1)
     return found

@@ -166,9 +166,8 @@ class Samples:
     def _values(self, each: Atom, count: int, is_large: bool, rng: np.random.Generator) -> Any:
         if each.name in self._launch.defaults:
             usual = self._launch.defaults[each.name]
-            is_varied = usual == 1 and not is_large  # as a count of groups or of splits is
-            values = rng.choice([1, 1, 2, 4], count) if is_varied else np.full(count, usual)
-            return values.clip(each.low, each.high)
+            is_off = usual in (0, 1) and not is_large  # as a padding or a count of splits is
+            return (usual + rng.choice([0, 0, 1, 3], count) * is_off).clip(each.low, each.high)
         blocks, unit = np.minimum(rng.geometric(0.3, count), 17), rng.choice(self._units, count)
         spare = rng.choice([0, 0, 1, -1], count) + (rng.random(count) < 0.2) * (unit // 2)
         values = np.where(rng.random(count) < 0.3, blocks, blocks * unit + spare)

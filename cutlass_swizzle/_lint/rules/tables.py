@@ -5,6 +5,7 @@ launch is examined again with the plainest contents that meet the assumption:
 
     x[ids[i], :]                            ids = [n - 1, n - 2, ..., 0]
     x[ids[i], :] if ids[i] >= 0             those, and ids = [-1, n - 2, ..., 0]
+    x[i, :] if kind[i] != skipped           kind = [skipped, ...]
     x[i, t], t < used[i]                    used = [n, n, ...]
     x[page[i, t // P], t % P], t < used[i]  used = [1, 1, ...]
     x[cu[i] + t], t < cu[i + 1] - cu[i]     cu = [0, L, 2L, ...]
@@ -62,23 +63,25 @@ def with_sample_tables(launch: Launch, trace: Trace) -> list[Sampled]:
         else:
             tables.add_rows(uses)
     tables.add_lengths()
-    if not tables.contents:
+    marks = tables.marks()
+    if not (tables.contents or marks):
         return []
+    sampled = replace(launch, tables={x: y + 1 for x, y in marks.items()} | tables.contents).given(
+        *tables.facts
+    )
     # The sizes that only the data stood for are now the witness's to choose.
     sizes = (x.size for each in understood for x in each if is_from_data(x.size))
     chosen = {x.args[0]: atom("size", name=x.args[0].name, low=1, high=x.high).term for x in sizes}
-    sampled = replace(launch, tables=tables.contents).given(*tables.facts)
     chosen |= tables.renamed | _open_types(sampled)
-    sampled = sampled.given(*_within_limits(sampled)).substituted(chosen)
-    found = [Sampled(sampled, tables.gathers)]
-    is_first, padded = (
-        sym.equal(table_entry().term, 0),
-        filter(tables.may_be_padding, tables.contents),
-    )
-    if marks := {base: sym.where(is_first, -1, sampled.tables[base]) for base in padded}:
-        found.append(
-            Sampled(replace(sampled, tables=sampled.tables | marks), True, is_padding=True)
-        )
+
+    def holding(contents: dict[Atom, Term]) -> Launch:
+        own = replace(sampled, tables=contents)
+        return own.given(*_within_limits(own)).substituted(chosen)
+
+    found = [Sampled(holding(tables.contents), tables.gathers)] if tables.contents else []
+    is_first = sym.equal(table_entry().term, 0)
+    if padded := {x: sym.where(is_first, y, sampled.tables[x]) for x, y in marks.items()}:
+        found.append(Sampled(holding(sampled.tables | padded), True, is_padding=True))
     return found
 
 
@@ -142,19 +145,22 @@ class _Tables:
     def _tables_in(self, node: Node) -> set[Atom | None]:
         return {self.trace.loaded.get(each.name) for each in node.leaves if each.op == "load"}
 
-    def may_be_padding(self, base: Atom) -> bool:
-        """Whether the kernel tests its entries for being negative, and the wrapper lets them be."""
-        own = {x for each in self.trace.accesses for x in each.guard.tests if x.op == ">="}
-        tests = sorted(own, key=lambda each: each.serial)
-        loads = (_load_in(side) for x in tests for side in (x.args[0], -x.args[0] - 1))
-        is_tested = any(each and self._table_of(each) is base for each in loads)
-        return is_tested and all(each.is_upper for each in self.launch.limits_of(base))
+    def marks(self) -> dict[Atom, Term]:
+        """For each table, an entry that the kernel tests for: a negative one, or one value."""
+        found: dict[Atom, Term] = {}
+        indexing = {x for each in self.trace.accesses for x in self._tables_in(each.offset)}
+        tests = {x for each in self.trace.accesses for x in each.guard.tests}
+        for load, mark in filter(None, map(_mark_in, sorted(tests, key=lambda x: x.serial))):
+            base = self._table_of(load)
+            if base and (base in self.contents or base not in indexing):
+                found.setdefault(base, mark)
+        return found
 
     def add_rows(self, uses: list[_Use]) -> None:
         base = self.trace.loaded[uses[0].load.name]
         tests = (x for each in self.trace.accesses for x in each.guard.conjuncts)
         found = (x for each in tests for x in sym.assuming([uses[0].access.guard], each).tests)
-        own = {x for x in found if base in self._tables_in(x) and not is_switch(x)}
+        own = {x for x in found if base in self._tables_in(x) and not (is_switch(x) or _mark_in(x))}
         # The kernel's own test of the range may admit one index too many.
         spare = next((x for x in (0, 1) if own <= _tests_of_range(uses, x)), None)
         if spare is None:
@@ -211,7 +217,7 @@ class _Tables:
             for index, bound in masked_ranges(access.guard):
                 is_clamped = bound.atom and bound.atom.op == "min"
                 sides = bound.args[0].args if is_clamped else [bound]
-                load = next(filter(None, map(_load_in, sides)), None)
+                load = next(filter(None, map(_load_in, map(_without_floor, sides))), None)
                 is_plain = load and self._table_of(load) and not is_data(access.offset)
                 if not index.has("lane"):
                     continue
@@ -250,6 +256,18 @@ class _Tables:
         return [sym.at_most(length, last + 1)]
 
 
+def _mark_in(test: Cond) -> tuple[Atom, Term] | None:
+    for side in (test.args[0], -test.args[0] - (test.op == ">=")):
+        rest = without_data(side)
+        if (
+            (load := _load_in(side - rest))
+            and rest.is_uniform
+            and (test.op == "==" or rest == ZERO)
+        ):
+            return load, -rest if test.op == "==" else -ONE
+    return None
+
+
 def _tests_of_range(uses: list[_Use], spare: int) -> set[Cond]:
     tests = {sym.below(each.load.term + each.rest, each.size + spare) for each in uses}
     return tests | {~each for each in tests}
@@ -262,6 +280,13 @@ def _unclamped(index: Term, size: Term) -> Term:
         inner = {*own.args} - {size - 1 if own.op == "min" else ZERO}
         return _unclamped(inner.pop(), size) if len(inner) == 1 else index
     return index
+
+
+def _without_floor(length: Term) -> Term:
+    """`max(length, 1)`, of one that is positive."""
+    own = length.atom
+    inner = {*own.args} - {ZERO, ONE} if own and own.op == "max" else set()
+    return inner.pop() if len(inner) == 1 else length
 
 
 def _before_division(index: Term, size: Term) -> tuple[Term, Term]:

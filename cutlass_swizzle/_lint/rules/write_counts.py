@@ -129,6 +129,7 @@ class WriteCounts:
         launch = self.case.launch
         tensor = launch.tensors[self.base]
         sizes = inputs_of(size for each in self.samples.tensors.values() for size in each.shape)
+        sizes |= inputs_of(launch.tables.values())
         tests = (x for each in self.writes for x in each.guard.conjuncts)
         limits = inputs_of(x for x in tests if len(lanes_in(x)) < 2)  # a diagonal is no length
         is_sized = {x for x in limits if x.name != SMS and x.high > 1} <= sizes

@@ -371,4 +371,7 @@ def all_of(conds: Iterable[Cond]) -> Cond:
 
 
 def any_of(conds: Iterable[Cond]) -> Cond:
-    return ~all_of(~each for each in conds)
+    """What all have in common is taken out, where the rules can see it as a test of its own."""
+    options = [{*each.conjuncts} for each in conds if each is not FALSE]
+    common = set.intersection(*options) if options else set()
+    return all_of([*common, ~all_of(~all_of(each - common) for each in options)])
