@@ -21,10 +21,11 @@ from .reading.modules import wrappers
 from .reading.values import Place, Rejected, Unreadable, Value
 from .rules.bounds import check_bounds
 from .rules.case import Case
-from .rules.contract import settled
+from .rules.contract import prover_for, settled
 from .rules.limits import check_divisions, check_grid, check_overflows
 from .rules.masks import check_all_padding
 from .rules.operands import check_operands
+from .rules.orders import in_row_major
 from .rules.tables import Sampled, with_sample_tables
 from .rules.writes import check_owed_writes, check_writes
 from .settings import kinds_named
@@ -185,6 +186,7 @@ def _examined(
                 budget.give_up_proof()
             elif launch.config and not verdict.findings:
                 budget.grant()
+            trace = in_row_major(launch, trace, prover_for(launch, budget))
             case = Case(launch, trace, kinds, budget, verdict.findings)
             verdict.examine_tables(case, for_tables)
             try:

@@ -52,6 +52,9 @@ class Argument:
             name: encoder.unknown(1, LAUNCH_INPUTS[name].most) for name in graph.inputs[3:]
         }
         self._places: list[Symbol] = []
+        if region.most_tiles:
+            tiles = facts.product(*(side.cases[0][1] for side in (self._rows, self._cols)))
+            facts.assume(facts.at_most(tiles, region.most_tiles))
         self._tiles = encoder.product(self._rows, self._cols)
         for test, holds in region.conditions:
             (outcome, _), _ = self._run(test, number(0))

@@ -13,7 +13,7 @@ from ..._expr.evaluate import evaluate
 from ..._expr.graph import Graph, pruned
 from ..._expr.surgery import inputs_used
 
-_FEW_SIDES = 16
+_FEW_SIDES, _MOST_SIDES = 16, 2**16
 _QUICK_TEST = 2**27  # grids times operations
 _GRID_OVERHEAD = 10_000  # running any grid takes as long as this many more tiles
 
@@ -25,6 +25,7 @@ class Region:
     rows: Sequence[int]
     cols: Sequence[int]
     conditions: tuple[tuple[Graph, bool], ...] = ()
+    most_tiles: int | None = None  # so both sides may be far longer than a square's
 
     @staticmethod
     def up_to(rows: int, cols: int) -> Region:
@@ -33,12 +34,16 @@ class Region:
     @property
     def work(self) -> int:
         """What it takes to run an order on all of them, in tiles."""
-        return sum(self.rows) * sum(self.cols) + _GRID_OVERHEAD * len(self.rows) * len(self.cols)
+        return _total(self.rows) * _total(self.cols) + _GRID_OVERHEAD * len(self.rows) * len(
+            self.cols
+        )
 
     def __contains__(self, grid: tuple[int, int]) -> bool:
         rows, cols = grid
         alone = replace(self, rows=[rows], cols=[cols])
-        return rows in self.rows and cols in self.cols and bool(alone._narrowed().work)
+        is_within = rows in self.rows and cols in self.cols
+        is_within &= self.most_tiles is None or rows * cols <= self.most_tiles
+        return is_within and bool(alone._narrowed().work)
 
     def grids(self) -> Iterator[tuple[int, int]]:
         for rows in self.rows:
@@ -52,13 +57,15 @@ class Region:
         return region._pieces()
 
     def _given(self, test: Graph, holds: bool) -> Region:
+        conditions = (*self.conditions, (test, holds))
+        if self.most_tiles:  # its sides may be too many to go through
+            return replace(self, conditions=conditions)
         rows, cols = np.array(self.rows, np.int32), np.array(self.cols, np.int32)
         used = inputs_used(test)
         down, across = (
             (rows if "rows" in used else rows[:1]),
             (cols if "cols" in used else cols[:1]),
         )
-        conditions = (*self.conditions, (test, holds))
         if (passes := _passes(test, holds, down, across)) is None:
             return replace(self, conditions=conditions)
         rows = rows[np.broadcast_to(passes.any(axis=1), len(rows))]
@@ -83,11 +90,16 @@ class Region:
 
     def _narrowed(self) -> Region:
         """Without the sides that fail a test, if the other side is known."""
+        if (
+            1 not in (len(self.rows), len(self.cols))
+            or max(len(self.rows), len(self.cols)) > _MOST_SIDES
+        ):
+            return self
         rows, cols = np.array(self.rows, np.int32), np.array(self.cols, np.int32)
-        for test, holds in self.conditions if 1 in (len(rows), len(cols)) else ():
+        for test, holds in self.conditions:
             if (passes := _passes(test, holds, rows, cols)) is not None:
                 rows, cols = rows[passes.any(axis=1)], cols[passes.any(axis=0)]
-        return Region(rows.tolist(), cols.tolist(), self.conditions)
+        return replace(self, rows=rows.tolist(), cols=cols.tolist())
 
 
 def _passes(test: Graph, holds: bool, rows: np.ndarray, cols: np.ndarray) -> np.ndarray | None:
@@ -101,12 +113,22 @@ def _passes(test: Graph, holds: bool, rows: np.ndarray, cols: np.ndarray) -> np.
     return np.broadcast_to(outcome == holds, (len(rows), len(cols)))
 
 
+def _total(sides: Sequence[int]) -> int:
+    return (
+        (sides[0] + sides[-1]) * len(sides) // 2
+        if sides and isinstance(sides, range)
+        else sum(sides)
+    )
+
+
 def progression(sides: Sequence[int]) -> range:
     """The shortest range that has all of these.
 
     >>> progression([4, 8, 16])
     range(4, 17, 4)
     """
+    if isinstance(sides, range):
+        return sides
     if not sides:
         return range(0)
     return range(sides[0], sides[-1] + 1, math.gcd(*(side - sides[0] for side in sides)) or 1)

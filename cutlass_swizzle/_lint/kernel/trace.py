@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from ..reading.values import Place
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import Atom, Cond, Term, atom
+from ..symbolic.terms import Atom, Cond, Node, Term, atom
 from .blocks import Block, Overflow
 
 
@@ -93,3 +93,7 @@ class Trace:
     # What the kernel shows its arguments to be. The launch is then corrected, and read again.
     pointers: set[Atom] = field(default_factory=set)
     signs: dict[Atom, int] = field(default_factory=dict)
+
+    def tables_in(self, node: Node) -> set[Atom | None]:
+        """The tensors from which its data are loaded. None is for data that were computed."""
+        return {self.loaded.get(each.name) for each in node.leaves if each.op == "load"}

@@ -69,7 +69,7 @@ class Case:
     def tables(self) -> set[Atom | None]:
         """The tensors from which indices and lengths are loaded."""
         nodes = (x for each in self.trace.accesses for x in (each.offset, each.guard))
-        return {self.trace.loaded.get(x.name) for each in nodes for x in each.leaves}
+        return {x for each in nodes for x in self.trace.tables_in(each)}
 
     @property
     def has_atomics(self) -> bool:

@@ -33,7 +33,7 @@ def check_grid(case: Case) -> None:
         ):
             case.assume(f"axis {axis} of the grid is at most {limit:,}")
             continue
-        outcome = case.decide(sym.at_most(side, limit))
+        outcome = case.decide(sym.at_most(side, limit), case.has_programs)  # or Triton skips it
         if isinstance(outcome, tuple):
             samples, (sizes, evaluate) = outcome
             message = f"Axis {axis} of the grid is {evaluate(side):,}, and CUDA allows {limit:,}."

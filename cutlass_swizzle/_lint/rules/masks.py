@@ -32,8 +32,11 @@ def _check_rows(stored: Stored, read: Read) -> None:
     """No row of a product's operand is masked off where its results are stored."""
     case, store = stored.case, stored.store
     tests = (x for x in read.guard.conjuncts if lanes_in(x) and not is_data(x))
+    branch = all_of(
+        x for x in read.guard.conjuncts if not (lanes_in(x) or stored.inner(x) or is_data(x))
+    )
     outcome = case.decide(
-        all_of(x for x in tests if not stored.inner(x)), store.guard & read.chosen
+        all_of(x for x in tests if not stored.inner(x)), store.guard & read.chosen & branch
     )
     if isinstance(outcome, tuple):
         samples, (sizes, _) = outcome

@@ -52,6 +52,8 @@ class Stored:
         case.prover.budget.spend(_UNITS_A_PAIR * len(reads) ** 2)  # the rules compare them
         for read in sorted(in_order(reads), key=lambda x: (x.place.line, x.base)):
             guard = read.guard & store.guard
+            if any(~each in store.guard.conjuncts for each in read.guard.conjuncts):
+                continue  # one test chose both pointers, and this is of its other branch
             read = read._replace(offset=sym.assuming([guard], read.offset))
             uses, is_followed = [(read.offset, guard)], not read.offset.has("unknown")
             where = placed(case, case.axes(read.base), uses, 2) if is_followed else None

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from ..host.tensors import row_major
 from ..kernel.trace import Access
+from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Atom
 from .case import Case
 from .contract import by_tensor
 from .following import is_read_whole
-from .layout import Axis, indices, masked_ranges
+from .layout import Axis, indices, is_data, lanes_in, masked_ranges, without_lanes
 
 
 def check_table_entries(case: Case) -> None:
@@ -20,6 +21,23 @@ def check_table_entries(case: Case) -> None:
         if is_table and _is_read_in_part(case, base):
             case.leave_open(place, f"this reads only a part of {base}")
     _check_lengths(case)
+    for access in (x for x in case.trace.accesses if x.base in case.tables):
+        if _may_pass_length(case, access):
+            case.leave_open(access.place, f"this may read {access.base} past a loaded length")
+
+
+def _may_pass_length(case: Case, entry: Access) -> bool:
+    """In an iteration that the length masks off whole. A table need have no page for that."""
+    loops = {x for x in entry.offset.variables if x.op == "counter" and is_data(x.extent or ONE)}
+    paged = (
+        x for x in case.trace.accesses if loops and entry.base in case.trace.tables_in(x.offset)
+    )
+    for position, length in (x for each in paged for x in masked_ranges(each.guard)):
+        if is_data(length) and lanes_in(position) and loops & position.variables:
+            is_begun = sym.below(without_lanes(position), length)
+            if not case.prover.proves(is_begun, entry.guard & sym.at_most(1, length)):
+                return True
+    return False
 
 
 def _stays_at_first_entry(case: Case, base: Atom, accesses: list[Access]) -> bool:

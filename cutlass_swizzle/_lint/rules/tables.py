@@ -130,7 +130,7 @@ class _Tables:
         for access in (each for each in self.trace.accesses if is_data(each.offset)):
             tensor = self.launch.tensors[access.base]
             places = indices(access.offset, tensor.strides) or ()
-            self._unclear |= set() if places else self._tables_in(access.offset)
+            self._unclear |= set() if places else self.trace.tables_in(access.offset)
             for index, size in zip(places, tensor.shape, strict=False):
                 rest = without_data(index)
                 data, count = _unclamped(index - rest, size), size
@@ -139,16 +139,13 @@ class _Tables:
                 if (load := _load_in(data)) and (base := self._table_of(load)):
                     found.setdefault(base, []).append(_Use(load, rest, count, access))
                 else:
-                    self._unclear |= self._tables_in(index)
+                    self._unclear |= self.trace.tables_in(index)
         return [uses for base, uses in found.items() if base not in self._unclear]
-
-    def _tables_in(self, node: Node) -> set[Atom | None]:
-        return {self.trace.loaded.get(each.name) for each in node.leaves if each.op == "load"}
 
     def marks(self) -> dict[Atom, Term]:
         """For each table, an entry that the kernel tests for: a negative one, or one value."""
         found: dict[Atom, Term] = {}
-        indexing = {x for each in self.trace.accesses for x in self._tables_in(each.offset)}
+        indexing = {x for each in self.trace.accesses for x in self.trace.tables_in(each.offset)}
         tests = {x for each in self.trace.accesses for x in each.guard.tests}
         for load, mark in filter(None, map(_mark_in, sorted(tests, key=lambda x: x.serial))):
             base = self._table_of(load)
@@ -160,7 +157,11 @@ class _Tables:
         base = self.trace.loaded[uses[0].load.name]
         tests = (x for each in self.trace.accesses for x in each.guard.conjuncts)
         found = (x for each in tests for x in sym.assuming([uses[0].access.guard], each).tests)
-        own = {x for x in found if base in self._tables_in(x) and not (is_switch(x) or _mark_in(x))}
+        own = {
+            x
+            for x in found
+            if base in self.trace.tables_in(x) and not (is_switch(x) or _mark_in(x))
+        }
         # The kernel's own test of the range may admit one index too many.
         spare = next((x for x in (0, 1) if own <= _tests_of_range(uses, x)), None)
         if spare is None:
@@ -226,9 +227,9 @@ class _Tables:
                     continue
                 if is_plain and index not in along:
                     continue
-                for base in self._tables_in(bound):
+                for base in self.trace.tables_in(bound):
                     sizes.setdefault(base, set()).add(along[index] if is_plain else None)
-        indexing = {x for each in self.trace.accesses for x in self._tables_in(each.offset)}
+        indexing = {x for each in self.trace.accesses for x in self.trace.tables_in(each.offset)}
         for base, (size, *others) in sizes.items():
             if base and size and not (others or base in indexing or base in self.contents):
                 self.contents[base] = size

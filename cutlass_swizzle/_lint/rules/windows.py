@@ -39,7 +39,10 @@ def takes_its_windows(stored: Stored, each: Pass, size: Term) -> bool:
 
 def is_unfolded(stored: Stored, axis: Along) -> bool:
     """Whether the output has a place for each tap of each window that fits, as in `unfold`."""
-    options = (_with_taps(stored, axis.index, *each) for each in stored.coordinates)
+    options = [_with_taps(stored, axis.index, *each) for each in stored.coordinates]
+    # With one tap it only skips, as is meant where the output's size is rounded for that.
+    if any(size.has("div") and size.inputs >= axis.size.inputs for _, size in stored.coordinates):
+        options.append(_with_taps(stored, axis.index, ZERO, ONE))
     return any(x and stored.case.prover.proves(x.fill(axis.size)) for x in options)
 
 
@@ -61,7 +64,7 @@ def _windows(stored: Stored, each: Pass) -> _Windows | None:
 
 
 def _with_taps(stored: Stored, index: Term, tap: Term, taps: Term) -> _Windows | None:
-    dilation = _step(index, tap)
+    dilation = _step(index, tap) if tap.args else ONE
     start = index - dilation * tap
     first = start.only(lambda part: all(map(is_fixed, part)))
     for place, count in stored.coordinates:
