@@ -30,12 +30,24 @@ def table_entry() -> Atom:
 
 def options_in(fact: Cond) -> tuple[Atom, list[Term]] | None:
     """The input that it allows only a few values, and those."""
-    options = [~each for each in (~fact).conjuncts]
-    gaps = [each.args[0] for each in options if each.op == "=="]
-    own, *others = {(each - each.offset).atom for each in gaps} or {None}
-    if others or len(gaps) < len(options) or not (own and own.name):
-        return None
-    return own, [Term.of(-each.offset) for each in gaps]
+    cases = _cases_in(fact)
+    own = [*{x for each in cases for x in each}]
+    return (own[0], [each[own[0]] for each in cases]) if len(own) == 1 else None
+
+
+def _cases_in(fact: Cond) -> list[dict[Atom, Term]]:
+    """The values that it lets some inputs have together. Empty unless it lists them."""
+    cases = []
+    for option in (~each for each in (~fact).conjuncts):
+        gaps = [each.args[0] for each in option.conjuncts if each.op == "=="]
+        atoms = ((each - each.offset).atom for each in gaps)
+        values = {
+            x: Term.of(-gap.offset) for x, gap in zip(atoms, gaps, strict=True) if x and x.name
+        }
+        if not values or len(values) < len(option.conjuncts):
+            return []
+        cases.append(values)
+    return cases
 
 
 class Turn(NamedTuple):
@@ -132,12 +144,13 @@ class Launch:
         """One for each constant that an argument such as `32 if M < 64 else 128` may be."""
         parts = (x for each in (*self.grid, self.facts) for x in each.operands)
         divisors = {x for each in parts if each.op == "div" for x in each.args[1].args}
-        for own, options in filter(None, map(options_in, self.facts.conjuncts)):
-            if own in divisors:  # a block's size, as in `assert block in (32, 64)`
-                for value in options:
-                    yield from self.substituted({own: value}).alternatives()
-                return
         terms = [each for each in self.arguments.values() if isinstance(each, Term)]
+        passed = {x.atom for x in terms if x.atom and x.atom.name in self.numbers}
+        for options in filter(None, map(_cases_in, self.facts.conjuncts)):
+            if options[0].keys() & (divisors | passed):  # as in `assert block in (32, 64)`
+                for values in options:
+                    yield from self.substituted(values).alternatives()
+                return
         choices = [
             x for each in (*terms, *self.grid) for x in sorted(each.operands) if x.op == "where"
         ]

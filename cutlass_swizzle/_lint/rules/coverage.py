@@ -21,14 +21,33 @@ def any_index(sizes: Iterable[Term]) -> list[Term]:
 def covers(pieces: Sequence[Piece], prover: Prover, given: Cond = TRUE, effort: int = 0) -> bool:
     regions = [*map(reached, pieces)]
     shared = set.intersection(*({*each.conjuncts} for each in regions)) if regions else set()
-    rest = any_of(all_of(x for x in each.conjuncts if x not in shared) for each in regions)
     # What is proved of the simpler claims is a fact for the harder.
-    for claim in (*sorted(shared, key=lambda each: (len(each.operands), each.serial)), rest):
-        forms = dict.fromkeys([sym.multiplied_out(claim), claim][: 1 + bool(effort)])
-        if not any(prover.proves(each, given, effort) for each in forms):
+    for claim in _simplest_first(shared):
+        if not _follows(claim, given, prover, effort):
             return False
         given &= claim
-    return True
+    rests = [{*each.conjuncts} - shared for each in regions]
+    if _follows(any_of(map(all_of, rests)), given, prover, effort):
+        return True
+    shorter = (_essential(each, given, prover) for each in rests)
+    return bool(effort) and prover.proves(any_of(shorter), given, effort)
+
+
+def _simplest_first(tests: Iterable[Cond]) -> list[Cond]:
+    return sorted(tests, key=lambda each: (len(each.operands), each.serial))
+
+
+def _follows(claim: Cond, given: Cond, prover: Prover, effort: int) -> bool:
+    forms = dict.fromkeys([sym.multiplied_out(claim), claim][: 1 + bool(effort)])
+    return any(prover.proves(each, given, effort) for each in forms)
+
+
+def _essential(tests: Iterable[Cond], given: Cond, prover: Prover) -> Cond:
+    """Without those that follow from simpler ones. What is left of a region is often linear."""
+    kept = TRUE
+    for each in _simplest_first(tests):
+        kept &= TRUE if _follows(each, given & kept, prover, effort=1) else each
+    return kept
 
 
 def is_once(pieces: Sequence[Piece], prover: Prover, effort: int = 0) -> bool:

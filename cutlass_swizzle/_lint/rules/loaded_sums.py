@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..symbolic import arithmetic as sym
 from ..symbolic.inverse import solved
-from ..symbolic.terms import ONE, TRUE, Term, all_of, atom
+from ..symbolic.terms import ONE, Term, all_of, atom
 from .coverage import covers, is_once
 from .layout import is_data, lanes_in, masked_ranges, without_data
 from .stored import Stored
@@ -19,9 +19,7 @@ def is_loaded(each: Pass) -> bool:
 
 def check_loaded_sum(stored: Stored, passes: list[Pass]) -> None:
     case, read = stored.case, passes[0].read
-    if all(_stops_short(stored, each) for each in passes):
-        case.leave_open(read.place, "this loop stops before its mask does")
-    elif not all(_reaches_its_length(stored, each, len(passes) == 1) for each in passes):
+    if not all(_reaches_its_length(stored, each, len(passes) == 1) for each in passes):
         case.leave_open(read.place, _MAY_NOT_END)
     else:
         case.assume(f"the data say which parts of {read.base} are summed")
@@ -31,14 +29,6 @@ def check_blocks(stored: Stored, passes: list[Pass]) -> None:
     """Of an axis that no loaded length masks, such as a page's, in a loop that one bounds."""
     if not all(_reaches_its_length(stored, each, len(passes) == 1) for each in passes):
         stored.case.leave_open(passes[0].read.place, _MAY_NOT_END)
-
-
-def _stops_short(stored: Stored, each: Pass) -> bool:
-    """Whether a mask with a loaded length is never false, as under `length // BLOCK`."""
-    tests = [x for x in each.guard.conjuncts if is_data(x) and x.has("counter")]
-    of_loop = all_of(x for x in tests if not lanes_in(x))
-    of_mask = all_of(x for x in tests if lanes_in(x))
-    return TRUE not in (of_loop, of_mask) and stored.case.prover.proves(of_mask, of_loop, 0)
 
 
 def _reaches_its_length(stored: Stored, each: Pass, is_alone: bool) -> bool:

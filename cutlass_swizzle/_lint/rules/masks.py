@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 from ..kernel.blocks import Leak, Read
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
@@ -31,13 +33,13 @@ def check_admitted(stored: Stored) -> None:
 def _check_rows(stored: Stored, read: Read) -> None:
     """No row of a product's operand is masked off where its results are stored."""
     case, store = stored.case, stored.store
-    tests = (x for x in read.guard.conjuncts if lanes_in(x) and not is_data(x))
-    branch = all_of(
-        x for x in read.guard.conjuncts if not (lanes_in(x) or stored.inner(x) or is_data(x))
+    tests = [x for x in read.guard.conjuncts if not (is_data(x) or stored.inner(x))]
+    mask, branch = all_of(filter(lanes_in, tests)), all_of(x for x in tests if not lanes_in(x))
+    axes = (
+        x for x in axes_of(stored.operands[read]) if not (is_data(x.index) or stored.inner(x.index))
     )
-    outcome = case.decide(
-        all_of(x for x in tests if not stored.inner(x)), store.guard & read.chosen & branch
-    )
+    exists = all_of(sym.within(*each) for each in axes)  # a row that it lacks is padded with zeros
+    outcome = case.decide(mask, store.guard & read.chosen & branch & exists)
     if isinstance(outcome, tuple):
         samples, (sizes, _) = outcome
         message = f"This load's mask is false in a row or column that is stored to {store.base}."
@@ -77,7 +79,7 @@ def _is_meant(stored: Stored, read: Read, test: Cond) -> bool:
         return not (
             loads and loads <= stored.store.guard.operands and not any(map(lanes_in, loads))
         )
-    if is_data(test) or len(lanes_in(test)) > 1 or not test.variables:
+    if is_data(test) or len(lanes_in(test)) > 1 or not test.variables or _is_diagonal(stored, test):
         return True
     tensors = stored.case.samples.tensors.values()
     listed = inputs_of(x for each in tensors for x in each.contents)
@@ -88,6 +90,14 @@ def _is_meant(stored: Stored, read: Read, test: Cond) -> bool:
         return not test.inputs <= sizes
     is_of_elements = is_function_of(test, [each.index for each in stored.coordinates])
     return bool(is_of_elements or lanes_in(test) or stored.has_diagonal)
+
+
+def _is_diagonal(stored: Stored, test: Cond) -> bool:
+    """As `key <= query`, where a program takes one query."""
+    pairs = itertools.permutations((each.index for each in axes_of(stored.out)), 2)
+    return test.op == ">=" and any(
+        a.variables and b.variables and (test.args[0] - a + b).is_uniform for a, b in pairs
+    )
 
 
 def _check_fills(stored: Stored) -> None:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from ..host.tensors import row_major
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, ZERO, Atom
+from ..symbolic.terms import ONE, TRUE, ZERO, Atom, all_of
 from .case import Case
 from .contract import by_tensor
 from .following import is_read_whole
-from .layout import Axis, indices, is_data, lanes_in, masked_ranges, without_lanes
+from .layout import Axis, indices, is_data, lanes_in, masked_ranges, without_data, without_lanes
 
 
 def check_table_entries(case: Case) -> None:
@@ -17,6 +17,8 @@ def check_table_entries(case: Case) -> None:
         place = accesses[0].place
         if _stays_at_first_entry(case, base, accesses) or _stays_in_first_row(case, base, accesses):
             case.leave_open(place, f"it is not proved that this load moves along {base}")
+        if all(_stops_short(case, each) for each in accesses):
+            case.leave_open(place, "this stops before its mask does")
         is_table = base in case.tables and not _has_only_starts(case, base, accesses)
         if is_table and _is_read_in_part(case, base):
             case.leave_open(place, f"this reads only a part of {base}")
@@ -24,6 +26,16 @@ def check_table_entries(case: Case) -> None:
     for access in (x for x in case.trace.accesses if x.base in case.tables):
         if _may_pass_length(case, access):
             case.leave_open(access.place, f"this may read {access.base} past a loaded length")
+
+
+def _stops_short(case: Case, access: Access) -> bool:
+    """Whether a mask with a loaded length is never false, as under `length // BLOCK`."""
+    moving = (
+        x for x in access.guard.conjuncts if x.op == ">=" and without_data(x.args[0]).variables
+    )
+    tests = [*filter(is_data, moving)]
+    of_block, of_mask = all_of(x for x in tests if not lanes_in(x)), all_of(filter(lanes_in, tests))
+    return TRUE not in (of_block, of_mask) and case.prover.proves(of_mask, of_block, 0)
 
 
 def _may_pass_length(case: Case, entry: Access) -> bool:

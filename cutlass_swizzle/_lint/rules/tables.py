@@ -6,6 +6,7 @@ launch is examined again with the plainest contents that meet the assumption:
     x[ids[i], :]                            ids = [n - 1, n - 2, ..., 0]
     x[ids[i], :] if ids[i] >= 0             those, and ids = [-1, n - 2, ..., 0]
     x[i, :] if kind[i] != skipped           kind = [skipped, ...]
+    x[block[i] * B + j, :], j < B           block = [n // B - 1, ..., 0]
     x[i, t], t < used[i]                    used = [n, n, ...]
     x[page[i, t // P], t % P], t < used[i]  used = [1, 1, ...]
     x[cu[i] + t], t < cu[i + 1] - cu[i]     cu = [0, L, 2L, ...]
@@ -14,6 +15,7 @@ launch is examined again with the plainest contents that meet the assumption:
 from __future__ import annotations
 
 import functools
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import replace
@@ -136,6 +138,9 @@ class _Tables:
                 data, count = _unclamped(index - rest, size), size
                 if access.kind == "load":  # several entries may then name one row
                     data, count = _before_division(data, size)
+                width = math.gcd(*data.parts.values())
+                if width > 1 and 0 <= rest.low <= rest.high < width:
+                    data, rest, count = data.divided(Term.of(width))[0], ZERO, sym.div(count, width)
                 if (load := _load_in(data)) and (base := self._table_of(load)):
                     found.setdefault(base, []).append(_Use(load, rest, count, access))
                 else:

@@ -299,7 +299,11 @@ def _piece(state: _State) -> Piece:
             rest = each.term - test.args[0] * sign
             if each in state.unknowns and abs(sign) == 1 and each not in rest.operands:
                 return _piece(state.substituted({each: rest}))
-    return Piece(state.guard, tuple(sorted(state.unknowns)))
+    tests = (
+        sym.at_most(0, sym.recombined(x.args[0])) if x.op == ">=" else x
+        for x in state.guard.conjuncts
+    )
+    return Piece(all_of(tests), tuple(sorted(state.unknowns)))
 
 
 def reached(piece: Piece) -> Cond:
