@@ -281,3 +281,10 @@ def add(x, y):
 def test_an_expanded_operand_need_not_move():
     assert verdict(EXPANDED).status == "proved"
     assert verdict(changed(EXPANDED, "y + row * y_row +", "y +")).status == "refuted"
+
+
+def test_an_index_that_is_wrapped_is_not_assumed_to_be_in_range():
+    text = changed(sound("store_kv_by_position"), "position * stride_cs", "SLOT * stride_cs")
+    wrapped = changed(text, "SLOT", "(position % max_len)")
+    assert verdict(wrapped).status == "proved"
+    assert verdict(changed(wrapped, "% max_len", "% max_len + cur_head_idx")).status != "proved"

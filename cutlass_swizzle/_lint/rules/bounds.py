@@ -48,7 +48,8 @@ def placed(
     for at in reversed(range(len(axes))):
         size, stride = axes[at]
         is_hidden = any(
-            _would_hide(x[at - 1], x[at], guard) for x, (_, guard) in zip(places, uses, strict=True)
+            _would_hide(x[at - 1], x[at], guard) or _is_wrapped(x[at], size)
+            for x, (_, guard) in zip(places, uses, strict=True)
         )
         can_join = at > 0 and axes[at - 1].stride == size * stride and not is_hidden
         if all(
@@ -69,6 +70,11 @@ def _would_hide(outer: Term, inner: Term, guard: Cond) -> bool:
     return not is_data(inner) and any(_is_up_to_data(each, guard) for each in (outer, inner))
 
 
+def _is_wrapped(index: Term, size: Term) -> bool:
+    """Whether it has data modulo the axis's size, and so is meant for any data."""
+    return any(x.op == "mod" and x.args[1] == size and is_data(x) for x in index.operands)
+
+
 def _is_up_to_data(index: Term, guard: Cond) -> bool:
     """Whether it is loaded, or goes up to a length that is."""
     return is_data(index) or (is_data(guard) and is_data(natural_size(index, guard) or ONE))
@@ -83,6 +89,8 @@ def _is_off_its_row(index: Term, size: Term, guard: Cond) -> bool:
 def _is_within(case: Case, index: Term, size: Term, guard: Cond, effort: int) -> bool:
     if index.has("unknown"):
         return case.prover.proves(sym.within(index, size), guard, 0)
+    if _is_wrapped(index, size) and not case.prover.proves(sym.below(index, size), guard, 0):
+        return False
     if is_data(index):  # then only the rest of it can be checked: that it stops at some length
         rest = without_data(index)
         if all(c < 0 for c in index.parts.values()):

@@ -150,7 +150,10 @@ class Case:
         most = self.launch.most_elements
         shapes = (x.shape for x in self.samples.tensors.values() if x.storage.is_new)
         full = [x for x in shapes if len(x) > 2 and all(size.low >= 1 for size in x)]
-        faces = [*(size * x[-1] for x in full for size in x[:-2]), *(product(x[:-1]) for x in full)]
+        faces = [
+            *(size * x[-1] for x in full for size in x[:-2]),
+            *(product(y) for x in full for y in (x[:-1], x[1:])),
+        ]
         return all_of(sym.at_most(each, most) for each in faces)
 
     def report(

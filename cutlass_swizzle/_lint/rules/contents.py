@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import TRUE, Atom, Term, atom
+from ..symbolic.terms import TRUE, ZERO, Atom, Term, atom
 from .case import Case
-from .layout import indices, is_data
+from .layout import indices, is_data, lanes_in
 
 _KIND = "added-to-uninitialised"
+_MASK_IT = "Give the store the mask with which the index was loaded."
 _RESET = "Name it in the autotuner's reset_to_zero or restore_value."
 
 
@@ -116,6 +117,20 @@ def _in_any_loop(offset: Term) -> Term:
     counters = (each for each in offset.variables if each.op == "counter")
     alike = {x: atom("counter", name="any", extent=x.extent).term for x in counters}
     return sym.Substitution(alike)(offset)
+
+
+def check_masked_indices(case: Case, store: Access) -> None:
+    """A lane whose index was not loaded is not stored, since all of those name one place."""
+    for test, index, other in (x.args for x in store.offset.args if x.op == "where"):
+        is_masked = is_data(index) and not (is_data(test) or is_data(other))
+        if not (is_masked and lanes_in(test)) or case.prover.proves(test, store.guard):
+            continue
+        is_sure = other == ZERO and "written-twice" in case.kinds
+        if is_sure and (found := case.refutation(store.guard & ~test, at_any_size=False)):
+            message = f"Each lane whose index was not loaded is stored at index 0 of {store.base}."
+            case.report("written-twice", store.place, message, found[0], found[1].sizes, _MASK_IT)
+        else:
+            case.leave_open(store.place, "this may store lanes whose index was not loaded")
 
 
 def check_copies(case: Case, base: Atom) -> None:

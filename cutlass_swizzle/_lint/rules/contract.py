@@ -17,7 +17,7 @@ from ..kernel.trace import Access, Gap, Trace
 from ..symbolic import arithmetic as sym
 from ..symbolic.budget import Budget
 from ..symbolic.prover import Prover
-from ..symbolic.terms import FALSE, ONE, ZERO, Atom, Cond, Term, atom, inputs_of
+from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, atom, inputs_of
 from .facts import exact_divisions, simplified
 from .layout import indices, is_data, is_stride, natural_size, strides_in
 from .words import spelled
@@ -109,6 +109,8 @@ def _with_strides(launch: Launch, trace: Trace) -> Launch | None:
         is_circular = any(not both.keys().isdisjoint(each.operands) for each in both.values())
         if len(both) > len(values) and not is_circular:
             values = both
+            if not shared and _is_seen_to(base, dense, launch):
+                continue
             strides = f"has the strides {spelled(dense.strides)}"
             is_dense = dense.strides == row_major(dense.shape)
             sentences.append(f"{base} {'is contiguous' if is_dense else strides}")
@@ -122,6 +124,16 @@ def _with_strides(launch: Launch, trace: Trace) -> Launch | None:
             changed, restrided=(*restrided,), unchecked=(*unchecked,), misaddressed=(*misaddressed,)
         )
     return None
+
+
+def _is_seen_to(base: Atom, dense: Tensor, launch: Launch) -> bool:
+    """Whether each stride is along an axis of size 1, or checked unless the tensor is None."""
+    tensor, is_none = launch.tensors[base], launch.is_none.get(base, FALSE)
+    either = ((~fact).conjuncts for fact in launch.facts.conjuncts)
+    others = ({*each} - {~is_none} for each in either if ~is_none in each and len(each) == 2)
+    checked = {x for (other,) in others for x in (~other).conjuncts}
+    axes = zip(tensor.shape, tensor.strides, dense.strides, strict=True)
+    return all(size == ONE or sym.equal(old, new) in (TRUE, *checked) for size, old, new in axes)
 
 
 def _misaddressed(

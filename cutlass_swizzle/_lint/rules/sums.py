@@ -94,6 +94,10 @@ class Sum:
             )
         if self.result is None and self._stages_overlap():
             return case.leave_open(self.read.place, "the loops of this sum may overlap")
+        if self.result is None and any(map(self._is_causal_unmasked, self.passes)):
+            return case.leave_open(
+                self.read.place, "this loop's length depends on the tile, and no mask says why"
+            )
         if self._is_cut_short() or self._is_whole(effort=0):
             return
         with contextlib.suppress(NoValue):
@@ -134,6 +138,34 @@ class Sum:
     def _has_diagonal(self) -> bool:
         reads = self.store.written.reads if self.store.written else ()
         return any(len(lanes_in(each.chosen)) > 1 for each in reads)
+
+    def _is_causal_unmasked(self, each: Pass) -> bool:
+        """Whether a product's loop has one end fixed and one that moves, with no diagonal."""
+        outer, reads = self.store.element_variables, getattr(self.store.written, "reads", ())
+        is_masked = any(len(lanes_in(x)) > 1 for read in reads for x in read.guard.conjuncts)
+        counts = (x.extent or ONE for x in _loops_of(each) - outer)
+        moves = any(x.variables & outer for x in counts)
+        return moves and each.read.is_multiplied and not is_masked and not self._is_a_part(each)
+
+    def _is_a_part(self, each: Pass) -> bool:
+        """Whether its start and its end both move with the tile, as a chunk's do."""
+        (loop, *_), outer = (
+            _loops_of(each) - self.store.element_variables,
+            self.store.element_variables,
+        )
+        ends = (
+            x.args[0] + each.index
+            for x in each.guard.conjuncts
+            if x.op == ">=" and loop in x.variables and not lanes_in(x)
+        )
+        return bool(each.index.variables & outer) and any(x.variables & outer for x in ends)
+
+    def _is_turned(self, each: Pass) -> bool:
+        """Whether each tile walks the whole of a product's axis in an order of its own."""
+        outer = self.store.element_variables
+        mixed = (x for x in each.index.args if x.variables & outer and x.variables - outer)
+        is_window = lanes_in(each.index) & outer
+        return self.result is None and each.read.is_multiplied and any(mixed) and not is_window
 
     def _is_cut_short(self) -> bool:
         """Whether a loop whose ends move with the tile skips what its causal mask admits."""
@@ -280,6 +312,8 @@ class Sum:
             turned = solved(equations, guard, own, prover)
             if turned and covers(turned, prover, self.asked) and is_once(turned, prover, effort):
                 return turned
+            if self._is_turned(each):
+                return None
         pieces = solved(equations, guard, dict.fromkeys(variables), prover)
         if not self._may_not_repeat(each):
             return pieces or self._at_ends(each, target)
@@ -411,10 +445,18 @@ class Sum:
 
     def _totals(self, instance: Sizes) -> Iterator[NDArray[np.intp]]:
         """How often each index is taken: in all, or for each of a few results."""
+        store = self.store
+        if all(map(self._is_turned, self.passes)):
+            tiles = sorted(store.element_variables & {*self.passes[0].variables})
+            grid = every_point(self.case.samples, instance, tiles, TRUE)
+            for point in itertools.islice(
+                zip(*map(grid.values, tiles), strict=True), _ELEMENTS_TRIED
+            ):
+                yield self._counts(instance | dict(zip(tiles, map(int, point), strict=True)))
+            return
         if self.result is None:
             yield self._counts(instance)
             return
-        store = self.store
         grid = every_point(self.case.samples, instance, store.variables, store.guard)
         keys = np.zeros(int(grid.is_active.sum()), np.int64)
         for size, index in self.result:

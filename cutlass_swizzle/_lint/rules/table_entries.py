@@ -20,7 +20,9 @@ def check_table_entries(case: Case) -> None:
         if all(_stops_short(case, each) for each in accesses):
             case.leave_open(place, "this stops before its mask does")
         is_table = base in case.tables and not _has_only_starts(case, base, accesses)
-        if is_table and _is_read_in_part(case, base):
+        if is_table and all(_is_at_tile_start(case, each) for each in accesses):
+            case.assume(f"{base} is the same throughout the rows of a tile")
+        elif is_table and _is_read_in_part(case, base):
             case.leave_open(place, f"this reads only a part of {base}")
     _check_lengths(case)
     for access in (x for x in case.trace.accesses if x.base in case.tables):
@@ -78,6 +80,13 @@ def _has_only_starts(case: Case, base: Atom, accesses: list[Access]) -> bool:
     tensors, offsets = case.launch.tensors, {each.offset for each in accesses}
     others = (x for x in case.trace.accesses if x.base in case.tables and {x.offset} == offsets)
     return any(tensors[each.base].numel + 1 == tensors[base].numel for each in others)
+
+
+def _is_at_tile_start(case: Case, entry: Access) -> bool:
+    """Of a table with an entry for each row of the output, such as the row's group."""
+    rows = (x for each in case.trace.accesses if each.written for x in case.along(each))
+    starts = {(without_lanes(index), size) for index, size in rows if lanes_in(index)}
+    return bool(entry.offset.variables) and case.along(entry) in ([each] for each in starts)
 
 
 def _is_read_in_part(case: Case, base: Atom) -> bool:

@@ -25,7 +25,7 @@ from ..symbolic.terms import (
 )
 from .bounds import Placed, placed
 from .case import Case
-from .contents import check_contents, check_copies, check_races
+from .contents import check_contents, check_copies, check_masked_indices, check_races
 from .contract import by_tensor
 from .coverage import any_index, covers, is_once
 from .joined_stores import joined
@@ -51,6 +51,8 @@ def check_writes(case: Case) -> None:
     for base, accesses in by_tensor(case.trace.accesses).items():
         if writes := [each for each in accesses if each.kind != "load"]:
             _Output(case, base, writes).check()
+            for store in (each for each in writes if each.kind == "store"):
+                check_masked_indices(case, store)
             check_races(case, accesses)
             check_slices(case, base)
             check_copies(case, base)

@@ -23,6 +23,13 @@ def at_most(a: Int, b: Int) -> Cond:
     slack = Term.of(b) - a
     if slack.low >= 0 or slack.high < 0:
         return TRUE if slack.low >= 0 else FALSE
+    # `lane < min(BLOCK, n - first)` is `first + lane < n`.
+    for least in (
+        x for x in slack.args if x.op == "min" and x.variables and slack.parts.get((x,)) == 1
+    ):
+        rest = slack - least.term
+        if rest.has("lane") and any((rest + side).low >= 0 for side in least.args):
+            return all_of(at_most(0, rest + side) for side in least.args)
     common = math.gcd(*(c for monomial, c in slack.parts.items() if monomial))
     return cond(">=", Term({monomial: c // common for monomial, c in slack.parts.items()}))
 

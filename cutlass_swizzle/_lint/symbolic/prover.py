@@ -287,7 +287,7 @@ class Encoder:
             case "min" | "max" as op, a, b:
                 gaps = [(x - own) * (1 if op == "min" else -1) for x in (a, b)]
                 self._if_positive(ONE, *gaps)
-                self.assume(at_most(gaps[0], 0) | at_most(gaps[1], 0))
+                facts.assume(facts.any_of([self._sign(-gap) for gap in gaps]))
                 self._not_negative |= dict.fromkeys(-gap for gap in gaps)
             case "where", test, a, b:
                 for holds, value in ((test, a), (~test, b)):
