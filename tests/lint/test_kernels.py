@@ -284,7 +284,8 @@ def test_an_expanded_operand_need_not_move():
 
 
 def test_an_index_that_is_wrapped_is_not_assumed_to_be_in_range():
-    text = changed(sound("store_kv_by_position"), "position * stride_cs", "SLOT * stride_cs")
-    wrapped = changed(text, "SLOT", "(position % max_len)")
+    text = changed(sound("store_kv_by_position"), " or position >= max_len", "")
+    text = changed(text, ".to(tl.int64) - 1", ".to(tl.int64)")
+    wrapped = changed(text, "position * stride_cs", "(position % max_len) * stride_cs")
     assert verdict(wrapped).status == "proved"
     assert verdict(changed(wrapped, "% max_len", "% max_len + cur_head_idx")).status != "proved"

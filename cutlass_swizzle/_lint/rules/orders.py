@@ -10,7 +10,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..host.launch import Launch
 from ..kernel.blocks import Block
@@ -19,16 +19,18 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.inverse import solved
 from ..symbolic.permutations import Side, is_permutation
 from ..symbolic.prover import Prover
-from ..symbolic.terms import TRUE, Atom, Cond, Node, Term, all_of, atom
+from ..symbolic.terms import Atom, Cond, Term, all_of, atom
 from .coverage import any_index, covers, is_once
 from .layout import indices, lanes_in, without_lanes
+
+_MOST_PLACES = 5
 
 
 class _Order(NamedTuple):
     row: Side
     col: Side
     place: Term  # i, of a program's id and perhaps a loop's counter
-    test: Cond  # that i is below rows * cols, unless the grid sees to that
+    test: Cond  # under which a program takes it
 
     def replaced_by(self, row: Term, col: Term) -> dict[Atom, Term] | None:
         """Of each index, one atom that the other lacks stands for the whole."""
@@ -65,19 +67,16 @@ def _orders(launch: Launch, store: Access) -> Iterator[_Order]:
     if len(sides) != 2 or sides[0].at.variables != sides[1].at.variables:
         return
     (row, col), variables = sides, sides[0].at.variables
-    tests = (-x.args[0] for x in store.guard.conjuncts if x.op == ">=")
+    own = (x for x in store.guard.conjuncts if x.variables and x.variables <= variables)
+    moving = {x for each in sides for x in each.at.args if x.variables and not x.name}
+    test = all_of(x for x in own if x.operands.isdisjoint(moving))
     divided = (x.args[0] for x in sorted(row.at.operands) if x.op in ("div", "mod"))
-    sums = (x.only(lambda part: any(y.variables for y in part)) for x in (*tests, *divided))
-    for place in dict.fromkeys([*(each.term for each in sorted(variables)), *sums]):
-        is_sum = all(each.name or each.is_uniform for each in place.args)
-        # By rows or by columns, it needs no help.
-        is_plain = (row.at, col.at) in (
-            _by_rows(place, col.tiles),
-            _by_rows(place, row.tiles)[::-1],
-        )
-        if is_sum and place.variables == variables and not is_plain:
-            test = sym.below(place, row.tiles * col.tiles)
-            yield _Order(row, col, place, test if test in store.guard.conjuncts else TRUE)
+    sums = (x.only(lambda part: any(y.variables for y in part)) for x in divided)
+    places = [*dict.fromkeys([*(each.term for each in sorted(variables)), *sums])][:_MOST_PLACES]
+    for place in (each for each in places if each.variables == variables):
+        if (row.at, col.at) in (_by_rows(place, col.tiles), _by_rows(place, row.tiles)[::-1]):
+            return  # by rows or by columns, it needs no help
+        yield _Order(row, col, place, test)
 
 
 def _by_rows(place: Term, cols: Term) -> tuple[Term, Term]:
@@ -106,9 +105,10 @@ def _reordered(trace: Trace, order: _Order) -> Trace | None:
     hide, put, variables = sym.Substitution(marked), sym.Substitution(values), order.place.variables
 
     def is_by_tile(guard: Cond, terms: list[Term], tests: Iterable[Cond] = ()) -> bool:
-        own = all_of(x for each in (guard, *tests) for x in each.conjuncts if x is not order.test)
-        is_guarded = order.test is TRUE or order.test in guard.conjuncts
-        nodes: list[Node] = [hide(own), *map(hide, terms)] if is_guarded else [own, *terms]
+        parts = (x for each in (guard, *tests) for x in each.conjuncts)
+        nodes: list[Any] = [*terms, *(x for x in parts if x not in order.test.conjuncts)]
+        if {*order.test.conjuncts} <= {*guard.conjuncts}:
+            nodes = [*map(hide, nodes)]
         return all(variables.isdisjoint(each.atoms) for each in nodes)
 
     accesses = []

@@ -37,11 +37,11 @@ class _Foreign(Exception):
 
 def is_permutation(row: Side, col: Side, place: Term, prover: Prover) -> bool:
     """Of the places below rows * cols. False says only that no proof was found."""
-    program = next((x for x in place.args if x.op == "pid" and place.parts.get((x,)) == 1), None)
-    if not program or not prover.proves(sym.at_most(row.tiles * col.tiles, _MOST_TILES), effort=2):
+    last = max((x for x in place.args if x.variables and place.parts.get((x,)) == 1), default=None)
+    if not last or not prover.proves(sym.at_most(row.tiles * col.tiles, _MOST_TILES), effort=2):
         return False
     i = atom("element", name="i", low=0, high=_MOST_TILES)
-    put = sym.Substitution({program: i.term - place + program.term})
+    put = sym.Substitution({last: i.term - place + last.term})
 
     def order(at: Any, rows: Any, cols: Any) -> list[Any]:
         tracer = _Tracer({i.term: at, row.tiles: rows, col.tiles: cols})
