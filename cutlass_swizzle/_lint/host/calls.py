@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import math
 import re
 from abc import abstractmethod
 from dataclasses import replace
@@ -16,6 +18,7 @@ from ..reading.values import (
     Function,
     Method,
     Opaque,
+    Real,
     Record,
     Unreadable,
     Value,
@@ -24,6 +27,7 @@ from ..reading.values import (
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import Term
 from .inputs import SMS
+from .kinds import SEQUENCES, class_names, is_instance
 from .objects import SAMPLE_LENGTH, SM_COUNT, Objects
 from .tensors import Sizes, Tensor
 from .torch_calls import tensor_method, torch_function
@@ -50,6 +54,8 @@ _FIELDS = {
 
 
 class Calls(Objects):
+    kernel: ast.FunctionDef  # whose launches are sought
+
     @abstractmethod
     def called(
         self, function: Function, args: list[Value], keywords: dict[str, Value]
@@ -99,6 +105,8 @@ class Calls(Objects):
                 return None
             case Method(owner=Sizes() as sizes, name="numel"):
                 return tensor_method(self, sizes.tensor, "numel", [], {})
+            case Method(owner=tuple(sizes), name="numel"):  # of a slice of a shape
+                return library_call(self, "math.prod", [sizes], {})
             case Method(owner=Term() | int() as number, name="item"):  # of a table's entry
                 return number
             case Method(owner=Term() as number, name="bit_length"):
@@ -110,6 +118,10 @@ class Calls(Objects):
                 return None
             case Method(owner=dict(table), name="get") if args and isinstance(args[0], Term):
                 return table.get(self.key_in(table, args[0]), *args[1:])
+            case Method(owner=list(own), name="pop" | "insert") if args:
+                return container_method(
+                    own, callee.name, [self.small(args[0]), *args[1:]], keywords
+                )
             case Method():
                 return container_method(callee.owner, callee.name, args, keywords)
             case External():
@@ -139,6 +151,18 @@ class Calls(Objects):
                 return Record(
                     "TensorDescriptor", dict(zip(_FIELDS["TensorDescriptor"], fields, strict=True))
                 )
+            case "isinstance", value, classes if names := class_names(classes):
+                return self._is_instance(value, names)
+            case "getattr", owner, str(attribute):
+                return self.attribute(owner, attribute)
+            case "sqrt", Term() as square if callee.name == "math.sqrt" and square.low >= 1:
+                return Real(sources=self.sources_of(square), square=square)
+            case "ceil", Real(square=Term() as square):
+                return self._root(square)
+            case "gcd", int() | Term() as a, int(b) if b > 0 and isinstance(a, Term):
+                return self.inputs.size(self.result(a), "", 1, b)
+            case "len", Opaque() as value if self.is_sequence(value) and not self.is_listed(value):
+                return len(self.items(value)) if value in self.lists else self.length(value)
             case "len", value if self.is_tensor(value):
                 return tensor_method(self, self.tensor(value), "size", [0], {})
             case name, Opaque() as value if name in _FOLDS and self._is_unread_list(value):
@@ -149,6 +173,8 @@ class Calls(Objects):
                     if not self.is_listed(value)
                     else len(self.items(value))
                 )
+            case "tuple" | "Size", Sizes() as sizes:  # its use may yet reveal the rank
+                return sizes
             case "len", Sizes() as sizes:
                 return self.tensors.ndim(sizes.tensor)
             case "prod", Sizes() as sizes:
@@ -156,6 +182,7 @@ class Calls(Objects):
             case "int", Tensor():
                 return self.integer(self.result())
             case "int", Opaque() as value if not self.is_tensor(value):
+                self.whole.add(value)
                 return value
             case "iinfo", DType(name=str(kind), bits=int(bits)):
                 low = 0 if kind.startswith("u") else -(2 ** (bits - 1))
@@ -170,6 +197,21 @@ class Calls(Objects):
         if callee.name in known and name != "Size":
             return torch_function(self, name, args, keywords)
         return library_call(self, callee.name, args, keywords)
+
+    def _is_instance(self, value: Value, names: set[str]) -> Value:
+        if not isinstance(value, Opaque):
+            known = is_instance(value, names)
+            return Opaque(self.inputs.unique("isinstance")) if known is None else known
+        test = self.inputs.flag(Opaque(f"isinstance({value.name}, {sorted(names)})"))
+        if names <= SEQUENCES:
+            self.sequences.setdefault(value, test)
+        return test
+
+    def _root(self, square: Term) -> Term:
+        """`math.ceil(math.sqrt(square))`."""
+        root = self.inputs.size(self.result(square), "", 1, math.isqrt(square.high) + 1)
+        self.inputs.limits.append(sym.at_most(square, root * root))
+        return root
 
     def _is_unread_list(self, value: Opaque) -> bool:
         return not (self.inputs.samples_lists or self.is_tensor(value)) and (
@@ -200,7 +242,8 @@ class Calls(Objects):
         name = getattr(callee, "name", "")
         is_library = isinstance(callee, External) and name.startswith(("torch.", "math."))
         for each in () if name in _READ_ONLY else (owner, *args):
-            if isinstance(each, Record) and each.kind in ("kernel", "launcher"):
+            is_kernel = isinstance(each, Record) and each.kind in ("kernel", "launcher")
+            if is_kernel and each.fields["function"].node is self.kernel:
                 raise Unreadable(f"{quoted(self.node)} does something with a kernel")
             self.lose(each, is_library)
         if _CHECK.search(name.rpartition(".")[2]):

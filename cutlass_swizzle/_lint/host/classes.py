@@ -60,7 +60,7 @@ class Classes(Globals):
         if instance is not None and _fields_of(owner) is not None:
             return NotImplemented  # it is only a default
         with self.at_top_of(owner.source):
-            self.run(x for x in owner.node.body if isinstance(x, ast.Assign | ast.AnnAssign))
+            self.run([x for x in owner.node.body if isinstance(x, ast.Assign | ast.AnnAssign)])
             return self.scope.get(name, NotImplemented)
 
     def _initialise(self, instance: Opaque, owner: Class, wanted: str) -> None:
@@ -76,9 +76,10 @@ class Classes(Globals):
         given = {name: self._argument(name, parameters(method)[name]) for name in others}
         rest = {x.arg: Opaque(x.arg) for x in (method.args.vararg, method.args.kwarg) if x}
         may_fork, self.inputs.may_fork = self.inputs.may_fork, False
+        unread = [*self.unread]  # a launch of its own is read from `__init__` itself
         with self.at_top_of(owner.source), contextlib.suppress(Rejected):
             self.entered(Function(owner.source, method), given | rest | {first: instance})
-        self.inputs.may_fork = may_fork
+        self.inputs.may_fork, self.unread = may_fork, unread
         self.attributes = {
             key: value
             for key, value in self.attributes.items()

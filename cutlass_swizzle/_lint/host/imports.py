@@ -24,30 +24,35 @@ _MOST_HOPS = 8  # through packages that pass a name on
 class Globals(Statements):
     def __init__(self, source: Source, inputs: Inputs, budget: Budget) -> None:
         super().__init__(source, inputs, budget)
-        self._globals: dict[tuple[Source, str], Value] = {}
+        self._globals: dict[tuple[Source, str, int], Value] = {}
+        self._lines: dict[Source, int] = {}  # how far each has run, while a global is worked out
 
     @contextmanager
     def at_top_of(self, source: Source) -> Iterator[None]:
         """For code that ran before the wrapper was called."""
         place = self.source, self.scope, self.node, self.target
-        path = self.inputs.under, self.has_launched
+        path = self.inputs.under, self.inputs.is_importing, self.has_launched
         self.source, self.scope = source, ChainMap()
-        self.inputs.under, self.has_launched = TRUE, False
+        self.inputs.under, self.inputs.is_importing, self.has_launched = TRUE, True, False
         try:
-            yield
+            with self.ahead.kept():
+                self.ahead.enter(source.tree)
+                yield
         finally:
             self.source, self.scope, self.node, self.target = place
-            self.inputs.under, self.has_launched = path
+            self.inputs.under, self.inputs.is_importing, self.has_launched = path
 
     def global_named(self, name: str) -> Value:
         return self.global_of(self.source, name)
 
     def global_of(self, source: Source, name: str) -> Value:
-        key, shared = (source, name), self.inputs.paths.globals
+        setters = Module.of(source).setters.get(name, [])
+        if setters[1:] and source in self._lines:  # as in `kernel = relu`, before another `relu`
+            setters = [each for each in setters if each.lineno < self._lines[source]] or setters
+        key, shared = (source, name, len(setters)), self.inputs.paths.globals
         if key not in self._globals and key not in shared:
             self._globals[key] = Opaque(name)  # while it is worked out
-            self._globals[key] = value = self._worked_out(source, name)
-            setters = Module.of(source).setters.get(name, [])
+            self._globals[key] = value = self._worked_out(source, name, setters)
             if (
                 setters
                 and all(isinstance(each, _DEFINITIONS) for each in setters)
@@ -56,11 +61,11 @@ class Globals(Statements):
                 shared[key] = value
         return shared[key] if key in shared else self._globals[key]
 
-    def _worked_out(self, source: Source, name: str) -> Value:
+    def _worked_out(self, source: Source, name: str, setters: list[ast.stmt]) -> Value:
         module = Module.of(source)
         if module.is_volatile(name):
             return Opaque(name)
-        if name not in module.setters:
+        if not setters:
             for other in filter(None, (neighbour(source, each) for each in source.starred)):
                 if name in Module.of(other).setters:
                     return self.global_of(other, name)
@@ -68,9 +73,15 @@ class Globals(Statements):
             return External(source.full_name(ast.Name(name))) if is_known else Opaque(name)
         value: Value = Opaque(name)
         # A module that raises as it is imported does so for the platform, and not for a size.
-        with self.at_top_of(source), suppress(Rejected):
-            self.run(module.setters[name])
-            value = self.scope.get(name, value)
+        lines = self._lines
+        try:
+            with self.at_top_of(source), suppress(Rejected):
+                for each in setters:
+                    self._lines = lines | {source: each.lineno}
+                    self.run([each])
+                value = self.scope.get(name, value)
+        finally:
+            self._lines = lines
         is_optional_import = name in ("tl", "triton") and isinstance(value, Opaque | None)
         return External(source.full_name(ast.Name(name))) if is_optional_import else value
 
@@ -100,7 +111,7 @@ class Globals(Statements):
                 return Record("module", {"": other})
             else:
                 break
-        return External(dotted)
+        return False if dotted == "typing.TYPE_CHECKING" else External(dotted)
 
     def attribute(self, owner: Value, name: str) -> Value:
         if isinstance(owner, Record) and owner.kind == "module":

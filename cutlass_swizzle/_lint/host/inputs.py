@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..reading.values import Opaque, Rejected, Unreadable
 from ..symbolic.arithmetic import Substitution, at_most
 from ..symbolic.terms import FALSE, TRUE, Atom, Cond, Term, atom
+from .paths import Paths as Paths
+from .paths import Worth
 
 SMS = "SMs"
 _MOST_SMS = 1024
@@ -41,63 +43,40 @@ class OtherRank(Exception):
     """A tensor turns out to have another number of dimensions. Another path takes that up."""
 
 
-class Paths:
-    """The paths that are still to be read, each as the choices with which it starts."""
-
-    def __init__(self) -> None:
-        self.waiting: list[tuple[int, ...]] = [()]
-        self.ranks: dict[str, int] = {}  # the last that each tensor turned out to have
-        self.least: dict[str, int] = {}  # of the numbers that the code allows to be 0 or negative
-        self.globals: dict[object, object] = {}  # that no path changes
-        self._dead_ends = 0
-        self._seen: set[tuple[int, ...]] = {()}
-
-    def add(self, choices: tuple[int, ...]) -> None:
-        if choices not in self._seen:
-            self._seen.add(choices)
-            self.waiting.append(choices)
-
-    def turn_back(self) -> None:
-        """After several paths that launch nothing, an early choice is likely to be the cause."""
-        self._dead_ends += 1
-        if self._dead_ends % 4 == 0 and self.waiting:
-            self.waiting.append(self.waiting.pop(0))
-
-    def note(self, choices: tuple[int, ...]) -> None:
-        self._seen.add(choices)
-
-
 class Inputs:
     def __init__(self, paths: Paths, bounds: Bounds, samples_lists: bool) -> None:
         self.paths, self.bounds = paths, bounds
         self.samples_lists = samples_lists  # or else nothing is known of a caller's list
-        self.given = paths.waiting.pop()
+        self.given, paths.hint = paths.waiting.pop(), None
         self.choices: list[int] = []
         self.facts: list[Cond] = []  # from the wrapper's tests and assertions
         self.limits: list[Cond] = []  # true of any tensor
         self.under = TRUE  # while the right side of an `and` is read
         self.may_fork = True
+        self.is_abroad = False  # in another file's helper, where only sizes are worth a path
+        self.worth: Callable[[], Worth] = lambda: Worth.LAUNCH
+        self.is_importing = False  # while a global is worked out
+        self.of_globals: set[Atom] = set()  # the inputs on which one may depend
         self.doubts: set[str] = set()  # arguments that an unread test may constrain
         self.sources: dict[Atom, frozenset[str]] = {}  # of the opaque atoms
         self.defaults: dict[str, int] = {}  # of the wrapper's parameters, which a witness keeps
         self.numbers: dict[str, Atom] = {}  # those that are no size of a tensor
         self.ranges: dict[Cond, Limit] = {}  # by the flag that says it holds
-        self._serials = itertools.count(1)
+        self._serials = Counter[str]()
 
-    def choose(self, first: int, *others: int) -> int:
+    def choose(self, question: object, first: int, *others: int) -> int:
         at = len(self.choices)
-        if at >= len(self.given):
-            if others and not self.may_fork:
-                raise Unreadable("its result depends on the machine")
-            self.paths.note((*self.choices, first))
-            for each in others:
-                self.paths.add((*self.choices, each))
+        for each in others if at >= len(self.given) else ():
+            self.paths.add((*self.choices, each), question, self.worth())
         self.choices.append(self.given[at] if at < len(self.given) else first)
+        self.paths.note((*self.choices,), question)
         return self.choices[-1]
 
     def known(self, test: Cond) -> Cond:
         """TRUE or FALSE, if the path has settled it."""
         facts = {*self.facts, *self.under.conjuncts}
+        if self.is_importing:
+            self.of_globals |= test.inputs
         if facts >= {*test.conjuncts}:
             return TRUE
         gaps = (x.args[0] for x in facts if x.op == "==" and x.inputs <= test.inputs)
@@ -106,11 +85,24 @@ class Inputs:
             return outcome
         return FALSE if any(facts >= {*(~x).conjuncts} for x in (test, *test.conjuncts)) else test
 
-    def decide(self, test: Cond) -> bool:
+    def span(self, number: Term) -> tuple[int, int]:
+        """Its least and its greatest value, as far as single facts say."""
+        low, high = number.low, number.high
+        for fact in (x for x in (*self.facts, *self.under.conjuncts) if x.op in (">=", "==")):
+            for slack in (fact.args[0], -fact.args[0])[: 1 + (fact.op == "==")]:
+                if slack.args and {*slack.args} == {*number.args}:
+                    above, below = (slack - number).constant, (slack + number).constant
+                    low = low if above is None else max(low, -above)
+                    high = high if below is None else min(high, below)
+        return low, high
+
+    def decide(self, test: Cond, first: bool = True) -> bool:
         """Goes one way, and leaves the other to another path."""
         if (test := self.known(test)) is TRUE or test is FALSE:
             return test is TRUE
-        holds = bool(self.choose(1, 0))
+        if not self.may_fork or (self.is_abroad and test.has("opaque")):
+            raise Unreadable("its result depends on the machine")
+        holds = bool(self.choose(test, int(first), int(not first)))
         self.require(test if holds else ~test)
         return holds
 
@@ -121,7 +113,9 @@ class Inputs:
         self.facts += [each for each in fact.conjuncts if each not in self.facts]
 
     def unique(self, name: str) -> str:
-        return f"{name}#{next(self._serials)}"
+        """Counted for each name, so that paths which differ elsewhere give equal launches."""
+        self._serials[name] += 1
+        return f"{name}#{self._serials[name]}"
 
     def size(self, of: Opaque, suffix: str, low: int, high: int) -> Term:
         """A witness may choose it only if it is one of an argument."""

@@ -10,13 +10,14 @@ from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..._read.source import Source, quoted
-from ..reading.expressions import COMPARISONS, Expressions, on_terms
+from ..._read.source import Source, last_name, quoted
+from ..reading.expressions import COMPARISONS, MOST_ITEMS, Expressions, on_terms
 from ..reading.values import (
     DType,
     External,
     Method,
     Opaque,
+    Range,
     Real,
     Record,
     Rejected,
@@ -30,7 +31,7 @@ from ..symbolic.budget import Budget
 from ..symbolic.terms import FALSE, HUGE, TRUE, Cond, Term
 from .contents import listed, table
 from .inputs import SMS, Inputs
-from .tensors import Rest, Sizes, Tensor, Tensors
+from .tensors import MOST_DIMENSIONS, Rest, Sizes, Tensor, Tensors
 from .torch_calls import OF_THE_DEVICE, TENSOR_ATTRIBUTES, sliced, tensor_attribute
 
 SM_COUNT = re.compile(
@@ -48,6 +49,9 @@ class Objects(Expressions):
         self.target = "tensor"
         self.attributes: dict[tuple[Opaque, str], Value] = {}  # those that the wrapper has set
         self.lists: list[Opaque] = []  # arguments that are read at one length, so not proved
+        self.sequences: dict[Opaque, Cond] = {}  # where each is a list or a tuple, so no tensor
+        self.whole: set[Opaque] = set()  # those that are known to be integers
+        self._names: dict[Opaque, dict[str, Cond]] = {}  # the strings that each is compared with
         self.lost: dict[int, tuple[Value, Opaque]] = {}  # lists that may have changed, by their id
 
     def tensor(self, value: Value) -> Tensor:
@@ -68,6 +72,33 @@ class Objects(Expressions):
         if not isinstance(value, int | Term | Opaque) or self.is_tensor(value):
             raise Unreadable(f"{quoted(self.node)} is not known to be a whole number")
         return self.inputs.integer(value) if isinstance(value, Opaque) else Term.of(value)
+
+    def is_number(self, value: Opaque) -> bool:
+        return value in self.whole or value.name in self.inputs.numbers
+
+    def is_sequence(self, value: Opaque) -> bool:
+        is_list = value in self.sequences and self.inputs.known(self.sequences[value]) is TRUE
+        return is_list and not self.is_tensor(value)
+
+    def length(self, sequence: Opaque) -> Term:
+        return self.inputs.size(_part(sequence, ""), ".length", 0, self.inputs.bounds.dimension)
+
+    def small(self, value: Value) -> Value:
+        """Each value of a number that has few, such as `dim % x.ndim`, gets a path."""
+        if isinstance(value, slice):
+            return slice(*map(self.small, (value.start, value.stop, value.step)))
+        is_number = isinstance(value, Opaque) and value.name in self.inputs.numbers
+        if not (isinstance(value, Term) or (is_number and not self.is_tensor(value))):
+            return value
+        low, high = self.inputs.span(number := self.integer(value))
+        if high - low >= 2 * MOST_DIMENSIONS:
+            return value
+        found = next((x for x in range(low, high) if self.holds(sym.equal(number, x))), high)
+        self.inputs.require(sym.equal(number, found))
+        return found
+
+    def text(self) -> Value:
+        return self.result()
 
     def result(self, *of: Value) -> Opaque:
         """A value that is not followed, and that may depend on these."""
@@ -95,6 +126,8 @@ class Objects(Expressions):
         match owner:
             case External(name="math") if isinstance(getattr(math, name, None), float):
                 return getattr(math, name)
+            case External(name="typing") if name == "TYPE_CHECKING":
+                return False
             case External(name="torch" | "triton.language") if dtype := DType.named(name):
                 return dtype
             case External():
@@ -119,24 +152,35 @@ class Objects(Expressions):
 
     def subscript(self, owner: Value, index: Value) -> Value:
         is_slicing = isinstance(index, tuple | slice)
+        if isinstance(owner, Sizes | list | tuple):
+            index = self.small(index)
         if isinstance(owner, Sizes) and not owner.tensor.may_have_more_dimensions:
             index = self._axes(index, len(owner.terms))
         if isinstance(owner, Sizes) and isinstance(index, int | slice):
             if isinstance(index, int) or is_constant([index.start, index.stop, index.step]):
                 return self.tensors.some_of(owner, index)
+        elif isinstance(owner, Opaque) and is_slicing and self.is_sequence(owner):
+            self.sequences[part := self.result(owner)] = TRUE
+            return part
         elif self.is_tensor(owner) or (isinstance(owner, Opaque) and is_slicing):
             found = sliced(self, self.tensor(owner), index)
             return self.result(owner) if found is NotImplemented else found
         elif isinstance(owner, Opaque) and isinstance(index, int | str):
             return Opaque(SMS) if SM_COUNT.match(str(index)) else _part(owner, f"[{index!r}]")
+        elif isinstance(owner, Opaque) and not self._is_called():
+            return self.result(owner, index)
         elif isinstance(owner, dict) and isinstance(index, DType) and index.name is None:
             is_of_types = all(isinstance(each, DType) for each in owner.values())
             return self.tensors.any_dtype(None) if is_of_types else self.result()
-        elif isinstance(owner, dict | list | tuple) and isinstance(index, Term | Cond):
+        elif isinstance(owner, dict | list | tuple) and isinstance(index, Term | Cond | Opaque):
             if (key := self.key_in(owner, index)) is None:
                 raise Rejected
             return owner[key]
         return super().subscript(owner, index)
+
+    def _is_called(self) -> bool:
+        """As in `unknown[grid](...)`, which may be a launch."""
+        return last_name(getattr(self.node, "value", None)) in self.source.launches
 
     def _axes(self, index: Value, rank: int) -> Value:
         """Each axis that a number such as `dim % x.ndim` may name gets a path."""
@@ -146,26 +190,33 @@ class Objects(Expressions):
             index = self.integer(index)
         if not isinstance(index, Term):
             return index
-        lows = (x for x in (index.low, 0, -rank) if x >= -rank)
-        first = next((x for x in lows if self.inputs.known(sym.at_most(x, index)) is TRUE), None)
-        if first is None:
+        first, last = self.inputs.span(index)
+        if first < -rank:
             return index
-        last = min(index.high, rank)  # any later one gives the same slice, or an error
+        last = min(last, rank)  # any later one gives the same slice, or an error
         return next((x for x in range(first, last) if self.holds(sym.equal(index, x))), last)
 
-    def key_in(self, table: Value, number: Term | Cond) -> int | None:
-        """Each entry that a number may select gets a path."""
+    def key_in(self, table: Value, key: Term | Cond | Opaque) -> Value:
+        """Each entry that it may select gets a path. None if it selects none."""
         keys = [*table] if isinstance(table, dict) else range(len(table))
-        is_plain = all(isinstance(each, int) for each in keys) and self.integer(number).low >= 0
+        is_named = isinstance(key, Opaque) and all(isinstance(each, str) for each in keys)
+        is_numbered = not isinstance(key, Opaque) and all(isinstance(each, int) for each in keys)
+        is_plain = is_named or (is_numbered and self.integer(key).low >= 0)
         if not is_plain or len(keys) > _MOST_KEYS:
             raise Unreadable(f"{quoted(self.node)} is not followed")
-        return next((x for x in keys if self.holds(self.binary("==", number, x))), None)
+        return next((x for x in keys if self.holds(self.binary("==", key, x))), None)
 
     def items(self, value: Value, count: int | None = None) -> list[Value]:
         if isinstance(value, Sizes):
             return [*map(plain, self.tensors.all_of(value, count))]
         if count is not None:
             self.tensors.expect(value, count)
+        if isinstance(value, Range):
+            start, stop = self.small(value.start), self.small(value.stop)
+            value = Range(start, stop, value.step)
+        if isinstance(value, Opaque) and count is None and self.is_sequence(value):
+            least, most = self.inputs.span(self.length(value))
+            count = least if least == most <= MOST_ITEMS else None
         if isinstance(value, Opaque) and count is not None:
             return [_part(value, f"[{at}]") for at in range(count)]
         is_argument = isinstance(value, Opaque) and value.kind == "argument"
@@ -252,6 +303,8 @@ class Objects(Expressions):
             for one, other in ((a.tensor, b.tensor), (b.tensor, a.tensor)):
                 if len(one.shape) < len(other.shape) and one.may_have_more_dimensions:
                     self.tensors.need(one, len(other.shape))
+                elif len(one.shape) < len(other.shape):
+                    self.tensors.suggest(one, len(other.shape))
             if a.tensor.rank and b.tensor.rank:
                 a.tensor.rank.same.append(b.tensor.rank)
                 b.tensor.rank.same.append(a.tensor.rank)
@@ -260,6 +313,7 @@ class Objects(Expressions):
         if not isinstance(other, tuple | list | Sizes):
             return self.result(a, b)
         if op == "==":
+            self.tensors.suggest(sizes.tensor, len(self.items(other)))
             is_fixed = not sizes.tensor.may_have_more_dimensions
             return self.same_items(
                 sizes.terms if is_fixed else self.items(sizes, len(self.items(other))), other
@@ -272,7 +326,11 @@ class Objects(Expressions):
             return self.result(a, b)
         if isinstance(name, DType):
             return self.binary("==", self.tensors.any_dtype(unknown), name)
-        return self.inputs.flag(replace(unknown, kind="attribute"), f" == {name!r}")
+        tests = self._names.setdefault(unknown, {})
+        if any(self.inputs.known(test) is TRUE for each, test in tests.items() if each != name):
+            return False
+        tests[name] = self.inputs.flag(replace(unknown, kind="attribute"), f" == {name!r}")
+        return tests[name]
 
     def is_none(self, value: Value) -> Cond:
         if not isinstance(value, Opaque):

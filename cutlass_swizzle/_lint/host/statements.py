@@ -8,11 +8,11 @@ import itertools
 import re
 from abc import abstractmethod
 from collections import ChainMap
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Sequence
 
 from ..._read.source import last_name, quoted
 from ..reading.expressions import is_key, symbol_of
-from ..reading.modules import bound_names, names_in
+from ..reading.modules import bound_names, names_in, nodes_in
 from ..reading.values import (
     Class,
     Function,
@@ -26,7 +26,9 @@ from ..reading.values import (
 )
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, TRUE
+from .kinds import SEQUENCES, annotated
 from .launch import Turn
+from .lookahead import Lookahead
 from .ranges import Ranges
 from .tensors import Sizes, Tensor
 
@@ -34,6 +36,7 @@ _DEEPEST_CALL = 8
 _MOST_ITERATIONS = 512
 _MOST_FORKS = 6  # of one `while`
 _MOST_TILES = 2
+_LARGEST_HELPER = 250  # nodes, of another file's function whose branches get paths
 _OPTION = re.compile(r"(?i)(num_)?(warps|stages)")
 
 
@@ -45,7 +48,7 @@ class _Leave(Exception):
 
 
 class Statements(Ranges):
-    leads: Collection[str]  # the names of the kernel, and of the functions that lead to its launch
+    ahead: Lookahead
     unread: list[Unreadable]  # that may hide a launch
     has_launched = False
     repeats = 0  # loops round this statement whose body is read once for all iterations
@@ -64,46 +67,64 @@ class Statements(Ranges):
 
     def entered(self, function: Function, given: dict[str, Value]) -> Value:
         node = function.node
-        outer = self.source, self.scope, self.node, self.inputs.may_fork, self.target
-        # What another file's function branches on is mostly the platform.
-        self.inputs.may_fork &= function.source is self.source or self.leads_on(node)
+        outer = self.source, self.scope, self.node, self.target
+        forks = self.inputs.may_fork, self.inputs.is_abroad
+        if not (function.source is self.source or self.leads_on(node)):
+            # What another file's function branches on is mostly the platform.
+            self.inputs.is_abroad = True
+        if self.inputs.is_abroad:
+            self.inputs.may_fork &= len(nodes_in(node)) <= _LARGEST_HELPER
         self.source, self.scope = function.source, ChainMap(given, *function.scope.maps)
         self._depth += 1
         try:
-            for name, value in given.items():
-                self.inputs.bound(name, value)
-            return self.value(node.body) if isinstance(node, ast.Lambda) else self.run(node.body)
+            self._take(node, given)
+            with self.ahead.kept():
+                self.ahead.enter(node)
+                is_lambda = isinstance(node, ast.Lambda)
+                return self.value(node.body) if is_lambda else self.run(node.body)  # type: ignore[arg-type]
         except _Leave as leave:
             return leave.value
         except Unreadable as error:
             if self.leads_on(node):
                 self.unread.append(error)
-            if any(isinstance(each, ast.Assert | ast.Raise) for each in _nodes_in(node)):
+            if any(isinstance(each, ast.Assert | ast.Raise) for each in nodes_in(node)):
                 self.inputs.doubts |= self.sources_of(given)
             self.target = outer[-1]
             return self.not_followed(None, [*given.values()])
         finally:
             self._depth -= 1
-            self.source, self.scope, self.node, self.inputs.may_fork, self.target = outer
+            self.source, self.scope, self.node, self.target = outer
+            self.inputs.may_fork, self.inputs.is_abroad = forks
+
+    def _take(self, function: ast.FunctionDef | ast.Lambda, given: dict[str, Value]) -> None:
+        for name, value in given.items():
+            self.inputs.bound(name, value)
+        for each in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs):
+            if each.annotation and isinstance(value := given.get(each.arg), Opaque):
+                if (classes := annotated(each.annotation)) == {"int"}:
+                    self.whole.add(value)
+                elif classes and classes <= SEQUENCES:
+                    self.sequences[value] = TRUE
 
     def leads_on(self, node: ast.AST) -> bool:
-        return not names_in(node).isdisjoint(self.leads)
+        return self.ahead.leads_on(node)
 
-    def run(self, body: Iterable[ast.stmt]) -> None:
-        for statement in body:
-            self.node = statement
-            try:
-                self._statement(statement)
-            except Unreadable as error:
-                error.place = error.place or self.place
-                if _may_return(statement):
-                    raise
-                if self.leads_on(statement):
-                    self.unread.append(error)
-                self._pass_over(statement)
+    def run(self, body: Sequence[ast.stmt]) -> None:
+        with self.ahead.kept():
+            for statement in self.ahead.through(body):
+                self.node = statement
+                try:
+                    self._statement(statement)
+                except Unreadable as error:
+                    error.place = error.place or self.place
+                    if _may_return(statement):
+                        raise
+                    if self.leads_on(statement):
+                        self.unread.append(error)
+                    self._pass_over(statement)
 
     def _pass_over(self, statement: ast.stmt) -> None:
-        nodes = _nodes_in(statement)
+        nodes = nodes_in(statement)
         names = dict.fromkeys(each.id for each in nodes if isinstance(each, ast.Name))
         used = [*map(self.scope.get, names)]
         if any(isinstance(each, ast.Assert | ast.Raise) for each in nodes):
@@ -165,7 +186,10 @@ class Statements(Ranges):
                 raise _Leave(node)
             case ast.Raise():
                 raise Rejected
-            case ast.Pass() | ast.Global() | ast.AnnAssign() | ast.Delete():
+            case ast.Delete():
+                for each in (x for x in node.targets if isinstance(x, ast.Subscript)):
+                    self._delete(self.value(each.value), self.small(self.value(each.slice)))
+            case ast.Pass() | ast.Global() | ast.AnnAssign():
                 pass
             case _:
                 raise Unreadable(f"{quoted(node)} is not followed")
@@ -186,10 +210,8 @@ class Statements(Ranges):
                     self.attributes[owner, target.attr] = value
             case ast.Subscript():
                 owner, key = self.value(target.value), self.value(target.slice)
-                is_place = (
-                    isinstance(owner, list) and isinstance(key, int) and abs(key) < len(owner)
-                )
-                if is_place or (isinstance(owner, dict) and is_key(key)):
+                key = self.small(key) if isinstance(owner, list) else key
+                if _is_place(owner, key):
                     owner[key] = value
                 else:
                     part = self.subscript(owner, key) if _is_empty(owner) else None
@@ -204,6 +226,12 @@ class Statements(Ranges):
                 super().assign(target, value)
             case _:
                 super().assign(target, value)
+
+    def _delete(self, owner: Value, key: Value) -> None:
+        if _is_place(owner, key) and (isinstance(owner, list) or key in owner):
+            del owner[key]
+        else:
+            self.lose(owner)
 
     def _expect(self, target: ast.expr, value: ast.expr) -> None:
         """`B, T, H, K, V = *k.shape, v.shape[-1]` gives the rank of k."""
@@ -268,12 +296,14 @@ class Statements(Ranges):
         is_aside = not (self.leads_on(node) or _may_return(node))
         if test not in (TRUE, FALSE) and is_aside and (self.has_launched or _only_tunes(node)):
             return self._pass_over(node)
-        return self.run(node.body if self.inputs.decide(test) else node.orelse)
+        first = self.ahead.is_first(node)
+        return self.run(node.body if self.inputs.decide(test, first) else node.orelse)
 
     def _loop(self, node: ast.For | ast.While) -> None:
         over = self.value(node.iter) if isinstance(node, ast.For) else None
         if isinstance(node, ast.While):
-            forks = 0 if self.leads_on(node) or not self.inputs.may_fork else _MOST_FORKS
+            may_fork = self.inputs.may_fork and not (self.inputs.is_abroad or self.leads_on(node))
+            forks = _MOST_FORKS if may_fork else 0
             for _ in range(_MOST_ITERATIONS):
                 test = self.inputs.known(self.truth(self.value(node.test)))
                 if forks and test.inputs and not test.has("opaque"):  # as in `while n > 8 * split`
@@ -286,6 +316,8 @@ class Statements(Ranges):
         if isinstance(over, Opaque) and over.kind == "argument" and not self.is_tensor(over):
             is_table = "append" in names_in(node) and not self.leads_on(node)
             over = self.items(over) if is_table or over in self.lists else over
+        if isinstance(over, Range) and not (self.leads_on(node) or self.lists):
+            over = Range(self.small(over.start), self.small(over.stop), over.step)
         is_counted = isinstance(over, Range) and not is_constant([over.start, over.stop, over.step])
         if (
             isinstance(over, Range)
@@ -328,7 +360,7 @@ class Statements(Ranges):
             start, stop, step = map(self.integer, (over.start, over.stop, over.step))
             if step.low >= 1:
                 # A witness may choose the iteration, unless an earlier one may have left the loop.
-                is_left = any(isinstance(x, ast.Break | ast.Return) for x in _nodes_in(node))
+                is_left = any(isinstance(x, ast.Break | ast.Return) for x in nodes_in(node))
                 turn = Opaque(self.inputs.unique("iteration"), "result" if is_left else "argument")
                 count = self.inputs.size(turn, "", 0, max(stop.high - start.low, 0))
                 at = start + step * count
@@ -356,9 +388,10 @@ def _only_tunes(statement: ast.If) -> bool:
     return is_plain and all(_OPTION.fullmatch(ast.unparse(each)) for each in targets)
 
 
-@functools.lru_cache(maxsize=1024)
-def _nodes_in(node: ast.AST) -> list[ast.AST]:
-    return [*ast.walk(node)]
+def _is_place(owner: Value, key: Value) -> bool:
+    if isinstance(owner, list):
+        return isinstance(key, int) and -len(owner) <= key < len(owner)
+    return isinstance(owner, dict) and is_key(key)
 
 
 def _is_empty(value: Value) -> bool:

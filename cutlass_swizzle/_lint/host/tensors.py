@@ -10,6 +10,7 @@ from ..reading.values import DTYPES, DType, Opaque, Rejected
 from ..symbolic.arithmetic import Substitution, at_most, below, equal
 from ..symbolic.terms import ONE, TRUE, ZERO, Cond, Term, all_of, product
 from .inputs import Inputs, OtherRank
+from .paths import Choices, Worth
 
 Shape = tuple[Term, ...]
 MOST_DIMENSIONS = 6
@@ -57,7 +58,7 @@ class Rank:
     """That of a given tensor is the least that the wrapper's code needs."""
 
     name: str
-    choice: int  # which of the path's choices it is
+    choice: int = field(repr=False)  # which of the path's choices it is
     is_known: bool = False
     is_read_from_start: bool = False
     is_read_from_end: bool = False
@@ -180,11 +181,12 @@ class Tensors:
     def __init__(self, inputs: Inputs) -> None:
         self._inputs = inputs
         self.given: dict[Opaque, Tensor] = {}
+        self.outputs: list[Storage] = []  # those made while a launch may still come
 
     def of(self, value: Opaque) -> Tensor:
         if value not in self.given:
             rank = Rank(value.name, len(self._inputs.choices))
-            count = self._inputs.choose(self._inputs.paths.ranks.get(value.name, 1))
+            count = self._inputs.choose(value.name, self._inputs.paths.ranks.get(value.name, 1))
             self.given[value] = self._any(value, rank, count)
         return self.given[value]
 
@@ -228,7 +230,9 @@ class Tensors:
     def new(self, name: str, origin: str, shape: Shape, dtype: DType) -> Tensor:
         self._inputs.require(all_of(at_most(0, size) for size in shape))
         self._inputs.limits += _size_limits(shape, self._inputs.bounds.elements)
-        return Tensor(Storage(self._inputs.unique(name), origin), shape, row_major(shape), dtype)
+        storage = Storage(self._inputs.unique(name), origin)
+        self.outputs += [storage] * (self._inputs.worth() is Worth.LAUNCH)
+        return Tensor(storage, shape, row_major(shape), dtype)
 
     def like(self, model: Tensor, name: str, origin: str, dtype: DType) -> Tensor:
         """As `empty_like`, which keeps the order of a dense tensor's strides."""
@@ -325,15 +329,26 @@ class Tensors:
     def ndim(self, tensor: Tensor) -> int:
         """Where the code asks, every rank gets a path."""
         if tensor.rank and not tensor.rank.is_known:
+            inputs = self._inputs  # a question after a launch tells of that launch's tensors too
+            worth = Worth.LAUNCH if tensor.storage.users else inputs.worth()
             for count in range(MOST_DIMENSIONS, 0, -1):
-                self._inputs.paths.add((*self._inputs.choices[: tensor.rank.choice], count))
+                inputs.paths.add(self._path(tensor.rank, count), tensor.rank.name, worth)
             self.fix_rank(tensor, len(tensor.shape))
         return len(tensor.shape)
 
+    def _path(self, rank: Rank, count: int) -> Choices:
+        return (*self._inputs.choices[: rank.choice], count)
+
+    def suggest(self, tensor: Tensor, count: int) -> None:
+        """If this path launches nothing, the next gives the tensor this rank."""
+        if tensor.rank and count != len(tensor.shape):
+            self._inputs.paths.hint = self._path(tensor.rank, count)
+
     def _take_up(self, tensor: Tensor, count: int) -> None:
         if tensor.rank is None or tensor.rank.is_known:
+            self.suggest(tensor, count)
             raise Rejected
         paths = self._inputs.paths
         paths.ranks[tensor.rank.name] = count
-        paths.add((*self._inputs.choices[: tensor.rank.choice], count))
+        paths.add(self._path(tensor.rank, count), tensor.rank.name)
         raise OtherRank

@@ -30,6 +30,7 @@ _INT64 = DType(Term.of(DTYPES.index("int64")))
 _FOLDS = {"sum": Term.__add__, "max": sym.maximum}
 _CASTS = {"float", "half", "bfloat16", "double", "long", "int", "bool"}
 _ELEMENTWISE = {"clone", "abs", "exp", "log", "neg", "sqrt", "rsqrt", "sigmoid", "clamp", "cumsum"}
+_OF_AXES = {"size", "stride", "flatten", "transpose", "squeeze", "unsqueeze", "unbind"}
 OF_THE_DEVICE = {"device", "is_cuda", "is_xpu", "is_cpu", "requires_grad", "layout", "data_ptr"}
 OF_THE_DEVICE |= {"get_device", "is_floating_point", "is_complex", "storage_offset"}
 TENSOR_ATTRIBUTES = {
@@ -50,6 +51,8 @@ class Host(Protocol):
 
     def tensor(self, value: Value) -> Tensor: ...
     def integer(self, value: Value) -> Term: ...
+    def is_number(self, value: Opaque) -> bool: ...
+    def small(self, value: Value) -> Value: ...
     def items(self, value: Value, count: int | None = None) -> list[Value]: ...
     def subscript(self, owner: Value, index: Value) -> Value: ...
     def binary(self, op: str, a: Value, b: Value) -> Value: ...
@@ -95,7 +98,8 @@ def torch_function(host: Host, name: str, args: list[Value], keywords: Value) ->
         return _padded(host, host.tensor(args[0]), [*map(host.integer, args[1])])
     if name == "empty_strided" and len(args) == 2:
         made = _allocated(host, "empty", None, args[:1], keywords)
-        return replace(made, strides=_shape(host, args[1:]))
+        strides = _shape(host, args[1:])
+        return replace(made, strides=strides) if len(strides) == len(made.shape) else NotImplemented
     if name in TENSOR_ATTRIBUTES | _ELEMENTWISE and args:
         return tensor_method(host, host.tensor(args[0]), name, args[1:], keywords)
     return NotImplemented
@@ -155,7 +159,7 @@ def _shape(host: Host, args: list[Value]) -> Shape:
     if len(args) == 1 and isinstance(args[0], Sizes):
         return args[0].terms
     is_packed = len(args) == 1 and isinstance(args[0], tuple | list)
-    if len(args) == 1 and isinstance(args[0], Opaque) and args[0].name not in host.inputs.numbers:
+    if len(args) == 1 and isinstance(args[0], Opaque) and not host.is_number(args[0]):
         raise Unreadable(f"{args[0].name} may be a size or a whole shape")
     return tuple(map(host.integer, host.items(args[0]) if is_packed else args))
 
@@ -173,7 +177,8 @@ def tensor_method(host: Host, tensor: Tensor, name: str, args: Value, keywords: 
         return _converted(host, tensor, name, args, keywords)
     if keywords.keys() - {"dim"}:
         return NotImplemented
-    call: list[Value] = [name, *args, *keywords.values()]
+    given = [*args, *keywords.values()]
+    call: list[Value] = [name, *(map(host.small, given) if name in _OF_AXES else given)]
     match call:
         case ("size" | "stride",):
             return Sizes(tensor, name == "stride")
@@ -223,9 +228,11 @@ def tensor_method(host: Host, tensor: Tensor, name: str, args: Value, keywords: 
             a, b = tensors.axis(tensor, a), tensors.axis(tensor, b)
             axes[a], axes[b] = b, a
             return replace(tensor.with_axes(axes), rank=tensor.rank)
-        case "permute", _, *_ if all(x.constant is not None for x in _shape(host, args)):
-            tensors.fix_rank(tensor, len(order := _shape(host, args)))
-            return tensor.with_axes([each.offset for each in order])
+        case "permute", _, *_ if is_constant(
+            order := [host.small(plain(each)) for each in _shape(host, args)]
+        ):
+            tensors.fix_rank(tensor, len(order))
+            return tensor.with_axes(order)
         case "unsqueeze", int(at):
             tensors.need(tensor, at if at >= 0 else -at - 1)
             axes.insert(at % (len(tensors.all_of(Sizes(tensor), None)) + 1), None)

@@ -6,6 +6,7 @@ import ast
 import contextlib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 from ..._families.records import GRID_LIMITS
 from ..._read.source import Source, is_jit, last_name, parameters, quoted
@@ -30,7 +31,11 @@ from ..symbolic.terms import ONE, TRUE, Atom, Cond, Term, all_of, atom
 from .calls import decorated
 from .classes import Classes
 from .inputs import Inputs
+from .kinds import length_of
 from .launch import Launch, is_block_size
+from .lookahead import Lookahead
+from .paths import Worth
+from .repeats import identity, without_idle_flags
 from .tensors import Sizes, Storage, Tensor
 
 ANY_ARGUMENT = "*"  # among the doubts
@@ -47,7 +52,8 @@ class Wrapper(Classes):
         budget: Budget,
     ) -> None:
         super().__init__(source, inputs, budget)
-        self.kernel, self.leads, self.unread = kernel, leads, []
+        self.kernel, self.ahead, self.unread = kernel, Lookahead(leads), []
+        inputs.worth = self._worth
         self.launches: list[Launch] = []
         self.left_empty: list[Cond] = []  # where it returns a tensor that nothing has written
 
@@ -67,7 +73,7 @@ class Wrapper(Classes):
                 given[name] = Opaque(name, "attribute", owner=None if name == "ctx" else own)
             elif isinstance(usual, bool) or last_name(annotations[name]) == "bool":
                 given[name] = self.inputs.flag(value)
-            elif count := _length_of(annotations[name]):
+            elif count := length_of(annotations[name]):
                 given[name] = tuple(replace(value, name=f"{name}[{at}]") for at in range(count))
             else:
                 given[name] = value
@@ -76,9 +82,26 @@ class Wrapper(Classes):
                     if usual < 1:
                         self.inputs.paths.least.setdefault(name, usual)
         rest = {x.arg: Opaque(x.arg) for x in (function.args.vararg, function.args.kwarg) if x}
+        self.sequences |= dict.fromkeys(rest.values(), TRUE)
         self._returned(result := self.entered(Function(self.source, function), given | rest))
         if result is None:  # so what it writes is for its caller to find in the arguments
             self._returned([*self.tensors.given.values()])
+        self.launches = [*map(self._first_alike, self.launches)]
+
+    def _first_alike(self, launch: Launch) -> Launch:
+        inputs, paths = self.inputs, self.inputs.paths
+        ranges = (x for each in inputs.ranges for x in each.inputs)
+        facts = without_idle_flags(launch, {*inputs.of_globals, *ranges})
+        key = identity(replace(launch, facts=facts)), *paths.least.items()
+        launch = replace(launch, global_named=partial(self._for_kernel, facts))
+        found: Launch = paths.launches.setdefault(key, launch)
+        return found
+
+    def _worth(self) -> Worth:
+        if self.ahead.may_launch:
+            return Worth.LAUNCH
+        is_owed = any(each.is_unwritten for each in self.tensors.outputs)
+        return Worth.EMPTY_OUTPUT if is_owed else Worth.NOTHING
 
     def _returned(self, value: Value) -> None:
         for each in value if isinstance(value, tuple | list) else ():
@@ -104,8 +127,16 @@ class Wrapper(Classes):
         own = value.fields["of"] if isinstance(value, Record) and value.kind == "partial" else value
         function = own.fields.get("function") if isinstance(own, Record) else None
         if isinstance(function, Function) and function.node is self.kernel and last_name(target):
-            self.leads = {*self.leads, last_name(target)}
+            self.ahead.leads.add(last_name(target))
         super().assign(target, value)
+
+    def spread(self, value: Value) -> list[Value]:
+        """A launch with `*x.shape` depends on the rank, though earlier code may not have."""
+        is_launch = isinstance(getattr(self.node, "func", None), ast.Subscript)
+        if is_launch and isinstance(value, Sizes):
+            for rank in value.tensor.rank.alike if value.tensor.rank else ():
+                rank.is_flattened = False
+        return super().spread(value)
 
     def _decorator(self, node: ast.expr) -> Value:
         try:
@@ -271,12 +302,12 @@ class Wrapper(Classes):
             turn=self.turns[0] if len(self.turns) == self.repeats == 1 else None,
             ranges=tuple(x for flag, x in inputs.ranges.items() if flag in inputs.facts),
             config=config,
-            global_named=self._for_kernel,
+            global_named=partial(self._for_kernel, all_of(inputs.facts)),
             most_elements=inputs.bounds.elements,
         )
 
-    def _for_kernel(self, source: Source, name: str) -> Value:
-        self.inputs.may_fork = False
+    def _for_kernel(self, facts: Cond, source: Source, name: str) -> Value:
+        self.inputs.may_fork, self.inputs.facts = False, [*facts.conjuncts]
         value = self.resolved(self.global_of(source, name))
         return Opaque(name) if isinstance(value, Method) else value
 
@@ -292,11 +323,3 @@ def _rerun(launcher: Record, names: list[str]) -> frozenset[str]:
         if not (tuner.get("pre_hook") or any(hooks)):
             return frozenset(names).difference(*undone)
     return frozenset()
-
-
-def _length_of(annotation: ast.expr | None) -> int:
-    """Of a `tuple[int, int]`, or else 0."""
-    match annotation:
-        case ast.Subscript(kind, ast.Tuple(elts=items)) if last_name(kind).lower() == "tuple":
-            return 0 if any(isinstance(each, ast.Constant) for each in items) else len(items)
-    return 0

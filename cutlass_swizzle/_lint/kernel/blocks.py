@@ -70,6 +70,7 @@ class Block:
     leaks: frozenset[Leak] = frozenset()
     is_loaded: bool = False  # and at most cast since, so it may be of either sign
     is_not_negative: bool = False  # so that 0 pads it for a maximum
+    head: Atom | None = None  # of a sum that is not followed: an argument that may be its pointer
     floor: float = -math.inf  # no lane is below it, as after a `where` with a constant
 
     @property
@@ -174,6 +175,15 @@ class Lost:
     """A variable whose value is not known. Only its use is an error."""
 
     why: str
+
+
+@dataclass(frozen=True)
+class Either(Lost):
+    """Of different kinds under a constexpr. It is known again where a branch settles `test`."""
+
+    test: Cond
+    yes: Value
+    no: Value
 
 
 def fits(value: Term, bits: int) -> Cond:

@@ -170,6 +170,8 @@ class _Interpreter(Schedulers):
             case ast.Return():
                 self._returns.append((self.guard, node.value and self.value(node.value)))
                 self.guard = FALSE
+            case ast.Raise() if self.guard.is_uniform:  # Triton does not compile it
+                self.intrinsic("static_assert", [False], {})
             case ast.Pass() | ast.Assert() | ast.AnnAssign():
                 pass
             case _:

@@ -23,7 +23,17 @@ from ..reading.values import (
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, TRUE, Cond, Term, product
 from . import reductions, shapes
-from .blocks import Block, Window, as_block, finished, in_doubt, lane, unfollowed, with_padding
+from .blocks import (
+    Block,
+    Shape,
+    Window,
+    as_block,
+    finished,
+    in_doubt,
+    lane,
+    unfollowed,
+    with_padding,
+)
 from .memory import Memory
 from .signatures import arguments, is_elementwise
 from .trace import Gap
@@ -117,7 +127,9 @@ class Intrinsics(Memory):
             # Reading goes on, since the addresses may still show a fault.
             self.trace.doubts.append(Gap(self.place, f"{quoted(self.node)} is not followed"))
             result = replace(unfollowed(*blocks), reads=frozenset())
-            return shapes.shapeless(result) if name in _OTHER_SHAPE else result
+            if name in _OTHER_SHAPE:
+                return Block(self._other_shape(name, args), sources=result.sources)
+            return result
         if name == "abs" and isinstance(blocks[0].value, Term) and not blocks[0].reads:
             return self.binary("max", args[0], self.binary("-", 0, args[0]))
         result = replace(
@@ -128,6 +140,19 @@ class Intrinsics(Memory):
         types = keywords.get("dtype") if name == "inline_asm_elementwise" else None
         several = len(types) if isinstance(types, tuple | list) else _SEVERAL.get(name)
         return (result,) * several if several else result
+
+    def _other_shape(self, name: str, args: list[Value]) -> Shape | None:
+        call: list[Value] = [name, *args]
+        match call:
+            case "histogram", _, bins, *_:
+                return (self.term(bins),)
+            case "gather", _, Block(shape=shape), *_:
+                return shape
+            case "topk", Block(shape=(*rest, _)), count, *_:  # only along the last axis
+                return (*rest, self.term(count))
+            case "cat", Block(shape=(one,)), Block(shape=(other,)), *_:
+                return (one + other,)
+        return None
 
     def _of_memory(self, name: str, args: list[Value]) -> Value:
         match name, *args:
@@ -165,7 +190,7 @@ class Intrinsics(Memory):
             case "arange", start, end:
                 extent = self.term(end) - self.term(start)
                 if self.guard.is_uniform:
-                    self.trace.facts.append(~self.guard | sym.is_power_of_2(extent))
+                    self._note_fact(sym.is_power_of_2(extent))
                 self.compiles_if(is_block_size(extent))
                 return Block((extent,), self.term(start) + lane(0, extent))
             case "range" | "static_range", first, second, step:
@@ -177,6 +202,8 @@ class Intrinsics(Memory):
                 return self.binary("//", self.binary("+", a, self.binary("-", b, 1)), b)
             case "next_power_of_2", int() | Term() as size:
                 return sym.next_power_of_2(size)
+            case "_log2", int(size) if size > 0:
+                return size.bit_length() - 1
             case _, a, b if name in _OPERATORS:
                 return self.binary(_OPERATORS[name], a, b)
             case "fma", a, b, c:
@@ -188,14 +215,18 @@ class Intrinsics(Memory):
             case "swizzle2d", i, j, rows, cols, group:
                 return self._swizzled(i, j, rows, cols, group)
             case "static_assert", test:
-                fact = ~self.guard | self.truth(test)
-                self.trace.facts += [fact] if fact.is_uniform else []
+                self._note_fact(self.truth(test))
                 return self.compiles_if(self.truth(test))
             case "assume", _:  # nothing checks it, so it is no fact
                 return None
             case _, value if name in _HINTS:
                 return value
         return NotImplemented
+
+    def _note_fact(self, test: Cond) -> None:
+        """Without which the kernel does not compile."""
+        parts = fact.conjuncts if (fact := ~self.guard | test).is_uniform else ()
+        self.trace.facts += (x for x in parts if self.own_inputs.isdisjoint(x.inputs))
 
     def _swizzled(self, i: Value, j: Value, rows: Value, cols: Value, group: Value) -> Value:
         do = self.binary
@@ -233,6 +264,13 @@ class Intrinsics(Memory):
                 return shapes.permuted(block, axes)
             case "flip", Block(shape=(_, *_)) as block, None | int() as axis:
                 return shapes.flipped(block, -1 if axis is None else axis)
+            case "gather", Block(shape=(_, *_) as shape) as block, Block(
+                shape=tuple(new), value=Term() as index
+            ), int(axis) if not index.has("load", "unknown") and self.prover.proves(
+                sym.within(index, shape[axis]), self.guard, effort=0
+            ):
+                self.note(args[1].needed_exactly())
+                return shapes.gathered(block, index, axis, new)
             case "split", Block(shape=(_, *_)) as block:
                 return shapes.halves(block)
             case "join", Block(shape=tuple(one)) as a, Block(shape=tuple(other)) as b:

@@ -67,6 +67,8 @@ class Memory(Operators):
         guard, reads = self.guard & enabled, frozenset[Read]()
         self.note(pointer.overflows, enabled)
         address = sym.assuming([guard], self.term(pointer))
+        if pointer.value is None and pointer.head:  # so the kernel is read again
+            address += pointer.head.term
         for test, base, offset in self._targets(address, TRUE):
             if (own := sym.assuming([test], guard) & test) is FALSE:
                 continue
@@ -131,10 +133,8 @@ class Memory(Operators):
         if len(bases := [each for each in alone if each.op == "base"]) == 1:
             if not (offset := address - bases[0].term).has("base"):
                 return [(test, bases[0], offset)]
-        elif options := [each for each in self.launch.undecided if each in alone]:
-            self.trace.pointers.add(
-                max(options, key=lambda x: "ptr" in self.launch.undecided[x].name)
-            )
+        elif pointer := self.likely_pointer(address):
+            self.trace.pointers.add(pointer)
             return []
         text = f"it is not known which tensor {quoted(self.node)} points into"
         self.trace.gaps.append(Gap(self.place, text))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
 import math
 from collections import ChainMap
@@ -31,6 +32,7 @@ from ..symbolic.terms import (
 from .blocks import (
     UINT32,
     Block,
+    Either,
     Lost,
     Overflow,
     as_addend,
@@ -64,13 +66,15 @@ class Operators(Expressions):
             for axis, side in enumerate(launch.grid)
         ]
         self.variables: list[Atom] = [each.args[0] for each in self.ids if each.args]
+        self.own_inputs: set[Atom] = set()  # of which the launch knows nothing
         self._serials = itertools.count()
 
     def unique(self, name: str) -> str:
         return f"{name}#{next(self._serials)}"
 
     def uniform(self, name: str, low: int = 0, high: int = 1) -> Term:
-        return atom("opaque", name=name, low=low, high=high).term
+        self.own_inputs.add(found := atom("opaque", name=name, low=low, high=high))
+        return found.term
 
     def stand_in(self, block: Block, low: int = -_INT64, high: int = _INT64) -> Term:
         """For a value that is not followed, and that may differ in each program and lane."""
@@ -150,7 +154,18 @@ class Operators(Expressions):
 
         if isinstance(a, DType) and isinstance(b, DType) and test.is_uniform:
             return a if a == b else DType(sym.choice(test, a.code, b.code))
-        return zipped(either, a, b)
+        found = zipped(either, a, b)
+        is_kept = isinstance(found, Lost) and found is not a and test.is_uniform
+        return Either(found.why, test, a, b) if is_kept else found
+
+    def value(self, node: ast.expr) -> Value:
+        found = super().value(node)
+        while isinstance(found, Either):
+            yes, no = ({*x.conjuncts} <= {*self.guard.conjuncts} for x in (found.test, ~found.test))
+            if not (yes or no):
+                break
+            found = found.yes if yes else found.no
+        return found
 
     def selected(self, test: Block, yes: Value, no: Value) -> Value:
         if all(isinstance(each, int | Term) for each in (yes, no)) and self.truth(test).is_uniform:
@@ -214,6 +229,9 @@ class Operators(Expressions):
     def _is_same(self, a: Value, b: Value) -> Value:
         """Where one side is None, a string or a type."""
         value, name = (b, a) if a is None or isinstance(a, str | DType | External) else (a, b)
+        if isinstance(value, Either):
+            yes, no = (self.truth(self.binary("is", each, name)) for each in (value.yes, value.no))
+            return (value.test & yes) | (~value.test & no)
         term = value.value if isinstance(value, Block) else value
         if name is None and not isinstance(value, Lost | Opaque):
             return (
@@ -231,6 +249,8 @@ class Operators(Expressions):
         result = self._on_blocks(op, a, b)
         if result.base:
             return replace(result, regions=frozenset())
+        if op in ("+", "-") and result.value is None and self.launch.undecided:
+            result = replace(result, head=self._head(a) or (self._head(b) if op == "+" else None))
         if op in ("min", "max", *COMPARISONS):
             is_clamp = any(not x.leaves and x.fill not in (math.inf, -math.inf) for x in (a, b))
             result = finished(in_doubt(result) if is_clamp else result)
@@ -247,6 +267,15 @@ class Operators(Expressions):
         # As it does for a sum, 0 then leaves a maximum unchanged.
         is_like_sum = op == "max" and all(x.is_not_negative for x in (a, b) if x.regions)
         return with_padding("+" if is_like_sum and a.fill is b.fill is None else op, result, a, b)
+
+    def _head(self, block: Block) -> Atom | None:
+        return self.likely_pointer(block.value) if isinstance(block.value, Term) else block.head
+
+    def likely_pointer(self, address: Term) -> Atom | None:
+        """Of its addends, an argument that the wrapper has not shown to be a tensor or a number."""
+        undecided = self.launch.undecided
+        options = (each for each in undecided if address.parts.get((each,)) == 1)
+        return max(options, key=lambda each: "ptr" in undecided[each].name, default=None)
 
     def _on_blocks(self, op: str, a: Block, b: Block) -> Block:
         is_pointer = bool(a.base or b.base) and op in "+-"

@@ -6,12 +6,7 @@ from collections.abc import Sequence
 
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Atom, Term, product
-from .blocks import Block, Shape, lane, lanes_of, unfollowed
-
-
-def shapeless(*blocks: Block) -> Block:
-    """What an operation gives whose lanes are not followed."""
-    return Block(None, sources=unfollowed(*blocks).sources)
+from .blocks import Block, Shape, lane, lanes_of
 
 
 def permuted(block: Block, order: Sequence[int | None]) -> Block:
@@ -42,6 +37,11 @@ def flipped(block: Block, axis: int) -> Block:
     shape = block.shape or ()
     turned = (-1 - axis) % len(shape)
     return block.moved(lambda x, at: shape[axis] - 1 - x.term if at == turned else x.term, shape)
+
+
+def gathered(block: Block, index: Term, axis: int, shape: Shape) -> Block:
+    along = (-1 - axis) % len(shape)
+    return block.moved(lambda each, at: index if at == along else each.term, shape)
 
 
 def halves(block: Block) -> tuple[Block, ...]:

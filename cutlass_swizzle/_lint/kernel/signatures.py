@@ -46,6 +46,8 @@ _SIGNATURES = {
     "broadcast_to reshape view": "input *shape",
     "trans permute": "input *dims",
     "ravel": "x",
+    "gather": "src index axis",
+    "_log2": "i",
     "expand_dims": "input axis",
     "split": "a",
     "join interleave": "a b",
@@ -73,7 +75,7 @@ _ELEMENTWISE = {
     *("uint_to_uniform_float", "pair_uniform_to_normal", "inline_asm_elementwise"),
     *("logical_and", "logical_or", "pointer_type", "get_int_dtype", "num_threads", "num_warps"),
 }
-_MATH_LIBRARY = re.compile(r"(libdevice|tldevice|math|shim)\.\w+$")
+_MATH_LIBRARY = re.compile(r"(libdevice|tldevice|math|shim)(#\d+)?\.\w+$")
 
 
 def is_elementwise(dotted: str) -> bool:

@@ -197,9 +197,9 @@ class Expressions(ABC):
                 return dict(self.items(pairs))
         raise Unreadable(f"{quoted(node)} is not followed")
 
+    @abstractmethod
     def text(self) -> Value:
         """An f-string."""
-        raise Unreadable(f"{quoted(self.node)} is not followed")
 
     def closure(self, node: ast.FunctionDef | ast.Lambda) -> Function:
         defaults = {name: self.value(x) for name, x in parameters(node).items() if x}
@@ -208,9 +208,15 @@ class Expressions(ABC):
     def _spread(self, nodes: list[ast.expr]) -> list[Value]:
         found = []
         for each in nodes:
-            is_starred = isinstance(each, ast.Starred)
-            found += self.items(self.value(each.value)) if is_starred else [self.value(each)]  # type: ignore[attr-defined]
+            if isinstance(each, ast.Starred):
+                found += self.spread(self.value(each.value))
+            else:
+                found.append(self.value(each))
         return found
+
+    def spread(self, value: Value) -> list[Value]:
+        """`*value`."""
+        return self.items(value)
 
     def _mapping(self, keys: list[Value], nodes: list[ast.expr]) -> dict[Any, Value]:
         found: dict[Any, Value] = {}

@@ -20,6 +20,7 @@ _ON_CONSTANTS: dict[str, Callable[..., Any]] = {
         for x in ("ceil", "floor", "sqrt", "log", "log2", "gcd", "lcm")
     },
 }
+_MOST_SORTED = 2  # each order takes a path
 _METHODS: dict[type, set[str]] = {
     list: {"append", "extend", "insert", "pop", "copy", "reverse", "clear"},
     dict: {"get", "pop", "update", "items", "keys", "values", "copy", "setdefault", "clear"},
@@ -40,6 +41,8 @@ def library_call(reader: Expressions, name: str, args: list[Value], keywords: Va
             return NotImplemented
     if name in ("min", "max") and args and [*keywords] == ["key"]:
         return _best(reader, name, args if args[1:] else items(args[0]), keywords["key"])
+    if name == "sorted" and len(args) == 1 and len(values := items(args[0])) <= _MOST_SORTED:
+        return _sorted(reader, values, **keywords)
     if keywords and name not in ("dict", "zip", "itertools.accumulate"):
         return NotImplemented
     call: list[Value] = [name, *args]
@@ -48,6 +51,8 @@ def library_call(reader: Expressions, name: str, args: list[Value], keywords: Va
             return Range(0, stop, 1)
         case "range", start, stop, *step:
             return Range(start, stop, *step or [1])
+        case "slice", _, *_:
+            return slice(*args)
         case "len", value:
             return len(items(value))
         case "tuple" | "torch.Size", tuple() as same:  # a slice of a shape stays one
@@ -119,6 +124,16 @@ def _best(reader: Expressions, name: str, values: list[Value], key: Value) -> Va
         if reader.holds(reader.binary("<" if name == "min" else ">", own, score)):
             best, score = each, own
     return best
+
+
+def _sorted(
+    reader: Expressions, values: list[Value], key: Value = None, reverse: Value = False
+) -> list[Value]:
+    """Of at most two. Equals keep their order, in reverse too."""
+    keys = [each if key is None else reader.call(key, [each], {}) for each in values]
+    if values[1:] and reader.holds(reader.binary("<" if reader.holds(reverse) else ">", *keys)):
+        return values[::-1]
+    return values
 
 
 def container_method(owner: Value, name: str, args: list[Value], keywords: Value) -> Value:

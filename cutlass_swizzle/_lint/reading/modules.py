@@ -73,7 +73,12 @@ class Module:
         return _modules[source]
 
 
-@functools.lru_cache(maxsize=4096)
+@functools.lru_cache(maxsize=8192)
+def nodes_in(node: ast.AST) -> list[ast.AST]:
+    return [*ast.walk(node)]
+
+
+@functools.lru_cache(maxsize=8192)
 def names_in(node: ast.AST) -> frozenset[str]:
     """Of variables and of attributes."""
     return frozenset(map(last_name, ast.walk(node))) - {""}
@@ -226,12 +231,16 @@ def wrappers(source: Source, kernel: ast.FunctionDef) -> tuple[list[ast.Function
     for function in found:
         callers = [
             each
-            for each in (hosts if function.name.startswith("_") else ())
+            for each in (hosts if _is_private(function) else ())
             if each is not function and _calls(source, each, function) and not _is_trial(each)
         ]
         found += [each for each in callers if each not in found]
         entries += [] if callers else [function]
     return entries or found, names | {each.name for each in found}
+
+
+def _is_private(function: ast.FunctionDef) -> bool:
+    return function.name.startswith("_") and function.name not in ("__init__", "__call__")
 
 
 def _calls(source: Source, caller: ast.FunctionDef, function: ast.FunctionDef) -> bool:

@@ -50,10 +50,11 @@ class Opaque:
 
 @dataclass(frozen=True)
 class Real:
-    """A float that is not constant. `ratio` is kept for `math.ceil(a / b)`."""
+    """A float that is not constant. `ratio` and `square` are kept for `math.ceil`."""
 
     ratio: tuple[Term, Term] | None = None
     sources: frozenset[str] = frozenset()
+    square: Term | None = None
 
 
 @dataclass(frozen=True)
