@@ -10,8 +10,9 @@ from cutlass_swizzle._lint.symbolic import arithmetic as sym
 from cutlass_swizzle._lint.symbolic.budget import Budget
 from cutlass_swizzle._lint.symbolic.evaluation import Evaluation
 from cutlass_swizzle._lint.symbolic.inverse import solved
+from cutlass_swizzle._lint.symbolic.magnitudes import bounds_on_products
 from cutlass_swizzle._lint.symbolic.prover import Prover
-from cutlass_swizzle._lint.symbolic.terms import TRUE, Term, atom
+from cutlass_swizzle._lint.symbolic.terms import TRUE, Term, atom, product
 
 N = atom("size", name="n", low=1, high=5)
 PID = atom("pid", name="pid", extent=N.term * 2)
@@ -109,3 +110,16 @@ def test_the_pieces_of_a_solution_count_the_writes_to_each_element(tree):
     for n, element in itertools.product(range(1, 6), range(-8, 60, 3)):
         writes = sum(value_of(index, x) == element for x in POINTS if x[N] == n)
         assert sum(Evaluation({N: n, target: element})(x.region) for x in pieces) == writes
+
+
+@given(st.data())
+def test_a_bound_on_a_product_of_tile_counts_holds(data):
+    sizes = [atom("size", name=name, low=1, high=2**10) for name in "bmn"]
+    units = data.draw(st.tuples(*[st.integers(1, 70)] * 3))
+    counts = product(sym.cdiv(each.term, unit) for each, unit in zip(sizes, units, strict=True))
+    limit = sym.at_most(product(each.term for each in sizes), 2**13)
+    bounds = [*bounds_on_products(sym.at_most(counts, 1), [limit])]
+    # Just past a whole number of tiles is where a count is largest for its size.
+    m, n = (data.draw(st.integers(0, 1)) * unit + 1 for unit in units[1:])
+    evaluate = Evaluation(dict(zip(sizes, (min(2**13 // (m * n), 2**10), m, n), strict=True)))
+    assert bounds and evaluate(limit) and all(map(evaluate, bounds))

@@ -251,10 +251,17 @@ def in_doubt(block: Block) -> Block:
 
 def as_addend(block: Block, other: Block) -> Block:
     """`block`, as it is added to `other`."""
-    if any(x.is_summed for x in block.reads) or not any(x.is_multiplied for x in other.reads):
+    own = {each for each in block.reads if not each.kept_by}  # an accumulator's are its start's
+    if any(x.is_summed for x in own) or not any(x.is_multiplied for x in other.reads):
         return block
-    reads = (x._replace(is_addend=True, is_scaled=not block.is_loaded) for x in block.reads)
-    return replace(block, reads=frozenset(reads))
+    is_scaled = not block.is_loaded and own == block.reads
+    reads = {each._replace(is_addend=True, is_scaled=is_scaled) for each in own}
+    return replace(block, reads=block.reads - own | reads)
+
+
+def share_a_product(a: Block, b: Block) -> bool:
+    """Whether both hold what one accumulator has so far, as in `acc += tl.dot(a, b, acc)`."""
+    return any(x.kept_by and x.is_multiplied and not x.is_finished for x in a.reads & b.reads)
 
 
 def with_padding(op: str, result: Block, *operands: Block) -> Block:

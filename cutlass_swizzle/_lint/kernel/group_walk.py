@@ -33,21 +33,35 @@ class Walk(NamedTuple):
 def restarted(outer: ast.For) -> Walk | None:
     # An empty group may be passed over.
     branches = (x.body for x in outer.body if isinstance(x, ast.If) and not x.orelse)
-    pairs = (x for each in (outer.body, *branches) for x in itertools.pairwise(each))
-    for inner, after in pairs:
-        if not isinstance(inner, ast.For | ast.While):
-            continue
-        step, total = _increase(inner.body[-1]), _increase(after)
-        if not (step and total and _is_over_group(inner, *step, *total)):
-            continue
-        (tile, programs), (first, count) = step, total
-        if _is_undisturbed(outer, inner, tile, first, programs, count):
-            made = copy.copy(outer)
-            start = ast.BinOp(ast.Name(first, ast.Load()), ast.Add(), ast.Name(PROGRAM, ast.Load()))
-            restart = ast.copy_location(ast.Assign([ast.Name(tile, ast.Store())], start), inner)
-            made.body = [ast.fix_missing_locations(restart), *outer.body]
-            return Walk(tile, first, programs, made)
+    for block in (outer.body, *branches):
+        for at, (inner, after) in enumerate(itertools.pairwise(block)):
+            if not isinstance(inner, ast.For | ast.While):
+                continue
+            step, total = _increase(inner.body[-1]), _increase(_spelled_out(after, block[:at]))
+            if not (step and total and _is_over_group(inner, *step, total[0], after)):
+                continue
+            (tile, programs), (first, _) = step, total
+            if _is_undisturbed(outer, inner, tile, first, programs, after):
+                return Walk(tile, first, programs, _from_first(outer, tile, first))
     return None
+
+
+def _from_first(outer: ast.For, tile: str, first: str) -> ast.For:
+    start = ast.BinOp(ast.Name(first, ast.Load()), ast.Add(), ast.Name(PROGRAM, ast.Load()))
+    restart = ast.copy_location(ast.Assign([ast.Name(tile, ast.Store())], start), outer)
+    made = copy.copy(outer)
+    made.body = [ast.fix_missing_locations(restart), *outer.body]
+    return made
+
+
+def _spelled_out(statement: ast.stmt, earlier: list[ast.stmt]) -> ast.stmt:
+    """`first = end`, with the value that the statement just before the inner loop gave to `end`."""
+    match statement, earlier[-1:]:
+        case ast.Assign(targets, ast.Name(name)), [ast.Assign([ast.Name(end)], value)] if (
+            name == end
+        ):
+            return ast.Assign(targets, value)
+    return statement
 
 
 def _increase(statement: ast.stmt) -> tuple[str, ast.expr] | None:
@@ -60,9 +74,12 @@ def _increase(statement: ast.stmt) -> tuple[str, ast.expr] | None:
 
 
 def _is_over_group(
-    inner: ast.For | ast.While, tile: str, programs: ast.expr, first: str, count: ast.expr
+    inner: ast.For | ast.While, tile: str, programs: ast.expr, first: str, after: ast.stmt
 ) -> bool:
-    end = f"{first} + ({ast.unparse(count)})"
+    """Whether it ends where `after` puts the next group's first tile."""
+    assert isinstance(after, ast.Assign | ast.AugAssign)
+    end = ast.unparse(after.value)
+    end = f"{first} + ({end})" if isinstance(after, ast.AugAssign) else end
     if isinstance(inner, ast.For):
         found = inner.iter
         forms = [f"{x}({tile}, {end}, {ast.unparse(programs)})" for x in ("range", "tl.range")]
@@ -72,7 +89,7 @@ def _is_over_group(
 
 
 def _is_undisturbed(
-    outer: ast.For, inner: ast.stmt, tile: str, first: str, programs: ast.expr, count: ast.expr
+    outer: ast.For, inner: ast.stmt, tile: str, first: str, programs: ast.expr, after: ast.stmt
 ) -> bool:
     nodes = [*ast.walk(outer)]
     stored = [x.id for x in nodes if isinstance(x, ast.Name) and isinstance(x.ctx, ast.Store)]
@@ -82,6 +99,6 @@ def _is_undisturbed(
         stored.count(tile) == stored.count(first) == 1
         and own.issuperset(uses)
         and names_in(programs).isdisjoint(stored)
-        and names_in(count).isdisjoint(bound_names(inner))
+        and names_in(after).isdisjoint(bound_names(inner))
         and not any(isinstance(x, ast.Return | ast.Break | ast.Continue) for x in nodes)
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import itertools
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -15,7 +16,7 @@ from ..reading.values import Range, Unreadable, Value, is_constant, plain
 from ..symbolic import arithmetic as sym
 from ..symbolic.prover import Prover
 from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, all_of, atom, in_order
-from .blocks import Block, Lost, Read, as_block, lanes_of, unfollowed, zipped
+from .blocks import Block, Lost, Read, as_block, lanes_of, share_a_product, unfollowed, zipped
 from .carried_padding import padded_like, weakened, with_idle_lanes
 from .flattened import TILES, unflattened
 from .intrinsics import Intrinsics
@@ -257,6 +258,8 @@ class Loops(Intrinsics):
         blocks = {name: each for name, each in left.items() if isinstance(each, Block)}
         for name in _delayed_products(counter, blocks):
             self.trace.gaps.append(Gap(self.place, f"{name} reaches its sum an iteration late"))
+        for name in _sums_of_running_sums(counter, blocks):
+            self.trace.doubts.append(Gap(self.place, f"{name} adds a sum that is never reset"))
         if not any(isinstance(each, tuple) for each in left.values()):  # a tuple may hold a sum
             self.scope.update(_overwritten(counter, blocks, constants))
         for name, value in after.items():
@@ -315,6 +318,14 @@ def _delayed_products(counter: Atom, blocks: dict[str, Block]) -> Iterator[str]:
         mark = _mark(name, counter)
         is_replaced = mark not in block.leaves and any(x.is_multiplied for x in block.reads)
         if is_replaced and any(mark in each.leaves for each in blocks.values()):
+            yield name
+
+
+def _sums_of_running_sums(counter: Atom, blocks: dict[str, Block]) -> Iterator[str]:
+    """Accumulators that take in another, which still holds its earlier products."""
+    running = {x: y for x, y in blocks.items() if _mark(x, counter) in y.leaves}
+    for (name, total), (other, part) in itertools.permutations(running.items(), 2):
+        if _mark(other, counter) in total.leaves and share_a_product(total, part):
             yield name
 
 

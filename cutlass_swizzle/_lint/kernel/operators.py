@@ -43,12 +43,13 @@ from .blocks import (
     in_doubt,
     lane,
     lanes_of,
+    share_a_product,
     unfollowed,
     with_padding,
     zipped,
 )
 from .padding import Region, tidied
-from .trace import Division, Trace
+from .trace import Division, Gap, Trace
 
 _WRAPPING = {"+", "-", "*", "<<"}
 _LONGEST_DATUM = 8  # parts of a term with loads in it; a longer one is hardly an index
@@ -244,6 +245,8 @@ class Operators(Expressions):
         return sym.at_most(1, self.uniform(self.unique("comparison")))
 
     def on_blocks(self, op: str, a: Block, b: Block) -> Block:
+        if op == "+" and share_a_product(a, b):
+            self.trace.doubts.append(Gap(self.place, "this adds an accumulator to itself"))
         if op in ("+", "-"):
             a, b = as_addend(a, b), as_addend(b, a)
         result = self._on_blocks(op, a, b)

@@ -13,7 +13,7 @@ from ..reading.values import Place
 from ..symbolic import arithmetic as sym
 from ..symbolic.budget import Budget
 from ..symbolic.evaluation import NoValue
-from ..symbolic.terms import TRUE, ZERO, Atom, Cond, Node, Term, all_of, inputs_of, product
+from ..symbolic.terms import TRUE, ZERO, Atom, Cond, Node, Term, all_of, inputs_of
 from .contract import prover_for
 from .layout import Axis, indices, is_data, is_stride, without_data
 from .samples import LAYOUTS, Samples, Sizes
@@ -142,19 +142,7 @@ class Case:
         if self.prover.proves(claim, given, effort=0):
             return True
         fault = given & ~claim & self.defined(claim, given)
-        return self.refutation(fault) or self.prover.proves(claim, given & self._faces, effort=2)
-
-    @functools.cached_property
-    def _faces(self) -> Cond:
-        """Some sizes of a tensor multiply to no more than all do, which a prover is slow to see."""
-        most = self.launch.most_elements
-        shapes = (x.shape for x in self.samples.tensors.values() if x.storage.is_new)
-        full = [x for x in shapes if len(x) > 2 and all(size.low >= 1 for size in x)]
-        faces = [
-            *(size * x[-1] for x in full for size in x[:-2]),
-            *(product(y) for x in full for y in (x[:-1], x[1:])),
-        ]
-        return all_of(sym.at_most(each, most) for each in faces)
+        return self.refutation(fault) or self.prover.proves(claim, given, effort=2)
 
     def report(
         self, kind: str, place: Place, message: str, samples: Samples, sizes: Sizes, fix: str

@@ -6,7 +6,7 @@ from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import TRUE, ZERO, Atom, Term, atom
 from .case import Case
-from .layout import indices, is_data, lanes_in
+from .layout import indices, is_data, lanes_in, without_data
 
 _KIND = "added-to-uninitialised"
 _MASK_IT = "Give the store the mask with which the index was loaded."
@@ -101,13 +101,13 @@ def check_races(case: Case, accesses: list[Access]) -> None:
 
 def _is_own(case: Case, load: Access, write: Access) -> bool:
     """Whether each element that it loads could only be this program's to write."""
-    if is_data(load.offset) or is_data(write.offset):  # the data are assumed to name none twice
+    if is_data(load.offset) and is_data(write.offset):  # the data are assumed to name none twice
         return True
     if write.kind == "store" and _in_any_loop(load.offset) == _in_any_loop(write.offset):
         return True
     strides = case.launch.tensors[write.base].strides
     mine, theirs = (indices(each.offset, strides) for each in (load, write))
-    pairs = [*zip(mine or (), theirs or (), strict=False)]
+    pairs = [*zip(map(without_data, mine or ()), map(without_data, theirs or ()), strict=False)]
     is_own_row = all(a == b or not (a.has("pid") or b.has("pid")) for a, b in pairs)
     return write.kind == "store" and bool(pairs) and is_own_row
 

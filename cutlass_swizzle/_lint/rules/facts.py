@@ -34,8 +34,10 @@ def simplified(launch: Launch) -> Launch:
 
 
 def _of_each(fact: Cond) -> Cond:
-    """`max(m, n) <= c` bounds both."""
+    """`max(m, n) <= c` bounds both, and `n // 64 <= c` bounds n."""
     slack = fact.args[0] if fact.op == ">=" else ZERO
+    if (own := (slack.offset - slack).atom) and own.op == "div" and own.args[1].constant:
+        return sym.below(own.args[0], own.args[1] * (slack.offset + 1))
     for each in slack.args:
         if slack.parts.get((each,)) == {"max": -1, "min": 1}.get(each.op, 0):
             parts = (sym.Substitution({each: side})(fact) for side in each.args)

@@ -153,7 +153,7 @@ def natural_size(index: Term, guard: Cond) -> Term | None:
         if None in tops:
             return None
         size += product(tops) * c if c > 0 or all(map(is_fixed, part)) else ZERO  # type: ignore[arg-type]
-    return None if _is_rounded(size) else size
+    return None if is_rounded(size) else size
 
 
 def _top(each: Atom, guard: Cond) -> Term | None:
@@ -171,7 +171,7 @@ def _top(each: Atom, guard: Cond) -> Term | None:
     return None
 
 
-def _is_rounded(size: Term) -> bool:
+def is_rounded(size: Term) -> bool:
     for each in size.args:
         if each.op == "pow2":
             return True

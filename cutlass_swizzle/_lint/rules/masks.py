@@ -34,7 +34,15 @@ def _check_rows(stored: Stored, read: Read) -> None:
     """No row of a product's operand is masked off where its results are stored."""
     case, store = stored.case, stored.store
     tests = [x for x in read.guard.conjuncts if not (is_data(x) or stored.inner(x))]
-    mask, branch = all_of(filter(lanes_in, tests)), all_of(x for x in tests if not lanes_in(x))
+    numbers = case.launch.numbers - {
+        x.name for y in case.samples.tensors.values() for x in inputs_of(y.shape)
+    }
+    mask = all_of(
+        x
+        for x in tests
+        if lanes_in(x) and numbers.isdisjoint(y.name for y in x.args[0].args if x.op == ">=")
+    )
+    branch = all_of(x for x in tests if not lanes_in(x))
     axes = (
         x for x in axes_of(stored.operands[read]) if not (is_data(x.index) or stored.inner(x.index))
     )
@@ -68,7 +76,12 @@ def _admits_all(stored: Stored, read: Read) -> bool:
 def _unexplained(stored: Stored, read: Read) -> Cond:
     """The tests on the element alone. Those on an index that is summed over are the sum's."""
     tests = (x for x in read.guard.conjuncts if x.variables and not stored.inner(x))
-    own = (x for x in tests if x not in stored.store.guard.conjuncts)
+    is_of_a_part = read.is_addend and stored.store.adds  # and then `parts` has checked which
+    own = (
+        x
+        for x in tests
+        if x not in stored.store.guard.conjuncts and (lanes_in(x) or not is_of_a_part)
+    )
     return all_of(x for x in own if not _is_meant(stored, read, x))
 
 
@@ -81,11 +94,9 @@ def _is_meant(stored: Stored, read: Read, test: Cond) -> bool:
         )
     if is_data(test) or len(lanes_in(test)) > 1 or not test.variables or _is_diagonal(stored, test):
         return True
-    tensors = stored.case.samples.tensors.values()
-    listed = inputs_of(x for each in tensors for x in each.contents)
-    if test.inputs & listed and test.has("where") and not stored.store.guard.has("where"):
-        return True  # a length from a known table, which the output does not go by
-    sizes = inputs_of(x for each in tensors for x in each.shape)
+    if stored.is_from_known_table(test) and not stored.store.guard.has("where"):
+        return True  # a length that the output does not go by
+    sizes = inputs_of(x for each in stored.case.samples.tensors.values() for x in each.shape)
     if test not in read.chosen.conjuncts:
         return not test.inputs <= sizes
     is_of_elements = is_function_of(test, [each.index for each in stored.coordinates])

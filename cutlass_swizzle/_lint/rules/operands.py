@@ -8,6 +8,7 @@ from .case import Case
 from .following import check_following
 from .loaded_indices import check_loaded_indices
 from .masks import check_admitted, check_masks, check_padding
+from .segments import check_segments
 from .stored import Stored
 from .sum_axes import check_sums
 from .table_entries import check_table_entries
@@ -38,6 +39,7 @@ def check_operands(case: Case) -> None:
         check_assumptions(case)
         check_table_entries(case)
         check_loaded_indices(case)
+        check_segments(case)
         for stored in placed_stores:
             check_following(stored)
             check_admitted(stored)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from ..kernel.blocks import Read
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, ZERO, Atom, Cond, Node, Term, in_order
+from ..symbolic.terms import ONE, ZERO, Atom, Cond, Node, Term, in_order, inputs_of
 from .bounds import Placed, placed
 from .case import Case
 from .layout import is_data, is_fixed, lanes_in, masked_ranges, without_data
@@ -77,6 +77,11 @@ class Stored:
         for each in self.operands:
             found.setdefault(each.base, []).append(each)
         return found
+
+    def is_from_known_table(self, node: Node) -> bool:
+        """Whether it picks among the entries of one that the wrapper makes from a list."""
+        listed = inputs_of(x for each in self.case.samples.tensors.values() for x in each.contents)
+        return any(each.op == "where" and each.inputs & listed for each in node.operands)
 
     def is_within_chunk(self, axis: Along) -> bool:
         """Whether it goes through the output's chunk of that axis, along another of the output."""

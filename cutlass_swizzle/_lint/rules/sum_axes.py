@@ -10,11 +10,11 @@ from .bounds import Placed
 from .case import Case
 from .layout import Axis, group_sizes, is_data, lanes_in, without_lanes
 from .loaded_sums import check_blocks, check_loaded_sum, is_loaded
+from .parts import Result, check_copies_of_product, check_parts
 from .stored import Stored, axes_of
 from .sums import Pass, Sum, pass_of
 from .windows import may_skip, takes_its_windows
 
-_ONCE = "Add it in one part only, as under `if tl.program_id(axis) == 0`."
 Axes = dict[tuple[Atom, Term, Term], list[Pass]]  # by their tensor, size and stride
 
 
@@ -31,6 +31,7 @@ def check_sums(stored: Stored, done: set[object]) -> None:
                 sums.setdefault((read.base, *axis), []).append(pass_of(read, index, store))
             elif index.is_uniform:
                 peeled.setdefault((read.base, *axis), []).append(pass_of(read, index, store))
+    shared: dict[Result | None, list[Pass]] = {}
     for (base, size, stride), passes in sums.items():
         if any(each.base is base for each in stored.unplaced):  # so some passes are not known
             continue
@@ -38,20 +39,30 @@ def check_sums(stored: Stored, done: set[object]) -> None:
             continue
         if all(takes_its_windows(stored, each, size) for each in passes):
             continue
+        result = _result_axes(stored, passes[0], size)
+        if result is not None or store.adds:
+            shared.setdefault(result, []).extend(passes)
+        partners = _sizes_of_partners(passes[0], sums) - {size}
+        if any(size == sym.cdiv(x, y) * y for x in partners for y in size.parts.values() if y > 1):
+            continue  # it is padded, and the other operand says where the product ends
         if any(map(is_loaded, passes)):
             check_loaded_sum(stored, passes)
             continue
         check_blocks(stored, passes)
-        result, first = _result_axes(stored, passes[0], size), peeled.get((base, size, stride), [])
-        loads = tuple((x.index, x.guard) for x in (*passes, *first))
-        key = size, loads, None if result is None else tuple(result)
+        first = peeled.get((base, size, stride), [])
+        key = size, tuple((x.index, x.guard) for x in (*passes, *first)), result
         if key not in done:
             done.add(key)
-            may_refute = not all(may_skip(stored, each, size) for each in passes)
+            may_refute = not (partners or all(may_skip(stored, each, size) for each in passes))
+            may_refute &= result is None or not _has_other_sum(stored, passes[0])
             Sum(case, passes, size, store, result, first).check(may_refute)
             if result is None and _is_by_tile(stored, passes, size):
                 case.leave_open(passes[0].read.place, f"this reduces only one tile of {base}")
-    _check_epilogue(stored, [x for each in sums.values() for x in each if x.read.is_multiplied])
+    for result, passes in (shared or ({None: []} if store.adds else {})).items():
+        check_parts(stored, passes, result)
+    if store.kind == "store":
+        check_copies_of_product(stored)
+    _check_steps(stored, [x for each in sums.values() for x in each if x.read.is_multiplied])
     for read in (each for each in stored.operands if each.is_last):
         case.leave_open(read.place, "only the last iteration's load reaches the store")
     _check_carries(stored)
@@ -86,10 +97,25 @@ def _is_grouped(case: Case, own: Pass, size: Term, sums: Axes) -> bool:
     return False
 
 
-def _result_axes(stored: Stored, summed: Pass, depth: Term) -> list[tuple[Term, Term]] | None:
+def _sizes_of_partners(own: Pass, sums: Axes) -> set[Term]:
+    """Of the axes along which a product's operands have this very index."""
+    products = (
+        (size, x) for (_, size, _), each in sums.items() for x in each if x.read.is_multiplied
+    )
+    return {size for size, x in products if x.index == own.index and own.read.is_multiplied}
+
+
+def _has_other_sum(stored: Stored, each: Pass) -> bool:
+    """Whether the operand moves along another axis that the output lacks, such as a batch."""
+    sizes = {size for _, size in axes_of(stored.out)}
+    axes = axes_of(stored.operands[each.read])
+    return any(x.variables and x != each.index and size not in sizes for x, size in axes)
+
+
+def _result_axes(stored: Stored, summed: Pass, depth: Term) -> Result | None:
     """Where programs each add a part of a sum: atomically, or to a workspace."""
     store, operands = stored.store, stored.operands
-    axes = [(size, index) for index, size in axes_of(stored.out)]
+    axes = tuple((size, index) for index, size in axes_of(stored.out))
     if any(is_data(each) for each in (store.offset, store.guard)):
         return None
     if store.kind == "atomic":
@@ -104,7 +130,7 @@ def _result_axes(stored: Stored, summed: Pass, depth: Term) -> list[tuple[Term, 
     is_split = parts and summed.read.is_multiplied and places.count(summed.index) > 1
     if len(parts) == 1 and (depth, parts[0]) not in axes and not summed.read.is_multiplied:
         is_split = _strides_to_end(summed, parts[0], depth) and not stored.siblings(summed.read)
-    return [each for each in axes if each[1] not in parts] if is_split else None
+    return tuple(each for each in axes if each[1] not in parts) if is_split else None
 
 
 def _strides_to_end(summed: Pass, part: Term, depth: Term) -> bool:
@@ -134,30 +160,19 @@ def _is_by_tile(stored: Stored, passes: list[Pass], size: Term) -> bool:
     return is_tiled and is_same_tile and not (is_window or has_place)
 
 
-def _check_epilogue(stored: Stored, products: list[Pass]) -> None:
-    """What follows a product is done once, and not in each of its steps or parts."""
+def _check_steps(stored: Stored, products: list[Pass]) -> None:
+    """What follows a product is done once, and not in each of its steps."""
     case, store = stored.case, stored.store
-    steps = {x for each in products for x in stored.inner(each.index) if x.op != "lane"}
+    steps = {x for each in products for x in stored.inner(each.index) if x.op == "counter"}
     for read in (each for each in stored.operands if each.is_addend and not each.is_summed):
-        repeats = {x for x in steps if x.op == "pid" or x in read.guard.variables}
-        if not (repeats := repeats - read.offset.variables):
+        if not (repeats := steps & read.guard.variables - read.offset.variables):
             continue
         guard, is_first = read.guard & store.guard, all_of(sym.equal(x.term, 0) for x in repeats)
         is_last = all_of(sym.equal(x.term + 1, x.extent or ONE) for x in repeats)
-        if any(case.prover.proves(each, guard, effort=0) for each in (is_first, is_last)):
-            if case.prover.proves(FALSE, guard, effort=0):
-                case.leave_open(read.place, f"no part of the product adds {read.base}")
-            continue
-        is_sure = store.adds and not read.is_scaled
-        is_sure &= all(x.op == "pid" and x not in guard.variables for x in repeats)
-        if is_sure and (found := case.refutation(guard & ~is_first, at_any_size=False)):
-            message = f"Each part of the product adds {read.base} to {store.base} again."
-            case.report("repeated-reduction", read.place, message, found[0], found[1].sizes, _ONCE)
-        else:
+        if not any(case.prover.proves(each, guard, effort=0) for each in (is_first, is_last)):
             case.leave_open(read.place, f"{read.base} may be added more than once")
-    parts = (x for each in products if each.read.is_finished for x in stored.inner(each.index))
-    if any(each.op == "pid" for each in parts):
-        case.leave_open(store.place, "a function that is not linear is applied to each part")
+        elif case.prover.proves(FALSE, guard, effort=0):
+            case.leave_open(read.place, f"no step of the product adds {read.base}")
 
 
 def _loops_with_carry(stored: Stored) -> set[str]:
@@ -181,9 +196,16 @@ def _check_carries(stored: Stored) -> None:
 
 def _is_carried(stored: Stored) -> bool:
     """From one of a persistent program's tiles to the next. A scan's carry moves along an axis."""
-    loops = _loops_with_carry(stored)
+    loops, sizes = _loops_with_carry(stored), {size for _, size in axes_of(stored.out)}
+    carried = (
+        x for each in (*stored.carried.values(), *stored.operands.values()) for x in axes_of(each)
+    )
+    is_of_rows = any(lanes_in(index) and size not in sizes for index, size in carried)
     return any(
-        x.name in loops and index.coefficient(x) != ONE and index.has("pid") and x.extent.has("pid")
+        x.name in loops
+        and (is_of_rows or index.coefficient(x) != ONE)
+        and index.has("pid")
+        and x.extent.has("pid")
         for index, _ in axes_of(stored.out)
         for x in index.variables
         if x.extent

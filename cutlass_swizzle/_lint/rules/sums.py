@@ -19,7 +19,7 @@ from ..symbolic.inverse import Piece, reached, solved
 from ..symbolic.terms import ONE, TRUE, ZERO, Atom, Cond, Term, all_of, any_of, atom, inputs_of
 from .case import Case
 from .coverage import any_index, covers, is_once
-from .layout import is_setting, lanes_in, masked_ranges
+from .layout import is_data, is_setting, lanes_in, masked_ranges, without_data
 from .samples import Sizes
 from .shares import over_all_shares
 from .witnesses import UNITS_AN_INSTANCE, TooLarge, every_point, small_instances
@@ -52,8 +52,16 @@ def pass_of(read: Read, index: Term, store: Access) -> Pass:
     inner = read.guard.variables.union(index.variables) - store.element_variables
     variables = {x for x in index.atoms if x.variables == {x}}
     tests = [x for x in read.guard.conjuncts if x.variables & variables & inner or x.is_uniform]
+    tests = [x for x in tests if not is_data(x) or is_data(index) or _own_variables(x) & variables]
     variables |= {x for each in tests for x in each.atoms if x.variables == {x}}
     return Pass(read, index, all_of(tests), tuple(sorted(variables)))
+
+
+def _own_variables(test: Cond) -> set[Atom]:
+    """Without those that only say where its data are loaded from."""
+    return {x for each in test.tests for x in without_data(each.args[0]).variables} or {
+        *test.variables
+    }
 
 
 def _loops_of(each: Pass) -> set[Atom]:
@@ -141,8 +149,7 @@ class Sum:
 
     def _is_causal_unmasked(self, each: Pass) -> bool:
         """Whether a product's loop has one end fixed and one that moves, with no diagonal."""
-        outer, reads = self.store.element_variables, getattr(self.store.written, "reads", ())
-        is_masked = any(len(lanes_in(x)) > 1 for read in reads for x in read.guard.conjuncts)
+        outer, is_masked = self.store.element_variables, self._is_masked_by_diagonal
         counts = (x.extent or ONE for x in _loops_of(each) - outer)
         moves = any(x.variables & outer for x in counts)
         return moves and each.read.is_multiplied and not is_masked and not self._is_a_part(each)
@@ -286,6 +293,8 @@ class Sum:
 
     def _may_not_repeat(self, each: Pass) -> bool:
         """A window that moves with the element, as in a convolution, overlaps its neighbours."""
+        if self.result is None and self.store.adds and each.read.is_multiplied:
+            return False  # other groups take it too, and `parts` checks each group's
         return self.result is not None or self.store.element_variables.isdisjoint(each.variables)
 
     def _pieces(self, each: Pass, effort: int) -> list[Piece] | None:
@@ -358,7 +367,11 @@ class Sum:
         if not self.size.inputs <= inputs_of(told):  # then nothing says that it is to be whole
             return False
         writes = (x for x in case.trace.accesses if x.base is self.store.base and x.written)
-        if self._is_up_to_caller() or (self.result is not None and len([*writes]) > 1):
+        if (
+            self._may_be_partial()
+            or self._is_up_to_caller()
+            or (self.result is not None and len([*writes]) > 1)
+        ):
             return False  # another store may have the rest
         # Other loads may take an element again on purpose, and a mask on a wrapped index is lost.
         is_plain = len(self.passes) == 1 and first.index.atoms >= {*first.variables}
@@ -409,6 +422,25 @@ class Sum:
         is_plain = all(x.name or x.is_uniform for each in indices for x in each.args)
         is_own = self.result is None and all(map(self._may_not_repeat, self.passes))
         return is_plain and is_own and len({frozenset(_loops_of(x)) for x in self.passes}) > 1
+
+    def _may_be_partial(self) -> bool:
+        """Whether a number says where it ends; or programs share what data or a diagonal bound."""
+        sizes = inputs_of(x for each in self.case.samples.tensors.values() for x in each.shape)
+        ends = (
+            end for each in self.passes for x, end in masked_ranges(each.guard) if x == each.index
+        )
+        has_end = any(
+            x.is_uniform and any(y.name in self.case.launch.numbers for y in x.inputs - sizes)
+            for x in ends
+        )
+        lengths = inputs_of(self.case.launch.tables.values())
+        is_ragged = self._is_masked_by_diagonal or not lengths.isdisjoint(self.size.inputs)
+        return has_end or (self.result is not None and is_ragged)
+
+    @property
+    def _is_masked_by_diagonal(self) -> bool:
+        reads = self.store.written.reads if self.store.written else ()
+        return any(len(lanes_in(x)) > 1 for each in reads for x in each.guard.conjuncts)
 
     def _is_up_to_caller(self) -> bool:
         """Whether the loop goes by other sizes, and nothing ties this one to any."""

@@ -14,7 +14,7 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, ONE, ZERO, Atom, Cond, Term, all_of, inputs_of
 from .bounds import Placed
 from .case import Case
-from .layout import Axis, is_setting, lanes_in
+from .layout import Axis, is_rounded, is_setting, lanes_in, masked_ranges
 from .samples import Sizes
 from .witnesses import UNITS_AN_INSTANCE, Point, TooLarge, every_point, small_instances
 
@@ -141,7 +141,19 @@ class WriteCounts:
                 self.case.is_spare(x) or self.case.has_room(x, used) for x in tensor.shape
             )
         is_guess = self.base in launch.inferred and len(self.axes) > 2
-        return self.case.is_whole and is_sized and not (is_shared or is_buffer or is_guess)
+        is_spared = is_shared or is_buffer or is_guess or self._is_padded()
+        return self.case.is_whole and is_sized and not is_spared
+
+    def _is_padded(self) -> bool:
+        """Whether a margin is masked off that is filled or not returned; or a filled triangle."""
+        tensor, guard = self.case.launch.tensors[self.base], self.writes[0].guard
+        is_filled = tensor.storage.origin in ("zeros", "filled")
+        if is_filled and any(_compares_tiles(x.args[0]) for x in guard.conjuncts if x.op == ">="):
+            return True
+        ends, returned = dict(masked_ranges(guard)), tensor.storage.returned
+        margins = [y for x, y in self.case.along(self.writes[0]) if ends.get(x, y) != y]
+        is_cut = bool(returned) and not any(each.is_whole for each in returned)
+        return any(is_cut or (is_filled and is_rounded(each)) for each in margins)
 
     def _hits(self, instance: Sizes) -> list[_Hits]:
         """None at all, if these sizes are too large or make a divisor 0."""
@@ -215,7 +227,10 @@ class WriteCounts:
         is_loaded = any(each.kind == "load" and each.base is self.base for each in later)
         is_patch = first.variables != second.variables and not lanes_in(second.offset)
         are_results = all(x.written and x.written.reads for x in (first, second))
-        return are_results and first.place != second.place and not (is_loaded or is_patch)
+        is_mirror = self.case.along(first)[-2:] == self.case.along(second)[:-3:-1] != []
+        return (
+            are_results and first.place != second.place and not (is_loaded or is_patch or is_mirror)
+        )
 
     def _is_race(self, store: _Hits, atomic: _Hits) -> bool:
         """No program does both, and no lock orders them."""
@@ -243,6 +258,11 @@ class WriteCounts:
         is_written = np.isin(offsets, np.concatenate([each.offsets for each in hits]))
         first = np.unravel_index(is_written.argmin(), shape)
         return () if is_written.all() else tuple(map(int, np.add(first, starts)))
+
+
+def _compares_tiles(slack: Term) -> bool:
+    """As `pid_n <= pid_m` does."""
+    return not lanes_in(slack) and len(slack.args) == 2 and all(x.variables for x in slack.args)
 
 
 def _clash(offsets: Any, writers: Any) -> int | None:

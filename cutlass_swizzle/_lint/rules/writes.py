@@ -296,7 +296,7 @@ class _Output:
                 given.append(sym.below(element[at], size))
                 equations.append((index[at] - start, element[at]))
                 capacity = _capacity(index[at] - start) if is_run else None
-                if capacity and capacity.inputs and capacity.inputs <= axis.size.inputs:
+                if capacity and capacity.inputs and _go_together(capacity, axis.size):
                     given.append(sym.below(element[at], axis.size))  # the grid is meant for all
                 elif capacity and not (_is_rounded_down(capacity) or self._is_of_shapes(capacity)):
                     given.append(sym.below(element[at], capacity))
@@ -316,6 +316,10 @@ def _addressed_by(node: Node) -> Iterator[Atom]:
     for load in (each for each in node.operands if each.op == "load"):
         for address in load.args:
             yield from (x for x in address.args if x.variables and not is_data(x))
+
+
+def _go_together(a: Term, b: Term) -> bool:
+    return bool(b.inputs) and (a.inputs <= b.inputs or b.inputs <= a.inputs)
 
 
 def _is_rounded_down(capacity: Term) -> bool:

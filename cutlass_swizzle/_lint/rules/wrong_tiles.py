@@ -6,7 +6,7 @@ import itertools
 
 from ..kernel.blocks import Read
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, ZERO, Atom, Term, all_of, any_of
+from ..symbolic.terms import ONE, ZERO, Atom, Term, all_of, any_of, inputs_of
 from .bounds import Placed
 from .layout import (
     indices,
@@ -166,6 +166,11 @@ def _check_tile(stored: Stored, read: Read) -> None:
                 found := case.refutation(guard & ~sym.equal(index, other), at_any_size=False)
             ):
                 return _report_tile(stored, read, index, other, found)
+            continue
+        is_by_number = any(
+            x.name in case.launch.numbers for x in index.inputs - inputs_of(partners)
+        )
+        if is_by_number or size - 1 - index in partners:  # it is rolled or flipped
             continue
         is_shift = any((index - each).is_uniform for each in partners)
         has_others = any(x.axes != where.axes or x.places[0][at] != index for x in siblings)

@@ -34,6 +34,7 @@ class _State:
     equations: tuple[Equation, ...]
     guard: Cond
     unknowns: frozenset[Atom]
+    spare: frozenset[Atom] = frozenset()  # left free, and the rest solved for any values of them
 
     def is_known(self, node: Node) -> bool:
         return self.unknowns.isdisjoint(node.operands)
@@ -51,11 +52,12 @@ class _State:
             tuple((put(left), put(right)) for left, right in self.equations),
             all_of([put(self.guard), *ranges]),
             self.unknowns.difference(values).union(new),
+            self.spare,
         )
 
     def instead(self, old: Equation, new: Iterable[Equation], *facts: Cond) -> _State:
         others = tuple(each for each in self.equations if each is not old)
-        return _State((*new, *others), all_of([self.guard, *facts]), self.unknowns)
+        return replace(self, equations=(*new, *others), guard=all_of([self.guard, *facts]))
 
 
 def solved(
@@ -104,6 +106,7 @@ class _Solver:
                 self._split,
                 self._count,
             )
+            state = _with_spares(state)
             ready = [each for each in state.equations if state.is_known(each[1])]
             options = (rule(state, each) for rule in rules for each in ready)
             if (steps := steps + 1) > _MOST_STEPS or not (
@@ -191,7 +194,7 @@ class _Solver:
         if not all(self._prover.proves(claim, given) for claim, given in claims):
             return []
         whole = sym.at_most(start(ZERO), right) & sym.below(right, start(program.extent))
-        return [_State(state.equations, rest & whole, state.unknowns - {program})]
+        return [replace(state, guard=rest & whole, unknowns=state.unknowns - {program})]
 
     def _divide(self, state: _State, equation: Equation) -> list[_State]:
         """What is divided is `quotient * divisor + remainder`, which are new unknowns."""
@@ -268,6 +271,18 @@ def _is_share(quotient: Atom) -> bool:
     return any(whole.coefficient(x).inputs and whole.divided(x.term)[1] == ZERO for x in ids)
 
 
+def _with_spares(state: _State) -> _State:
+    """Where every equation waits for a digit that no index has, such as a split's number."""
+    if any(state.is_known(right) for _, right in state.equations):
+        return state
+    lefts, rights = (
+        frozenset[Atom]().union(*(x.operands for x in side))
+        for side in zip(*state.equations, strict=True)
+    )
+    spare = state.unknowns & rights - lefts
+    return replace(state, unknowns=state.unknowns - spare, spare=state.spare | spare)
+
+
 def _tidied(state: _State) -> _State:
     """With all that is known on the right, and without equations that have no unknown left."""
     equations, facts = [], [state.guard]
@@ -288,7 +303,7 @@ def _tidied(state: _State) -> _State:
         else:
             is_negative = all(c < 0 for c in moving.parts.values())
             equations.append((-moving, -right) if is_negative else (moving, right))
-    return _State(tuple(equations), all_of(facts), state.unknowns)
+    return replace(state, equations=tuple(equations), guard=all_of(facts))
 
 
 def _piece(state: _State) -> Piece:
@@ -303,7 +318,7 @@ def _piece(state: _State) -> Piece:
         sym.at_most(0, sym.recombined(x.args[0])) if x.op == ">=" else x
         for x in state.guard.conjuncts
     )
-    return Piece(all_of(tests), tuple(sorted(state.unknowns)))
+    return Piece(all_of(tests), tuple(sorted(state.unknowns | state.spare)))
 
 
 def reached(piece: Piece) -> Cond:

@@ -17,6 +17,7 @@ from ..._expr.polynomials import Polynomial
 from .arithmetic import Substitution, at_most, below, div, is_plainly_within, within
 from .budget import Budget
 from .counterexamples import has_counterexample
+from .magnitudes import bounds_on_products
 from .terms import (
     FALSE,
     ONE,
@@ -33,6 +34,7 @@ from .terms import (
 )
 
 _MOST_PRODUCTS = 150
+_LARGE = 2**15  # a bound such as a type's or the grid's
 _STEPS = 150_000  # of z3, at an effort of 1
 _UNITS_A_FACT, _UNITS_A_LINE, _UNITS_A_COUNTEREXAMPLE = 60, 90, 10_000  # of the budget
 
@@ -117,6 +119,8 @@ class Prover:
         while more := [x for x in facts if x not in chosen and not reached.isdisjoint(x.atoms)]:
             chosen.update(dict.fromkeys(more))
             reached.update(*(each.atoms for each in more))
+        is_large = any(x.op == ">=" and x.args[0].offset >= _LARGE for x in claim.conjuncts)
+        chosen |= dict.fromkeys(bounds_on_products(claim, chosen) if is_large else ())
         return facts if claim is FALSE or FALSE in facts else list(chosen)
 
 

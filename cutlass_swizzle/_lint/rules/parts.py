@@ -1,0 +1,130 @@
+"""Where several writes make up one result, as in split-K, nothing is in two of them."""
+
+from __future__ import annotations
+
+import contextlib
+
+import numpy as np
+
+from ..kernel.blocks import Read
+from ..symbolic import arithmetic as sym
+from ..symbolic.evaluation import NoValue
+from ..symbolic.inverse import Piece, solved
+from ..symbolic.terms import ZERO, Cond, Term, all_of, atom
+from .coverage import any_index, covers, is_once
+from .layout import is_data, lanes_in, without_data
+from .samples import Sizes
+from .stored import Stored, axes_of
+from .sums import Pass
+from .witnesses import UNITS_AN_INSTANCE, TooLarge, every_point, small_instances
+
+_ONCE = "Add it in one part only, as under `if tl.program_id(axis) == 0`."
+Result = tuple[tuple[Term, Term], ...]  # the size and index of each axis that tells results apart
+
+
+def check_parts(stored: Stored, passes: list[Pass], result: Result | None) -> None:
+    """`passes` are those of the sums that programs share. `result` is None under data."""
+    case, store = stored.case, stored.store
+    products = [each for each in passes if each.read.is_multiplied]
+    if store.adds:
+        _check_programs(stored)
+        if any(each.kept_by for each in (*stored.operands, *stored.carried)):
+            case.leave_open(store.place, "this adds a running sum in each iteration")
+    if result is None and not all(_is_added_once(stored, each) for each in products):
+        case.leave_open(store.place, "it is not proved that the parts of this product are apart")
+    is_split = case.trace.shares or any(each.index.has("pid") for each in products)
+    is_product = len({each.read.base for each in products}) > 1
+    if is_split and is_product and all(each.read.is_finished for each in products):
+        case.leave_open(store.place, "a function that is not linear is applied to each part")
+    for read in (each for each in stored.operands if each.is_addend and not each.is_summed):
+        if is_split or result is not None or read.chosen.variables:
+            _check_addend(stored, read, result)
+
+
+def check_copies_of_product(stored: Stored) -> None:
+    """Each slot of a workspace has a part of its own, and not the whole product."""
+    reads = [each for each in stored.operands if each.is_multiplied]
+    used = {x for each in stored.operands for x in each.offset.variables}
+    used |= {x for each in reads for x in each.guard.variables}
+    if reads and any(x.variables and used.isdisjoint(x.variables) for x, _ in axes_of(stored.out)):
+        text = f"each place along an axis of {stored.store.base} gets the same product"
+        stored.case.leave_open(stored.store.place, text)
+
+
+def _check_programs(stored: Stored) -> None:
+    """An axis of the grid that no address has would repeat the add."""
+    case, store = stored.case, stored.store
+    reads = store.written.reads if store.written else ()
+    used = store.offset.atoms.union(*(each.offset.atoms | each.guard.atoms for each in reads))
+    for program in (x for x in store.variables if x.op == "pid" and x not in used):
+        ends = (ZERO, (program.extent or ZERO) - 1)
+        if any(case.prover.proves(sym.equal(program.term, x), store.guard, 0) for x in ends):
+            continue
+        is_sure = program not in store.guard.atoms and "repeated-reduction" in case.kinds
+        is_later = store.guard & sym.at_most(1, program.term)
+        if is_sure and (found := case.refutation(is_later, at_any_size=False)):
+            message = f"Each {program} adds the same to {store.base} again."
+            case.report("repeated-reduction", store.place, message, found[0], found[1].sizes, _ONCE)
+        else:
+            case.leave_open(store.place, f"several programs may add the same to {store.base}")
+
+
+def _pieces(stored: Stored, indices: list[Term], guard: Cond, each: Pass) -> list[Piece] | None:
+    """For any values of these indices, as far as no data decide."""
+    targets = (atom("element", name=f"index{at}").term for at in range(len(indices)))
+    tests = all_of(x for x in guard.conjuncts if not is_data(x))
+    variables = dict.fromkeys([*stored.store.variables, *each.variables])
+    return solved(zip(indices, targets, strict=True), tests, variables, stored.case.prover)
+
+
+def _is_added_once(stored: Stored, each: Pass) -> bool:
+    """To each element, where data say which that is: they are told apart by the table's entry."""
+    if is_data(each.index) or is_data(each.guard):
+        return True  # then the data say what is summed
+    loads = (x for x in sorted(stored.store.offset.leaves) if x.op == "load")
+    entries = [x for load in loads for x in load.args if not is_data(x)]
+    places = (
+        without_data(x) for y in (stored.out, stored.operands[each.read]) for x, _ in axes_of(y)
+    )
+    indices = [x for x in dict.fromkeys([*entries, *places]) if x.variables]
+    pieces = _pieces(stored, indices, stored.store.guard & each.guard, each)
+    return pieces is not None and is_once(pieces, stored.case.prover, effort=1)
+
+
+def _check_addend(stored: Stored, read: Read, result: Result | None) -> None:
+    """Exactly one part of each result has it."""
+    case, store = stored.case, stored.store
+    own = all_of(x for x in read.guard.conjuncts if x.variables and not lanes_in(x))
+    for is_first in (sym.equal(each.skipped, 0) for each in case.trace.shares):
+        if case.prover.proves((own & is_first) | (~own & ~is_first), store.guard):
+            return
+    if result is not None:
+        equations = zip((x for _, x in result), any_index(size for size, _ in result), strict=True)
+        pieces = solved(equations, store.guard & own, store.variables, case.prover)
+        if pieces and is_once(pieces, case.prover, 1) and covers(pieces, case.prover, effort=1):
+            return
+    elif (ids := {x for x in own.variables if x.op == "pid"} - store.offset.variables) and all(
+        case.prover.proves(sym.equal(each.term, 0), own, effort=0) for each in ids
+    ):
+        return
+    is_sure = result is not None and not read.is_scaled and "repeated-reduction" in case.kinds
+    if is_sure and store.adds and (sizes := _with_two_parts(stored, store.guard & own)):
+        message = f"Each part of the product adds {read.base} to {store.base} again."
+        case.report("repeated-reduction", read.place, message, case.samples, sizes, _ONCE)
+    else:
+        case.leave_open(
+            read.place, f"it is not proved that one part of the product adds {read.base}"
+        )
+
+
+def _with_two_parts(stored: Stored, guard: Cond) -> Sizes | None:
+    case, store = stored.case, stored.store
+    if not case.samples.may_choose(guard, store.offset, *store.variables):
+        return None
+    with contextlib.suppress(NoValue, TooLarge):
+        for sizes in small_instances(case.samples, store.variables, []):
+            case.prover.budget.spend(UNITS_AN_INSTANCE)
+            offsets = every_point(case.samples, sizes, store.variables, guard).values(store.offset)
+            if len(np.unique(offsets)) < len(offsets):
+                return sizes
+    return None

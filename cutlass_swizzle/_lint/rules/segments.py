@@ -1,0 +1,62 @@
+"""A table of offsets gives each group the rows from one entry up to the next, and no others."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from ..kernel.trace import Access
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import Atom, Term
+from .case import Case
+from .layout import is_data, without_data
+
+
+def check_segments(case: Case) -> None:
+    for entry, end in _segments(case):
+        addresses = (x for each in case.trace.accesses for x in sorted(each.offset.leaves))
+        starts = (x for x in addresses if case.trace.loaded.get(x.name) is entry.base)
+        if not (start := next((x for x in starts if x.args == (entry.offset,)), None)):
+            case.leave_open(entry.place, f"this start from {entry.base} is in no address")
+            continue
+        for access in case.trace.accesses:
+            if not all(_keeps_to(case, access, x, start, end) for x, _ in case.along(access)):
+                text = f"it is not proved that this takes the rows that {entry.base} gives"
+                case.leave_open(access.place, text)
+    for access in (each for each in case.trace.accesses if _has_foreign_stride(case, each)):
+        case.leave_open(access.place, f"a loaded index has a stride that {access.base} lacks")
+
+
+def _segments(case: Case) -> Iterator[tuple[Access, Atom]]:
+    """The load of an entry, with the value of the next entry, which bounds something that moves."""
+    accesses, loaded = case.trace.accesses, case.trace.loaded
+    tests = (x.args[0] for each in accesses for x in each.guard.conjuncts if x.op == ">=")
+    limits = (x for x in tests if without_data(x).variables)
+    for end in sorted(
+        {x for y in limits for x in y.args if x.name in loaded and y.parts.get((x,)) == 1}
+    ):
+        entries = (x for x in accesses if x.base is loaded[end.name] and x.kind == "load")
+        if entry := next((x for x in entries if (x.offset + 1,) == end.args), None):
+            yield entry, end
+
+
+def _keeps_to(case: Case, access: Access, index: Term, start: Atom, end: Atom) -> bool:
+    if not (
+        without_data(index).variables and index - without_data(index) in (start.term, end.term)
+    ):
+        return True
+    is_inside = sym.below(index, end.term)
+    gaps = (x.args[0] - (end.term - 1 - index) for x in access.guard.conjuncts if x.op == ">=")
+    is_short = any((each.constant or 0) < 0 for each in gaps)
+    is_whole = not (is_short and case.is_accessed_once(access.base))
+    return is_whole and case.prover.proves(is_inside, access.guard)
+
+
+def _has_foreign_stride(case: Case, access: Access) -> bool:
+    """As `a + start * N` has, where a has K columns."""
+    if access.base in case.launch.inferred:
+        return False
+    return any(
+        is_data(x) and any(".shape[" in y.name for y in index.coefficient(x).inputs - size.inputs)
+        for index, size in case.along(access)[1:]
+        for x in index.args
+    )

@@ -1,0 +1,42 @@
+"""The rules that guess what a GEMM is meant to do: they refute no idiom, and pass no slip."""
+
+import functools
+
+import pytest
+from lint.sound_kernels import changed, sound, verdict
+
+ALLOCATED, RETURNED = "torch.empty((M, N)", "    return c\n"
+ROWS_OF_A, LOOP = "A + rm[:, None] * K", "for k in range(0, K, BK)"
+IDIOMS = {
+    "padded rows, cut off": [
+        (ALLOCATED, "torch.empty((triton.cdiv(M, 32) * 32, N)"),
+        (RETURNED, "    return c[:M]\n"),
+    ],
+    "padded rows, left zero": [(ALLOCATED, "torch.zeros((triton.cdiv(M, 128) * 128, N)")],
+    "padded weights": [("b.shape == (K, N)", "b.shape == (triton.cdiv(K, 16) * 16, N)")],
+    "flipped rows": [(ROWS_OF_A, "A + (M - 1 - rm[:, None]) * K")],
+    "half of each row": [
+        (ROWS_OF_A, "A + rm[:, None] * 2 * K"),
+        ("M, K = a.shape\n", "M, K = a.shape[0], b.shape[0]\n    assert a.shape == (M, 2 * K)\n"),
+    ],
+    "lower tiles only": [
+        (ALLOCATED, "torch.zeros((M, N)"),
+        ("    rm = pid_m", "    if pid_n > pid_m:\n        return\n    rm = pid_m"),
+    ],
+}
+SLIPS = {
+    "added to itself": ("acc = tl.dot(a, b, acc)", "acc += tl.dot(a, b, acc)"),
+    "causal, with no mask": (LOOP, "for k in range(0, min(K, pid_m * BM + BM), BK)"),
+}
+
+
+@pytest.mark.parametrize("name", IDIOMS)
+def test_an_idiom_is_not_refuted(name):
+    text = functools.reduce(lambda old, edit: changed(old, *edit), IDIOMS[name], sound("bias_gemm"))
+    assert verdict(text).status == ("proved" if name == "padded weights" else "partial")
+
+
+@pytest.mark.parametrize("name", SLIPS)
+def test_a_slip_is_not_proved(name):
+    assert verdict(sound("bias_gemm")).status == "proved"
+    assert verdict(changed(sound("bias_gemm"), *SLIPS[name])).status == "partial"
