@@ -52,3 +52,8 @@ def test_a_variable_that_is_none_under_a_constexpr():
     text = changed(text, "y, width)", "y, width, bool(c))")
     assert verdict(text.format("WIDTH - 1")).status == "proved"
     assert verdict(text.format("WIDTH")).status == "refuted"
+
+
+def test_a_constexpr_may_choose_a_function():
+    text = ROWS.format("values = (tl.exp if x.dtype.element_ty.is_fp32() else tl.exp2)(values)")
+    assert verdict(text).status == "proved"

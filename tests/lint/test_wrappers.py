@@ -88,6 +88,44 @@ WRAPPERS = {
         "size: int",
         ("size + 0", "size - 1"),
     ),
+    "a library's attribute that may be None": (
+        """
+        count = x.numel()
+        y = torch.empty(count)
+        if torch.version.hip is None:
+            count -= 0
+        """,
+        "x",
+        ("-= 0", "-= 1"),
+    ),
+    "resize_, under another name": (
+        """
+        y = other = torch.empty(8).unsqueeze_(0)
+        other.resize_(4, 4)
+        count = y.shape[0] * y.shape[1]
+        y = torch.empty(16)
+        """,
+        "x",
+        ("other.resize_", "other.clone().resize_"),
+    ),
+    "unflatten and expand_as": (
+        """
+        rows, cols = x.shape
+        pairs = x.unflatten(1, (-1, 2))
+        y = torch.empty(torch.empty(1).expand_as(pairs).shape)
+        count = rows * cols
+        """,
+        "x",
+        ("rows * cols", "rows * pairs.shape[1]"),
+    ),
+    "the rank of an item": (
+        """
+        rows, cols = x[0].shape
+        y, count = torch.empty(rows, cols), x.shape[1] * x.shape[2]
+        """,
+        "x: torch.Tensor",
+        ("x.shape[1]", "1"),
+    ),
     "an f-string and TYPE_CHECKING": (
         """
         count = x.numel()
@@ -125,6 +163,16 @@ def test_a_block_of_about_the_square_root():
     y = torch.empty(count)
     """
     assert status(wrapper(body)) == "proved"
+
+
+def test_a_gcd_divides():
+    body = """
+    size = x.numel()
+    unit = math.gcd(size, 4)
+    y, count = torch.empty(size), size // unit * unit
+    """
+    assert status(wrapper(body)) == "proved"
+    assert status(wrapper(changed(body, "// unit", "// 4"))) == "partial"
 
 
 def test_a_global_has_the_value_that_it_had_at_that_line():
@@ -211,3 +259,33 @@ def test_ranks_that_are_asserted_later_are_found():
     body += "".join(f"assert {x}.shape == (2, 3, 4)\n" for x in names)
     body += "y, count = torch.empty(8), 7\n"
     assert status(wrapper(body, ", ".join(names))) == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("first", "test"), [("None", "self.extra is not None"), ("[]", "len(self.extra) > 0")]
+)
+def test_an_attribute_may_have_changed_since_init(first, test):
+    text = f"""{FILL}
+class Filler:
+    def __init__(self):
+        self.extra = {first}
+
+    def note(self, item):
+        {"pass" if first == "None" else "self.extra.append(item)"}
+
+    def run(self, x):
+        count = x.numel()
+        y = torch.empty(count)
+        if {test}:
+            count -= 1
+{textwrap.indent(LAUNCH, "    ")}"""
+    assert status(text) == "refuted"
+
+
+def test_an_object_with_a_dtype_may_hold_tensors():
+    body = "\ny = torch.empty_like(pool.layers[at + 1].flatten(), dtype=pool.dtype)\n"
+    assert status(wrapper(f"\nkind = pool.dtype{body}count = y.numel()\n", "pool, at")) == "proved"
+
+
+def test_an_item_of_what_turns_out_to_be_a_tensor_gives_no_witness():
+    assert status(wrapper(WRAPPERS["the rank of an item"][0], "x")) == "partial"

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import math
 import re
 from abc import abstractmethod
@@ -30,7 +31,7 @@ from .inputs import SMS
 from .kinds import SEQUENCES, class_names, is_instance
 from .objects import SAMPLE_LENGTH, SM_COUNT, Objects
 from .tensors import Sizes, Tensor
-from .torch_calls import tensor_method, torch_function
+from .torch_calls import resized, tensor_method, torch_function
 
 _CHECK = re.compile(r"(?i)check|assert|valid|verify|require|ensure")
 _CDIV = {"cdiv", "ceil_div", "ceildiv", "div_up", "divup"}
@@ -38,6 +39,8 @@ _POWER_OF_2 = {"next_power_of_2", "next_pow2", "next_power_of_two"}
 _NOT_OF_SIZES = {"isinstance", "hasattr", "print", "type", "is_tensor", "is_floating_point"}
 _READ_ONLY = {"item", "tolist"}
 _FOLDS = {"len", "sum", "min", "max", "all", "any"}
+_RESHAPING = {"resize_", "resize_as_", "set_", "as_strided_"}
+_VIEWS_IN_PLACE = {"squeeze_", "unsqueeze_", "transpose_", "t_"}
 _FIELDS = {
     "Config": ("kwargs", "num_warps", "num_stages", "num_ctas", "maxnreg", "pre_hook"),
     "TensorDescriptor": ("base", "shape", "strides", "block_shape"),
@@ -95,6 +98,8 @@ class Calls(Objects):
                 return decorated(args[0], callee)
             case Method(owner=Tensor(contents=()) as tensor, name="tolist"):
                 return self._sampled(tensor)
+            case Method(owner=Tensor() as tensor) if callee.name in _RESHAPING | _VIEWS_IN_PLACE:
+                return self._reshaped_in_place(tensor, callee.name, args, keywords)
             case Method(owner=Tensor() as tensor):
                 return tensor_method(self, tensor, callee.name, args, keywords)
             case Method(owner=Record(kind="kernel") as kernel, name="run") if "grid" in keywords:
@@ -128,6 +133,24 @@ class Calls(Objects):
                 return self._external(callee, args, keywords)
         return NotImplemented
 
+    def _reshaped_in_place(
+        self, tensor: Tensor, name: str, args: list[Value], keywords: dict[str, Value]
+    ) -> Value:
+        """Every name for the tensor sees its new shape."""
+        made: Value = NotImplemented
+        with contextlib.suppress(Unreadable):
+            if name in _VIEWS_IN_PLACE:
+                made = tensor_method(self, tensor, name[:-1], args, keywords)
+            elif name == "resize_" and not keywords:
+                made = resized(self, tensor, args)
+        if made is NotImplemented:
+            made = self.tensor(self.not_followed(Method(tensor, name), args))
+        given = self.tensors.given
+        given |= {owner: made for owner, each in given.items() if each is tensor}
+        self.lost |= {at: (old, made) for at, (old, new) in self.lost.items() if new is tensor}
+        self.lost[id(tensor)] = tensor, made
+        return made
+
     def _external(self, callee: External, args: list[Value], keywords: dict[str, Value]) -> Value:
         name = "autotune" if "tune" in callee.last else callee.last
         if name in _FIELDS:
@@ -159,8 +182,10 @@ class Calls(Objects):
                 return Real(sources=self.sources_of(square), square=square)
             case "ceil", Real(square=Term() as square):
                 return self._root(square)
-            case "gcd", int() | Term() as a, int(b) if b > 0 and isinstance(a, Term):
-                return self.inputs.size(self.result(a), "", 1, b)
+            case "gcd", Term() as a, int(b) if b > 0:
+                unit = self.inputs.size(self.result(a), "", 1, b)
+                self.inputs.limits.append(sym.equal(sym.mod(a, unit), 0))
+                return unit
             case "len", Opaque() as value if self.is_sequence(value) and not self.is_listed(value):
                 return len(self.items(value)) if value in self.lists else self.length(value)
             case "len", value if self.is_tensor(value):
@@ -182,7 +207,7 @@ class Calls(Objects):
             case "int", Tensor():
                 return self.integer(self.result())
             case "int", Opaque() as value if not self.is_tensor(value):
-                self.whole.add(value)
+                self.classes[value] = {"int"}
                 return value
             case "iinfo", DType(name=str(kind), bits=int(bits)):
                 low = 0 if kind.startswith("u") else -(2 ** (bits - 1))

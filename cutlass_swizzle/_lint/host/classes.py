@@ -84,7 +84,7 @@ class Classes(Globals):
             key: value
             for key, value in self.attributes.items()
             if storers.get(key[1]) == {method}
-            and not isinstance(value, Tensor | Method)
+            and not isinstance(value, Tensor | Method | None)  # None waits for another file
             and not (isinstance(value, Opaque) and value.kind == "result")
         } | earlier
 

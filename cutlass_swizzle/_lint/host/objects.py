@@ -10,7 +10,7 @@ from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import replace
 
-from ..._read.source import Source, last_name, quoted
+from ..._read.source import Source, quoted
 from ..reading.expressions import COMPARISONS, MOST_ITEMS, Expressions, on_terms
 from ..reading.values import (
     DType,
@@ -50,15 +50,18 @@ class Objects(Expressions):
         self.attributes: dict[tuple[Opaque, str], Value] = {}  # those that the wrapper has set
         self.lists: list[Opaque] = []  # arguments that are read at one length, so not proved
         self.sequences: dict[Opaque, Cond] = {}  # where each is a list or a tuple, so no tensor
-        self.whole: set[Opaque] = set()  # those that are known to be integers
+        self.classes: dict[Opaque, set[str]] = {}  # that an annotation or a call gives each
+        self._indexed: set[Opaque] = set()  # while they were taken for lists
         self._names: dict[Opaque, dict[str, Cond]] = {}  # the strings that each is compared with
-        self.lost: dict[int, tuple[Value, Opaque]] = {}  # lists that may have changed, by their id
+        self.lost: dict[int, tuple[Value, Value]] = {}  # what has changed and to what, by its id
 
     def tensor(self, value: Value) -> Tensor:
         if isinstance(value, Tensor):
             return value
         if not isinstance(value, Opaque):
             raise Unreadable(f"{quoted(self.node)} is not known to be a tensor")
+        if value in self._indexed:  # so its items are tied to it in ways that were not followed
+            self.inputs.doubts |= value.sources
         return self.tensors.of(value)
 
     def is_tensor(self, value: Value) -> bool:
@@ -74,7 +77,7 @@ class Objects(Expressions):
         return self.inputs.integer(value) if isinstance(value, Opaque) else Term.of(value)
 
     def is_number(self, value: Opaque) -> bool:
-        return value in self.whole or value.name in self.inputs.numbers
+        return self.classes.get(value) == {"int"} or value.name in self.inputs.numbers
 
     def is_sequence(self, value: Opaque) -> bool:
         is_list = value in self.sequences and self.inputs.known(self.sequences[value]) is TRUE
@@ -145,13 +148,19 @@ class Objects(Expressions):
             case Opaque() if not (name in TENSOR_ATTRIBUTES or self.is_tensor(owner)):
                 return _part(owner, f".{name}")
             case Opaque() | Tensor():
-                return tensor_attribute(self, self.tensor(owner), name)
+                found = tensor_attribute(self, self.tensor(owner), name)
+                if not isinstance(found, Method) or name in TENSOR_ATTRIBUTES or self._is_callee():
+                    return found
+                # Such as `x.grad`; or the owner has a `dtype`, and yet is no tensor.
+                return _part(owner, f".{name}") if isinstance(owner, Opaque) else self.result(owner)
             case None:
                 raise Rejected
         return Method(owner, name)
 
     def subscript(self, owner: Value, index: Value) -> Value:
         is_slicing = isinstance(index, tuple | slice)
+        if isinstance(owner, Opaque) and self.classes.get(owner) == {"Tensor"}:
+            self.tensor(owner)
         if isinstance(owner, Sizes | list | tuple):
             index = self.small(index)
         if isinstance(owner, Sizes) and not owner.tensor.may_have_more_dimensions:
@@ -166,8 +175,9 @@ class Objects(Expressions):
             found = sliced(self, self.tensor(owner), index)
             return self.result(owner) if found is NotImplemented else found
         elif isinstance(owner, Opaque) and isinstance(index, int | str):
+            self._indexed.add(owner)
             return Opaque(SMS) if SM_COUNT.match(str(index)) else _part(owner, f"[{index!r}]")
-        elif isinstance(owner, Opaque) and not self._is_called():
+        elif isinstance(owner, Opaque) and not self._is_callee():  # which may be a launch
             return self.result(owner, index)
         elif isinstance(owner, dict) and isinstance(index, DType) and index.name is None:
             is_of_types = all(isinstance(each, DType) for each in owner.values())
@@ -178,9 +188,8 @@ class Objects(Expressions):
             return owner[key]
         return super().subscript(owner, index)
 
-    def _is_called(self) -> bool:
-        """As in `unknown[grid](...)`, which may be a launch."""
-        return last_name(getattr(self.node, "value", None)) in self.source.launches
+    def _is_callee(self) -> bool:
+        return getattr(self.source.parents.get(self.node), "func", None) is self.node
 
     def _axes(self, index: Value, rank: int) -> Value:
         """Each axis that a number such as `dim % x.ndim` may name gets a path."""
@@ -199,7 +208,7 @@ class Objects(Expressions):
     def key_in(self, table: Value, key: Term | Cond | Opaque) -> Value:
         """Each entry that it may select gets a path. None if it selects none."""
         keys = [*table] if isinstance(table, dict) else range(len(table))
-        is_named = isinstance(key, Opaque) and all(isinstance(each, str) for each in keys)
+        is_named = isinstance(key, Opaque) and all(isinstance(each, str | DType) for each in keys)
         is_numbered = not isinstance(key, Opaque) and all(isinstance(each, int) for each in keys)
         is_plain = is_named or (is_numbered and self.integer(key).low >= 0)
         if not is_plain or len(keys) > _MOST_KEYS:
@@ -333,6 +342,8 @@ class Objects(Expressions):
         return tests[name]
 
     def is_none(self, value: Value) -> Cond:
+        if isinstance(value, External):  # such as `torch.version.hip`, or an optional import
+            value = Opaque(value.name)
         if not isinstance(value, Opaque):
             return TRUE if value is None else FALSE
         return self.inputs.flag(replace(value, sources=frozenset()), " is None")
@@ -345,7 +356,9 @@ class Objects(Expressions):
                 return self.inputs.flag(value, " is true")
             case Opaque() | Term():
                 return ~self.truth(self.binary("==", value, 0))
-            case Real() | Tensor() | External() | Method():
+            case External():
+                return self.truth(Opaque(value.name))
+            case Real() | Tensor() | Method():
                 return self.truth(self.result(value))
         return TRUE if value else FALSE
 

@@ -101,9 +101,8 @@ class Statements(Ranges):
             self.inputs.bound(name, value)
         for each in (*function.args.posonlyargs, *function.args.args, *function.args.kwonlyargs):
             if each.annotation and isinstance(value := given.get(each.arg), Opaque):
-                if (classes := annotated(each.annotation)) == {"int"}:
-                    self.whole.add(value)
-                elif classes and classes <= SEQUENCES:
+                classes = self.classes.setdefault(value, annotated(each.annotation))
+                if classes and classes <= SEQUENCES:
                     self.sequences[value] = TRUE
 
     def leads_on(self, node: ast.AST) -> bool:

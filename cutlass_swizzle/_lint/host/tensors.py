@@ -93,6 +93,8 @@ class Tensor:
     contents: Shape = ()  # of one that the wrapper makes from a list
     cuts: tuple[Cut, ...] = ()  # that have made it a slice
     is_original: Cond = TRUE  # and no copy, as `contiguous` and `reshape` may make
+    # What it was indexed from, while that one's rank is open; and the shape that this gave.
+    parent: tuple[Tensor, Shape] | None = field(default=None, compare=False, repr=False)
 
     @property
     def numel(self) -> Term:
@@ -345,6 +347,9 @@ class Tensors:
             self._inputs.paths.hint = self._path(tensor.rank, count)
 
     def _take_up(self, tensor: Tensor, count: int) -> None:
+        if tensor.parent and tensor.parent[1] is tensor.shape:
+            parent = tensor.parent[0]
+            return self._take_up(parent, count + len(parent.shape) - len(tensor.shape))
         if tensor.rank is None or tensor.rank.is_known:
             self.suggest(tensor, count)
             raise Rejected

@@ -19,7 +19,7 @@ from ..reading.values import (
     plain,
 )
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, ZERO, Term, product
+from ..symbolic.terms import ONE, ZERO, Term, all_of, product
 from . import contents
 from .inputs import Inputs
 from .tensors import VIEW, Cut, Shape, Sizes, Tensor, Tensors, row_major
@@ -38,7 +38,7 @@ TENSOR_ATTRIBUTES = {
     *("view", "reshape", "flatten", "unsqueeze", "squeeze", "transpose", "permute", "t", "T", "mT"),
     *("dtype", "element_size", "new_empty", "new_zeros", "new_ones", "new_full", "view_as", "to"),
     *("expand", "chunk", "split", "narrow", "unbind", "detach", "zero_", "fill_", "clone"),
-    "tolist",
+    *("tolist", "unflatten", "expand_as"),
     *_CASTS,
 }
 
@@ -103,6 +103,17 @@ def torch_function(host: Host, name: str, args: list[Value], keywords: Value) ->
     if name in TENSOR_ATTRIBUTES | _ELEMENTWISE and args:
         return tensor_method(host, host.tensor(args[0]), name, args[1:], keywords)
     return NotImplemented
+
+
+def resized(host: Host, tensor: Tensor, sizes: list[Value]) -> Tensor:
+    """As `resize_`, which keeps the strides only if the shape stays."""
+    made = _allocated(host, "empty", tensor, sizes, {})
+    if len(made.shape) == len(tensor.shape):
+        pairs = zip(made.shape, tensor.shape, strict=True)
+        if host.inputs.decide(all_of(itertools.starmap(sym.equal, pairs))):
+            return tensor
+    tensor.storage.users.append("resize_")
+    return replace(made, storage=tensor.storage)
 
 
 def _padded(host: Host, tensor: Tensor, margins: list[Term]) -> Tensor:
@@ -197,6 +208,9 @@ def tensor_method(host: Host, tensor: Tensor, name: str, args: Value, keywords: 
             return replace(tensor, strides=row_major(tensor.shape)).copied_from(tensor)
         case ("detach" | "cuda" | "requires_grad_", *_):
             return tensor
+        case "copy_", *_:  # which leaves its source as it is
+            tensor.storage.add_user(name, tensor)
+            return tensor
         case "zero_" | "fill_", *_:
             tensor.storage.users.append(name)
             return tensor
@@ -241,6 +255,12 @@ def tensor_method(host: Host, tensor: Tensor, name: str, args: Value, keywords: 
             if host.inputs.decide(sym.equal(tensor.shape[at := tensors.axis(tensor, at)], 1)):
                 return tensor.with_axes(axes[:at] + axes[at + 1 :])
             return tensor
+        case "expand_as", other:
+            return _expanded(host, tensor, tensors.all_of(Sizes(host.tensor(other)), None))
+        case "unflatten", int(at), tuple(sizes) | list(sizes):
+            at = tensors.axis(tensor, at)
+            tensors.all_of(Sizes(tensor), None)
+            return _unflattened(host, tensor, at, _shape(host, [sizes]))
         case "expand" | "broadcast_to", _, *_:
             return _expanded(host, tensor, _shape(host, args))
         case "chunk" | "split" | "unbind" | "narrow", *given if not keywords or name != "narrow":
@@ -305,6 +325,17 @@ def _reshaped(host: Host, tensor: Tensor, shape: Shape) -> Tensor:
     return host.tensors.reshaped(tensor, shape)
 
 
+def _unflattened(host: Host, tensor: Tensor, at: int, sizes: Shape) -> Tensor:
+    inner = _reshaped(host, replace(tensor.with_axes([at]), strides=(ONE,)), sizes)
+    strides = (each * tensor.strides[at] for each in row_major(inner.shape))
+    return replace(
+        tensor,
+        shape=(*tensor.shape[:at], *inner.shape, *tensor.shape[at + 1 :]),
+        strides=(*tensor.strides[:at], *strides, *tensor.strides[at + 1 :]),
+        rank=None,
+    )
+
+
 def _expanded(host: Host, tensor: Tensor, shape: Shape) -> Tensor:
     if len(shape) < host.tensors.ndim(tensor):
         raise Unreadable("the tensor has too many dimensions to expand")
@@ -358,6 +389,7 @@ def sliced(host: Host, tensor: Tensor, index: Value) -> Value:
         contents=(),
         is_whole=is_whole,
         rank=rank,
+        parent=None if rank or not tensor.may_have_more_dimensions else (tensor, shape),
         cuts=(*cuts,),
     )
 

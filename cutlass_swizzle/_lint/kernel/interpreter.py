@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import re
 from collections import ChainMap
 from collections.abc import Iterable
@@ -25,7 +26,7 @@ from ..reading.values import (
 )
 from ..symbolic.prover import Prover
 from ..symbolic.terms import FALSE, TRUE, Cond, Term, all_of, any_of
-from .blocks import Block, Lost, as_block
+from .blocks import Block, Either, Lost, as_block
 from .schedulers import Schedulers
 from .trace import Gap, Trace
 
@@ -100,11 +101,18 @@ class _Interpreter(Schedulers):
             return External(
                 f"{owner.atom.name}.{name}"
             )  # such as libdevice, from an import that varies
+        if isinstance(owner, Record) and owner.kind == "import":  # in the function round the kernel
+            owner = External(owner.fields["name"])
         return super().attribute(owner, name)
 
     def call(self, callee: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
         if isinstance(callee, Record) and callee.kind == "kernel":
             callee = callee.fields["function"]
+        if isinstance(callee, Either):
+            yes, no = (
+                functools.partial(self.call, x, args, keywords) for x in (callee.yes, callee.no)
+            )
+            return self.choice(callee.test, yes, no)
         if isinstance(callee, Term) and callee.atom:
             callee = External(f"imported.{callee.atom.name}")
         if not isinstance(callee, Function):
@@ -170,8 +178,9 @@ class _Interpreter(Schedulers):
             case ast.Return():
                 self._returns.append((self.guard, node.value and self.value(node.value)))
                 self.guard = FALSE
-            case ast.Raise() if self.guard.is_uniform:  # Triton does not compile it
-                self.intrinsic("static_assert", [False], {})
+            case ast.Raise():  # Triton does not compile it
+                is_compiled = all_of(each for each in self.guard.conjuncts if each.is_uniform)
+                self.intrinsic("static_assert", [~is_compiled], {})
             case ast.Pass() | ast.Assert() | ast.AnnAssign():
                 pass
             case _:

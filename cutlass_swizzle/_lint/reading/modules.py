@@ -59,11 +59,12 @@ class Module:
 
     @functools.cached_property
     def stored_attributes(self) -> dict[str, set[ast.AST]]:
-        """With the functions that assign each."""
+        """With the functions that assign each, or that change what it holds."""
         found: dict[str, set[ast.AST]] = {}
         for node in self._source.parents:
-            if isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load):
-                found.setdefault(node.attr, set()).add(self._source.scope_of(node))
+            for each in _changed_along(node):
+                if isinstance(each, ast.Attribute):
+                    found.setdefault(each.attr, set()).add(self._source.scope_of(node))
         return found
 
     @staticmethod
@@ -131,14 +132,19 @@ def _changed(statement: ast.stmt) -> Iterator[str]:
 
 
 def _changed_by(node: ast.AST) -> Iterator[str]:
+    return (each.id for each in _changed_along(node) if isinstance(each, ast.Name))
+
+
+def _changed_along(node: ast.AST) -> Iterator[ast.AST]:
+    """For `a.b[0].append`, these: `a.b[0]`, `a.b` and `a`."""
     is_store = isinstance(node, ast.Subscript | ast.Attribute) and not isinstance(
         node.ctx, ast.Load
     )
     if is_store or (isinstance(node, ast.Attribute) and node.attr in _CHANGING):
         while isinstance(node, ast.Subscript | ast.Attribute):
-            node = node.value
-        if isinstance(node, ast.Name):
-            yield node.id
+            yield from [node] * is_store
+            node, is_store = node.value, True
+        yield node
 
 
 def neighbour(source: Source, module: str) -> Source | None:
