@@ -15,7 +15,7 @@ import cutlass_swizzle as cs
 from .._base.errors import InputError, LimitError, PluginError
 from .._lint.files import TRITON, languages_of
 from .._lint.findings import Result
-from .._lint.linter import WRITES, examined
+from .._lint.linter import WRITES, Question, examined
 from .._lint.reading.modules import (
     imported_kernels,
     is_of_other_compiler,
@@ -122,8 +122,9 @@ class FileCheck:
     def _linted(self, source: Source, kernel: ast.FunctionDef) -> Result:
         name, settings = str(self.reference._replace(function=kernel.name)), self.settings
         given = settings.kinds, settings.input_bounds, self.reference.hints().constants
+        question = Question(source, kernel, *given, self.options.get("timeout", _SECONDS))
         try:
-            verdict = examined(source, kernel, *given, self.options.get("timeout", _SECONDS))
+            verdict = examined(question)
         except cs.SwizzleError:
             raise
         except Exception as error:  # a bug of ours on one kernel must not end a repository's run

@@ -63,6 +63,8 @@ class Verdict:
     gaps: dict[str, None] = field(default_factory=dict)
     assumed: dict[str, None] = field(default_factory=dict)
     lists: dict[str, Place] = field(default_factory=dict)  # that were read at one length
+    totals: dict[str, bool] = field(default_factory=dict)  # tables that could be, as in `Objects`
+    tables: set[str] = field(default_factory=set)  # the kernel's arguments with known entries
     is_out_of_time: bool = False
 
     def __post_init__(self) -> None:
@@ -75,6 +77,7 @@ class Verdict:
 
     def examine(self, case: Case) -> None:
         self.launches += 1
+        self.tables |= {base.name for base, each in case.launch.tensors.items() if each.contents}
         for each in case.trace.accesses:
             (self.loads if each.kind == "load" else self.stores).add(each.place)
         for gap in case.trace.gaps:
@@ -139,22 +142,34 @@ def _rules_for(sampled: Sampled) -> dict[Rule, Rule]:
     return whole | {check_all_padding if sampled.gathers else check_operands: check_operands}
 
 
-def examined(
-    source: Source,
-    kernel: ast.FunctionDef,
-    kinds: Collection[str],
-    bounds: Bounds,
-    constants: Mapping[str, Value],
-    seconds: float,
-) -> Verdict:
+@dataclass(frozen=True)
+class Question:
     """`source` launches the kernel, and `kinds` are those of the findings that are looked for."""
-    read = functools.partial(_examined, source, kernel, kinds, bounds, constants, seconds)
-    verdict = read(samples_lists=True)
-    # The sample checks what the wrapper computes from a list. A proof is of any length.
+
+    source: Source
+    kernel: ast.FunctionDef
+    kinds: Collection[str]
+    bounds: Bounds
+    constants: Mapping[str, Value]
+    seconds: float
+
+
+def examined(question: Question) -> Verdict:
+    verdict = _at_any_length(question, {})
+    if verdict.totals and verdict.result("").status == "partial":
+        sampled = _at_any_length(question, verdict.totals)
+        return sampled if sampled.result("").status in ("proved", "refuted") else verdict
+    return verdict
+
+
+def _at_any_length(question: Question, tables: Mapping[str, bool]) -> Verdict:
+    """A sample checks exactly what is computed from the caller's lists, and from these tables."""
+    verdict = _read(question, tables)
     if verdict.lists and verdict.result("").status == "proved":
-        general = read(samples_lists=False)
+        general = _read(question, {}, sample=verdict)
         if general.result("").status == "proved":
             text = "the tables that are made from {} are right at any length, as they are at {}"
+            general.assumed |= verdict.assumed
             general.assumed |= {text.format(x, SAMPLE_LENGTH): None for x in verdict.lists}
             return general
         verdict.gaps |= general.gaps
@@ -164,23 +179,19 @@ def examined(
 
 
 @own_terms()
-def _examined(
-    source: Source,
-    kernel: ast.FunctionDef,
-    kinds: Collection[str],
-    bounds: Bounds,
-    constants: Mapping[str, Value],
-    seconds: float,
-    samples_lists: bool,
-) -> Verdict:
-    inputs = functools.partial(Inputs, bounds=bounds, samples_lists=samples_lists)
-    verdict, budget = Verdict(kinds), Budget(_UNITS, seconds)
-    for_tables = Budget(_UNITS_FOR_TABLES, seconds)
+def _read(question: Question, tables: Mapping[str, bool], sample: Verdict | None = None) -> Verdict:
+    """With lists of one length, unless `sample` is the verdict on those."""
+    source, kernel, kinds = question.source, question.kernel, question.kinds
+    inputs = functools.partial(
+        Inputs, bounds=question.bounds, samples_lists=not sample, sampled_tables=tables
+    )
+    verdict, budget = Verdict(kinds), Budget(_UNITS, question.seconds)
+    for_tables = Budget(_UNITS_FOR_TABLES, question.seconds)
     for_tables.give_up_proof()
     whole = Place(source, kernel if kernel in source.parents else source.launches[kernel.name][0])
     try:
-        launches = _launches(source, kernel, inputs, constants, budget, verdict)
-        launches = (replace(each, has_checked_lists=not samples_lists) for each in launches)
+        launches = _launches(question, inputs, budget, verdict)
+        launches = (replace(x, listed=frozenset(sample.tables)) if sample else x for x in launches)
         for launch, trace in (both for each in launches for both in settled(each, budget)):
             if verdict.gaps or trace.gaps:
                 budget.give_up_proof()
@@ -205,13 +216,9 @@ def _examined(
 
 
 def _launches(
-    source: Source,
-    kernel: ast.FunctionDef,
-    inputs: Callable[[Paths], Inputs],
-    constants: Mapping[str, Value],
-    budget: Budget,
-    verdict: Verdict,
+    question: Question, inputs: Callable[[Paths], Inputs], budget: Budget, verdict: Verdict
 ) -> Iterator[Launch]:
+    source, kernel = question.source, question.kernel
     entries, leads = wrappers(source, kernel)
     seen, reached = set[object](), set[ast.AST]()
     for entry in entries:
@@ -224,7 +231,7 @@ def _launches(
                 budget.give_up_proof()
             wrapper = Wrapper(source, kernel, leads, inputs(paths), budget)
             try:
-                wrapper.read(entry, constants)
+                wrapper.read(entry, question.constants)
             except MayBeLess:
                 paths.waiting.append(wrapper.inputs.given)
                 continue
@@ -242,6 +249,7 @@ def _launches(
             for each in wrapper.lists if wrapper.launches else ():
                 budget.widen()
                 verdict.lists.setdefault(each.name, Place(source, entry))
+            verdict.totals |= wrapper.totals
             if not wrapper.launches:
                 paths.turn_back()
             for launch in wrapper.launches:

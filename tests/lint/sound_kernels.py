@@ -10,7 +10,7 @@ from support import TESTS
 
 from cutlass_swizzle._lint.findings import CODES
 from cutlass_swizzle._lint.host.inputs import Bounds
-from cutlass_swizzle._lint.linter import examined
+from cutlass_swizzle._lint.linter import Question, examined
 from cutlass_swizzle._lint.reading.modules import launched_kernels
 from cutlass_swizzle._read.source import Source
 
@@ -36,4 +36,5 @@ def changed(text, old, new):
 def verdict(text, without=(), name=None):
     source = Source(text)
     (kernel,) = (each for each in launched_kernels(source) if name in (None, each.name))
-    return examined(source, kernel, CODES.keys() - {*without}, Bounds(), {}, 600).result("kernel")
+    question = Question(source, kernel, CODES.keys() - {*without}, Bounds(), {}, 600)
+    return examined(question).result("kernel")

@@ -7,12 +7,10 @@ import contextlib
 import math
 import re
 from abc import abstractmethod
-from dataclasses import replace
 
 from ..._read.source import quoted
 from ..reading.expressions import UNKNOWN_KEYWORDS
 from ..reading.library import container_method, library_call
-from ..reading.modules import Module, names_in
 from ..reading.values import (
     DType,
     External,
@@ -26,11 +24,12 @@ from ..reading.values import (
     is_constant,
 )
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import Term
+from ..symbolic.terms import Cond, Term
 from .inputs import SMS
 from .kinds import SEQUENCES, class_names, is_instance
-from .objects import SAMPLE_LENGTH, SM_COUNT, Objects
-from .tensors import Sizes, Tensor
+from .objects import SM_COUNT
+from .sampling import Sampling
+from .tensors import Sizes, Storage, Tensor
 from .torch_calls import resized, tensor_method, torch_function
 
 _CHECK = re.compile(r"(?i)check|assert|valid|verify|require|ensure")
@@ -56,7 +55,7 @@ _FIELDS = {
 }
 
 
-class Calls(Objects):
+class Calls(Sampling):
     kernel: ast.FunctionDef  # whose launches are sought
 
     @abstractmethod
@@ -78,11 +77,17 @@ class Calls(Objects):
         found = (
             NotImplemented if UNKNOWN_KEYWORDS in keywords else self._known(callee, args, keywords)
         )
-        return (
-            self.not_followed(callee, [*args, *keywords.values()])
-            if found is NotImplemented
-            else found
-        )
+        given = [*args, *keywords.values()]
+        found = self.not_followed(callee, given) if found is NotImplemented else found
+        if isinstance(callee, Function | External | Opaque) and not _is_of_library(callee):
+            self._note_numbers(found, given)
+        return found
+
+    def _note_numbers(self, made: Value, given: list[Value]) -> None:
+        for each in made if isinstance(made, tuple) else (made,):
+            own = each.storage if isinstance(each, Tensor) else each
+            if isinstance(own, Opaque | Storage):
+                self.made_with[own.name] = tuple(x for x in given if isinstance(x, int | Term))
 
     def _known(self, callee: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
         match callee:
@@ -97,9 +102,11 @@ class Calls(Objects):
             case Record(kind="autotune" | "heuristics") if len(args) == 1:
                 return decorated(args[0], callee)
             case Method(owner=Tensor(contents=()) as tensor, name="tolist"):
-                return self._sampled(tensor)
+                return self.sampled(tensor)
             case Method(owner=Tensor() as tensor) if callee.name in _RESHAPING | _VIEWS_IN_PLACE:
                 return self._reshaped_in_place(tensor, callee.name, args, keywords)
+            case Method(owner=Tensor(contents=()) as tensor, name="sum") if not args:
+                self.note_total(tensor, are_offsets=False)
             case Method(owner=Tensor() as tensor):
                 return tensor_method(self, tensor, callee.name, args, keywords)
             case Method(owner=Record(kind="kernel") as kernel, name="run") if "grid" in keywords:
@@ -112,7 +119,7 @@ class Calls(Objects):
                 return tensor_method(self, sizes.tensor, "numel", [], {})
             case Method(owner=tuple(sizes), name="numel"):  # of a slice of a shape
                 return library_call(self, "math.prod", [sizes], {})
-            case Method(owner=Term() | int() as number, name="item"):  # of a table's entry
+            case Method(owner=Term() | Cond() | int() as number, name="item"):  # of a table's entry
                 return number
             case Method(owner=Term() as number, name="bit_length"):
                 return Record("bit_length", {"of": number})
@@ -190,7 +197,7 @@ class Calls(Objects):
                 return len(self.items(value)) if value in self.lists else self.length(value)
             case "len", value if self.is_tensor(value):
                 return tensor_method(self, self.tensor(value), "size", [0], {})
-            case name, Opaque() as value if name in _FOLDS and self._is_unread_list(value):
+            case name, Opaque() as value if name in _FOLDS and self.is_unread_list(value):
                 return Opaque(f"{name}({value.name})")
             case "len", Opaque() as value if value not in self.lists:
                 return (
@@ -238,39 +245,15 @@ class Calls(Objects):
         self.inputs.limits.append(sym.at_most(square, root * root))
         return root
 
-    def _is_unread_list(self, value: Opaque) -> bool:
-        return not (self.inputs.samples_lists or self.is_tensor(value)) and (
-            value.kind == "result" or self.is_listed(value)
-        )
-
-    def _sampled(self, table: Tensor) -> Value:
-        """A caller's table as a list, at one length. The kernel then loads these entries."""
-        owner = next((x for x, given in self.tensors.given.items() if given is table), None)
-        launches = (x for each in self.source.launches.values() for x in each)
-        is_passed = any(table.storage.name in names_in(each) for each in launches)
-        if not (self.inputs.samples_lists and owner and is_passed) or table.shape[1:]:
-            return NotImplemented
-        self.inputs.require(sym.equal(table.numel, SAMPLE_LENGTH))
-        most = self.inputs.bounds.dimension
-        entries = [self.inputs.size(owner, f"[{at}]", 0, most) for at in range(SAMPLE_LENGTH)]
-        self.tensors.given[owner] = replace(table, contents=tuple(entries))
-        self.lists.append(owner)
-        return entries
-
-    def is_listed(self, value: Opaque) -> bool:
-        """Whether the file iterates over a variable of this name, or sums it."""
-        return value.kind == "argument" and value.name in Module.of(self.source).iterated
-
     def not_followed(self, callee: Value, args: list[Value]) -> Value:
         """It may write to a tensor, change a list, or refuse some sizes."""
         owner = callee.owner if isinstance(callee, Method) else callee
         name = getattr(callee, "name", "")
-        is_library = isinstance(callee, External) and name.startswith(("torch.", "math."))
         for each in () if name in _READ_ONLY else (owner, *args):
             is_kernel = isinstance(each, Record) and each.kind in ("kernel", "launcher")
             if is_kernel and each.fields["function"].node is self.kernel:
                 raise Unreadable(f"{quoted(self.node)} does something with a kernel")
-            self.lose(each, is_library)
+            self.lose(each, _is_of_library(callee))
         if _CHECK.search(name.rpartition(".")[2]):
             self.inputs.doubts |= self.sources_of(args)
         if isinstance(callee, Opaque | External) and is_constant(args):
@@ -288,6 +271,10 @@ class Calls(Objects):
                 self.lose(each, keeps_lists)
             if not (keeps_lists or isinstance(value, tuple)):
                 self.lost[id(value)] = value, self.result(value)
+
+
+def _is_of_library(callee: Value) -> bool:
+    return isinstance(callee, External) and callee.name.startswith(("torch.", "math."))
 
 
 def decorated(kernel: Value, decorator: Value) -> Record:

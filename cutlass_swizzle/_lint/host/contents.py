@@ -1,13 +1,23 @@
-"""Small integer tensors that a wrapper makes from a list, such as a table of groups' offsets."""
+"""Small integer tensors whose entries are known, such as a table of three groups' offsets."""
 
 from __future__ import annotations
 
+import functools
 import itertools
+from collections.abc import Callable
 from dataclasses import replace
 
 from ..reading.values import DType, Value
-from ..symbolic.terms import ZERO, Term
+from ..symbolic import arithmetic as sym
+from ..symbolic.terms import ZERO, Term, all_of, any_of
 from .tensors import Tensor, Tensors
+
+_MOST_ZEROS = 8
+_FOLDS: dict[str, Callable[[Term, Term], Term]] = {
+    "sum": Term.__add__,
+    "max": sym.maximum,
+    "min": sym.minimum,
+}
 
 
 def table(
@@ -23,6 +33,14 @@ def listed(value: Value) -> list[Term] | None:
     return [*value.contents] if is_vector and not value.storage.users else None
 
 
+def listed_or_zeros(value: Value) -> list[Term] | None:
+    """As `listed`, or of the zeros that a table starts as or with."""
+    is_new = isinstance(value, Tensor) and not (value.storage.users or value.shape[1:])
+    if is_new and value.storage.origin == "zeros" and value.numel.constant in range(_MOST_ZEROS):
+        return [ZERO] * value.numel.offset
+    return listed(value)
+
+
 def computed(name: str, args: list[Value]) -> list[Term] | None:
     """The contents of what a function of PyTorch's gives."""
     first = listed(args[0]) if args else None
@@ -30,11 +48,22 @@ def computed(name: str, args: list[Value]) -> list[Term] | None:
     match call:
         case ["cumsum", *_] if first:
             return [*itertools.accumulate(first)]
-        case ["to" | "cuda" | "long" | "clone", *_] if first:
+        case ["diff"] if first:
+            return [b - a for a, b in itertools.pairwise(first)]
+        case ["to" | "cuda" | "long" | "int" | "clone", *_] if first:
             return first
         case ["pad", (int(before), int(after))] if first and {before, after} <= {0, 1}:
             return [*[ZERO] * before, *first, *[ZERO] * after]
         case ["cat", *_] if args and isinstance(args[0], list | tuple):
-            parts = [*map(listed, args[0])]
+            parts = [*map(listed_or_zeros, args[0])]
             return [x for part in parts for x in part or ()] if all(parts) else None
     return None
+
+
+def folded(name: str, items: list[Term]) -> Value:
+    """What a method without arguments gives. None if it is no such method."""
+    if name in ("all", "any"):
+        return (all_of if name == "all" else any_of)(~sym.equal(each, 0) for each in items)
+    if name in _FOLDS:
+        return functools.reduce(_FOLDS[name], items)
+    return items if name == "tolist" else None

@@ -44,8 +44,11 @@ class OtherRank(Exception):
 
 
 class Inputs:
-    def __init__(self, paths: Paths, bounds: Bounds, samples_lists: bool) -> None:
+    def __init__(
+        self, paths: Paths, bounds: Bounds, samples_lists: bool, sampled_tables: Mapping[str, bool]
+    ) -> None:
         self.paths, self.bounds = paths, bounds
+        self.sampled_tables = sampled_tables  # of the caller's, by whether they hold offsets
         self.samples_lists = samples_lists  # or else nothing is known of a caller's list
         self.given, paths.hint = paths.waiting.pop(), None
         self.choices: list[int] = []

@@ -89,6 +89,7 @@ class Launch:
     global_named: Callable[[Source, str], Value]
     most_elements: int
     filled: dict[Atom, Term]  # at most so many elements, of those that are filled through slices
+    made_with: dict[Atom, tuple[int | Term, ...]]  # the numbers that a table's helper was given
     turn: Turn | None = None  # where one such loop is round it
     ranges: tuple[Limit, ...] = ()  # that the wrapper has checked
     rerun: frozenset[str] = frozenset()  # arguments that an autotuner's trials leave as they are
@@ -100,7 +101,7 @@ class Launch:
     inferred: frozenset[Atom] = frozenset()  # tensors whose shapes come from the kernel's addresses
     resized: frozenset[Atom] = frozenset()  # tensors of which a size is assumed
     tables: dict[Atom, Term] = field(default_factory=dict)  # contents, for a witness
-    has_checked_lists: bool = False  # the kernel is proved where they have a few known entries
+    listed: frozenset[str] = frozenset()  # tables; it is proved where they have a few known entries
 
     @property
     def key(self) -> object:
@@ -167,6 +168,9 @@ class Launch:
 
     def limits_of(self, table: Atom) -> list[Limit]:
         return [each for each in self.ranges if each.table == self.tensors[table].storage.name]
+
+    def is_listed(self, base: Atom | None) -> bool:
+        return base is not None and base.name in self.listed
 
     def has_assumed_strides(self, base: Atom) -> bool:
         return base in self.restrided or base in self.inferred

@@ -28,7 +28,7 @@ from ..reading.values import (
 )
 from ..symbolic import arithmetic as sym
 from ..symbolic.budget import Budget
-from ..symbolic.terms import FALSE, HUGE, TRUE, Cond, Term
+from ..symbolic.terms import FALSE, HUGE, TRUE, Cond, Term, all_of, any_of
 from .contents import listed, table
 from .inputs import SMS, Inputs
 from .tensors import MOST_DIMENSIONS, Rest, Sizes, Tensor, Tensors
@@ -49,6 +49,8 @@ class Objects(Expressions):
         self.target = "tensor"
         self.attributes: dict[tuple[Opaque, str], Value] = {}  # those that the wrapper has set
         self.lists: list[Opaque] = []  # arguments that are read at one length, so not proved
+        self.made_with: dict[str, tuple[int | Term, ...]] = {}  # a helper's result: its numbers
+        self.totals: dict[str, bool] = {}  # tables that may be, by whether they hold offsets
         self.sequences: dict[Opaque, Cond] = {}  # where each is a list or a tuple, so no tensor
         self.classes: dict[Opaque, set[str]] = {}  # that an annotation or a call gives each
         self._indexed: set[Opaque] = set()  # while they were taken for lists
@@ -114,7 +116,7 @@ class Objects(Expressions):
             case Term() | Cond():
                 return self.inputs.sources_of(value)
             case Tensor():
-                return self.sources_of((*value.shape, *value.strides))
+                return self.sources_of((*value.shape, *value.strides, *value.contents))
             case Sizes():
                 return self.sources_of(value.tensor)
             case dict():
@@ -145,7 +147,11 @@ class Objects(Expressions):
                 return self.attributes[owner, name]
             case Opaque() if name in OF_THE_DEVICE:  # which says nothing of its sizes
                 return _part(replace(owner, sources=frozenset()), f".{name}")
-            case Opaque() if not (name in TENSOR_ATTRIBUTES or self.is_tensor(owner)):
+            case Opaque() if not (
+                name in TENSOR_ATTRIBUTES
+                or self.is_tensor(owner)
+                or owner.name in self.inputs.sampled_tables
+            ):
                 return _part(owner, f".{name}")
             case Opaque() | Tensor():
                 found = tensor_attribute(self, self.tensor(owner), name)
@@ -235,16 +241,6 @@ class Objects(Expressions):
             return [replace(value, name=name) for name in names]
         return super().items(value, count)
 
-    def _comprehension(self, loops: list[ast.comprehension], item: ast.expr) -> Value:
-        try:
-            return super()._comprehension(loops, item)
-        except Unreadable:
-            callees = (each.func for each in ast.walk(item) if isinstance(each, ast.Call))
-            may_launch = any(not isinstance(each, ast.Attribute) for each in callees)
-            if self.inputs.samples_lists or may_launch:
-                raise
-            return self.result()
-
     def same_items(self, a: Value, b: Value) -> Value:
         for one, other in ((a, b), (b, a)):
             if not isinstance(other, Rest):
@@ -277,21 +273,33 @@ class Objects(Expressions):
         return self._on_integers(op, self.integer(a), self.integer(b))
 
     def _on_tensors(self, op: str, a: Value, b: Value) -> Value:
+        a, b = (self.tensor(each) if self.is_tensor(each) else each for each in (a, b))
         model = a if listed(a) else b
         sides: list[Value] = [
             listed(x) or (isinstance(x, int | Term) and itertools.repeat(x)) for x in (a, b)
         ]
-        if op not in ("+", "-", "*", "//"):
+        if not (
+            op in ("+", "-", "*", "//") or (op in ("%", "&", "|", *COMPARISONS) and listed(model))
+        ):
             return self.result(a, b)
         if not (listed(model) and all(sides)):
             is_alike = isinstance(a, Tensor) and isinstance(b, Tensor) and a.dtype == b.dtype
-            if is_alike and a.dtype.name == "int64" and a.shape == b.shape:
+            if (
+                is_alike
+                and op not in COMPARISONS
+                and a.dtype.name == "int64"
+                and a.shape == b.shape
+            ):
                 return self.tensors.like(a, self.target, "computed", a.dtype)
             return self.result(a, b)
         items = [self.integer(self.binary(op, x, y)) for x, y in zip(*sides, strict=False)]
         return table(self.tensors, self.target, (len(items),), items, model.dtype)
 
     def _on_integers(self, op: str, a: Term, b: Term) -> Value:
+        if op in ("<", "<=", ">", ">=") and a.atom and a.atom.op == "min" and not b.args:
+            # `min(sizes) >= 0` says of each size that it may be 0.
+            each_side = (self._on_integers(op, each, b) for each in a.atom.args)
+            return (all_of if op in (">", ">=") else any_of)(each_side)
         if op in COMPARISONS:
             self.inputs.before_comparing(op, a, b)
         if op in ("/", "//", "%") and b.high >= 0:

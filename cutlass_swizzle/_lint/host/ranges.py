@@ -50,6 +50,10 @@ class Ranges(Calls):
             case ast.BinOp(left, op, right) if isinstance(op, ast.BitAnd if is_all else ast.BitOr):
                 a, b = (self._of_entries(each, is_all) for each in (left, right))
                 return a and b and (a & b if is_all else a | b)
+            case ast.BinOp(ast.Compare(_, [ast.Eq()]), ast.BitOr(), right) if is_all:
+                # An entry may also be a mark, so a proof may not rely on the limits.
+                holds = self._of_entries(right, is_all)
+                return holds and self.inputs.flag(Opaque(self.inputs.unique("range")))
             case ast.Compare(left, [op], [right]) if type(op) in _ENDS:
                 return self._limit(left, type(op), right, is_all)
         return None
@@ -67,7 +71,7 @@ class Ranges(Calls):
     ) -> Cond | None:
         """That all entries compare so with the bound, or else that some do."""
         tensor = self.scope.get(table.id) if isinstance(table, ast.Name) else None
-        if not isinstance(tensor, Tensor | Opaque):
+        if not isinstance(tensor, Tensor | Opaque) or self.has_known_entries(tensor):
             return None
         value, (is_upper, step) = self.value(bound), _ENDS[op]
         if not isinstance(value, int | Term):

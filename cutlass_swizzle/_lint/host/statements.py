@@ -108,6 +108,14 @@ class Statements(Ranges):
     def leads_on(self, node: ast.AST) -> bool:
         return self.ahead.leads_on(node)
 
+    def value(self, node: ast.expr) -> Value:
+        try:
+            return super().value(node)
+        except Unreadable:
+            if self.inputs.samples_lists or not _is_list(node) or self.leads_on(node):
+                raise
+            return self.result()  # of any length; the sample has shown what is in it
+
     def run(self, body: Sequence[ast.stmt]) -> None:
         with self.ahead.kept():
             for statement in self.ahead.through(body):
@@ -212,7 +220,7 @@ class Statements(Ranges):
                 key = self.small(key) if isinstance(owner, list) else key
                 if _is_place(owner, key):
                     owner[key] = value
-                else:
+                elif not self.filled(owner, key, value):
                     part = self.subscript(owner, key) if _is_empty(owner) else None
                     self.lose(part if isinstance(part, Tensor) else owner)
             case ast.Tuple(elts=[ast.Starred(), *rest]) if isinstance(value, Sizes):
@@ -385,6 +393,12 @@ def _only_tunes(statement: ast.If) -> bool:
     is_plain = all(isinstance(each, ast.If | ast.Assign) for each in inner)
     targets = (x for each in inner if isinstance(each, ast.Assign) for x in each.targets)
     return is_plain and all(_OPTION.fullmatch(ast.unparse(each)) for each in targets)
+
+
+def _is_list(node: ast.expr) -> bool:
+    if isinstance(node, ast.Call):
+        return last_name(node.func) in ("list", "tuple", "accumulate")
+    return isinstance(node, ast.List | ast.ListComp | ast.GeneratorExp)
 
 
 def _is_place(owner: Value, key: Value) -> bool:

@@ -192,6 +192,12 @@ class Tensors:
             self.given[value] = self._any(value, rank, count)
         return self.given[value]
 
+    def vector(self, value: Opaque, entries: list[Term]) -> Tensor:
+        """A caller's table, with these entries."""
+        dtype, rank = self.any_dtype(Opaque(f"{value.name}.dtype")), Rank(value.name, 0, True)
+        shape, storage = (Term.of(len(entries)),), Storage(value.name, "given")
+        return Tensor(storage, shape, (ONE,), dtype, rank, contents=tuple(entries))
+
     def unexamined(self, value: Opaque) -> Tensor:
         """One that the wrapper only passes on."""
         return self._any(value, Rank(value.name, 0), 1)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
 from dataclasses import replace
 from typing import Protocol
@@ -27,7 +26,6 @@ from .tensors import VIEW, Cut, Shape, Sizes, Tensor, Tensors, row_major
 _FACTORIES = {"empty": "empty", "zeros": "zeros", "ones": "filled", "full": "filled"}
 _FACTORIES |= dict.fromkeys(("rand", "randn"), "computed")
 _INT64 = DType(Term.of(DTYPES.index("int64")))
-_FOLDS = {"sum": Term.__add__, "max": sym.maximum}
 _CASTS = {"float", "half", "bfloat16", "double", "long", "int", "bool"}
 _ELEMENTWISE = {"clone", "abs", "exp", "log", "neg", "sqrt", "rsqrt", "sigmoid", "clamp", "cumsum"}
 _OF_AXES = {"size", "stride", "flatten", "transpose", "squeeze", "unsqueeze", "unbind"}
@@ -100,7 +98,7 @@ def torch_function(host: Host, name: str, args: list[Value], keywords: Value) ->
         made = _allocated(host, "empty", None, args[:1], keywords)
         strides = _shape(host, args[1:])
         return replace(made, strides=strides) if len(strides) == len(made.shape) else NotImplemented
-    if name in TENSOR_ATTRIBUTES | _ELEMENTWISE and args:
+    if args and (name in TENSOR_ATTRIBUTES | _ELEMENTWISE or contents.listed(args[0])):
         return tensor_method(host, host.tensor(args[0]), name, args[1:], keywords)
     return NotImplemented
 
@@ -136,11 +134,14 @@ def _from_list(host: Host, items: list[Value], keywords: Value) -> Value:
 
 
 def _from_contents(host: Host, name: str, args: list[Value], keywords: Value) -> Tensor | None:
+    if keywords.keys() & {"prepend", "append"} or not (items := contents.computed(name, args)):
+        return None
     given = (x for x in (*args, keywords.get("dtype")) if isinstance(x, DType))
-    dtype = next(given, getattr(args[0], "dtype", _INT64) if args and name != "long" else _INT64)
-    if "int" in (dtype.name or "") and (items := contents.computed(name, args)):
-        return contents.table(host.tensors, host.target, (len(items),), items, dtype)
-    return None
+    kept = (args[0][-1] if name == "cat" else args[0]).dtype
+    dtype = next(given, _INT64 if name == "cumsum" else DType.named(name) or kept)
+    is_whole = "int" in (dtype.name or "") or dtype == kept
+    shape = (len(items),)
+    return contents.table(host.tensors, host.target, shape, items, dtype) if is_whole else None
 
 
 def _in_format(tensor: Tensor, keywords: Value) -> Value:
@@ -182,8 +183,9 @@ def tensor_method(host: Host, tensor: Tensor, name: str, args: Value, keywords: 
         return _allocated(host, name.removeprefix("new_"), tensor, args, keywords)
     if found := _from_contents(host, name, [tensor, *args], keywords):
         return found
-    if name in ("tolist", "sum", "max") and not args and (items := contents.listed(tensor)):
-        return items if name == "tolist" else functools.reduce(_FOLDS[name], items)
+    items = None if args or keywords else contents.listed(tensor)
+    if items and (total := contents.folded(name, items)) is not None:
+        return total
     if name in ("to", "type", *_CASTS, *_ELEMENTWISE):
         return _converted(host, tensor, name, args, keywords)
     if keywords.keys() - {"dim"}:

@@ -281,6 +281,8 @@ class Wrapper(Classes):
         used_as_numbers = {*inputs.numbers}
         arguments = {name: passed(name, meta[name]) for name in parameters(function.node)}
         numbers = frozenset(inputs.numbers)
+        if inputs.sampled_tables:  # a number such as `max_len` may be meant to fit their entries
+            inputs.doubts |= numbers - inputs.defaults.keys()
         for name in numbers - used_as_numbers:  # a later statement may use it as a tensor
             del inputs.numbers[name]
         return Launch(
@@ -292,6 +294,10 @@ class Wrapper(Classes):
             written=frozenset(base for base, each in tensors.items() if each.storage.users),
             unwritten=frozenset(x for x, each in tensors.items() if each.storage.is_unwritten),
             filled={x: n for x, each in tensors.items() if (n := each.storage.most_written)},
+            made_with={
+                base: self.made_with.get(each.storage.name.partition("[")[0], ())
+                for base, each in tensors.items()
+            },
             undecided=undecided,
             is_none=is_none,
             numbers=numbers,

@@ -31,6 +31,7 @@ from .blocks import (
     finished,
     in_doubt,
     lane,
+    lanes_of,
     unfollowed,
     with_padding,
 )
@@ -308,6 +309,13 @@ class Intrinsics(Memory):
                 reductions.is_short_table(block) and not any(flags)
             ):
                 return reductions.folded(name, block, self.term(block))
+            case "sum" | "max" | "min" | "cumsum", Block(shape=(_,)) as block, _, *flags if (
+                block.value is not None and self.is_from_lists(block.leaves) and not any(flags)
+            ):
+                self.note(block.needed_exactly())
+                shape = block.shape if name == "cumsum" else ()
+                value = self.found(inner[0], block.leaves, *lanes_of(shape or ()))
+                return Block(shape, value, is_narrow=block.is_narrow)
             case "softmax", Block(shape=(_, *_)) as block, None | int() as axis:
                 powers = self.intrinsic("exp", [block], {})
                 return self.on_blocks("/", powers, self._of_lanes("sum", [powers, axis or 0, True]))

@@ -23,7 +23,9 @@ from .intrinsics import Intrinsics
 from .trace import Gap, Trace
 
 _MOST_UNROLLED = 32
+_MOST_SEARCHED = 4  # the entries of a table of three groups' offsets
 LONGEST_LOOP = 2**40
+TOTAL = "total of"  # starts the name of a running sum over a table
 
 
 class Carried(Protocol):
@@ -93,15 +95,37 @@ class Loops(Intrinsics):
         def enter(counter: Term) -> Cond:
             return self.tested(self.value(node.test))
 
-        carried, _ = self._carried(node, enter)
+        carried, is_exact = self._carried(node, enter)
+        if not is_exact and self._ends_within_tables(node):
+            return None
         counter = self._any_count("trial")
 
         def test() -> Cond:
             self.scope.update(carried(counter.term))
             return enter(counter.term)
 
-        count = _iterations(self._trial(counter, test), counter)
-        self._any_iteration(node, carried, count or self.stand_in(Block(), 0, LONGEST_LOOP), enter)
+        goes_on = self._trial(counter, test)
+        count = _iterations(goes_on, counter)
+        if count is None and self.is_from_lists(goes_on.leaves):
+            count = self.found(self.unique("count"), goes_on.leaves)
+        count = count or self.stand_in(Block(), 0, LONGEST_LOOP)
+        return self._any_iteration(node, carried, count, enter)
+
+    def _ends_within_tables(self, node: ast.While) -> bool:
+        """Reads a search of known tables turn by turn, if it takes at most one for each entry."""
+        longest = max((len(each.contents) for each in self.launch.tensors.values()), default=0)
+        turn = ast.copy_location(ast.If(node.test, node.body, []), node)
+
+        def goes_on(turns: int) -> Cond:
+            self.run([turn] * turns)
+            return self.guard & self.tested(self.value(node.test))
+
+        for turns in range(1, longest + 1) if longest <= _MOST_SEARCHED else ():
+            rest = self._trial(self._any_count("trial"), functools.partial(goes_on, turns))
+            if self.prover.proves(FALSE, rest):
+                goes_on(turns)
+                return True
+        return False
 
     def _any_count(self, name: str) -> Atom:
         """A counter of a loop whose length is not known."""
@@ -114,7 +138,8 @@ class Loops(Intrinsics):
     def _trial(self, counter: Atom, read: Callable[[], Value]) -> Value:
         """Reads something, and keeps none of its effects."""
         outer = self.trace, self.scope, self.guard, self.variables
-        self.trace, self.scope = Trace(pointers=self.trace.pointers), self.scope.new_child()
+        self.trace = Trace(pointers=self.trace.pointers, loaded=self.trace.loaded)
+        self.scope = self.scope.new_child()
         self.variables = [*self.variables, counter]
         try:
             return read()
@@ -155,6 +180,8 @@ class Loops(Intrinsics):
             entering = weaker
             leaving = self._trial(trial, once)
 
+        searched = self._searched([*entering.values(), *leaving.values()], marks)
+
         def moved(name: str, turns: Term, counter: Atom | None, old: Value, new: Value) -> Value:
             old, new = as_block(old), as_block(new)
             if isinstance(old.value, Term) and isinstance(new.value, Term):
@@ -170,9 +197,15 @@ class Loops(Intrinsics):
                     return replace(
                         new, value=start + turns * step, overflows=overflows, reads=old.reads
                     )
-                if self.launch.has_checked_lists and step.has("load") and _is_entry(step, trial):
-                    total = atom("load", turns, name=f"{name} in {trial.name}", low=0, high=2**62)
+                if self.launch.listed and step.has("load") and _is_entry(step, trial):
+                    total = atom(
+                        "load", turns, name=f"{TOTAL} {name} in {trial.name}", low=0, high=2**62
+                    )
                     return replace(new, value=start + total.term, overflows=old.overflows)
+                if searched and new.shape == ():
+                    places = (turns,) if counter else ()
+                    found = self.found(f"{name} of {trial.name}", searched, *places)
+                    return replace(new, value=found, overflows=old.overflows, reads=frozenset())
             if isinstance(old.value, Term) and not new.reads:
                 inexact.append(old)
             changed = with_idle_lanes(self._changing(old, new, marks), before[name], new, marks)
@@ -192,6 +225,14 @@ class Loops(Intrinsics):
 
         carried(ZERO)
         return carried, not inexact
+
+    def _searched(self, carried: list[Value], marks: set[Atom]) -> frozenset[Atom]:
+        """What a loop's variables come from, if they are numbers that are found in lists."""
+        numbers = [x for x in carried if isinstance(x, Block) and x.value is not None]
+        leaves = frozenset[Atom]().union(*(each.leaves for each in numbers)) - marks
+        return (
+            leaves if len(numbers) == len(carried) and self.is_from_lists(leaves) else frozenset()
+        )
 
     def _changing(self, old: Block, new: Block, marks: set[Atom]) -> Block:
         """A variable that is no multiple of the counter. As an index, it is not known."""

@@ -86,6 +86,17 @@ class Operators(Expressions):
         places = [*lanes_of(block.shape), *(each.term for each in self.variables)]
         return atom(op, *places, name=self.unique(op), low=low, high=high).term
 
+    def is_from_lists(self, leaves: frozenset[Atom]) -> bool:
+        """Whether all of its data are from tables that were checked with a few entries."""
+        tables = {self.trace.loaded.get(x.name) for x in leaves if x.op in ("load", "unknown")}
+        return bool(tables) and all(map(self.launch.is_listed, tables))
+
+    def found(self, name: str, leaves: frozenset[Atom], *places: Term) -> Term:
+        """What a search of such tables finds, which is then as good as loaded from them."""
+        self.trace.loaded[name] = min(self.trace.loaded[x.name] for x in leaves if x.op == "load")
+        places += tuple(x.term for x in self.variables if x in leaves)
+        return atom("load", *places, name=name, low=0, high=2**62).term
+
     def term(self, value: Value) -> Term:
         block = as_block(value)
         if isinstance(block.value, Cond):
@@ -203,7 +214,7 @@ class Operators(Expressions):
             value: Term | Cond = (holds & a.value) | (~holds & b.value)
         else:
             value = sym.where(holds, self.term(a), self.term(b))
-        result = self._typed(value, a, b, is_exact=False)
+        result = self._typed(value, a, b, is_exact=False, picked=(holds, ~holds))
         both = unfollowed(test, result)
         overflows = result.overflows | test.overflows
         return replace(
@@ -309,14 +320,22 @@ class Operators(Expressions):
             return unfollowed(a, b)
         return self._typed(value, a, b, is_exact=op not in _WRAPPING)
 
-    def _typed(self, value: Term | Cond, a: Block, b: Block, is_exact: bool) -> Block:
+    def _typed(
+        self,
+        value: Term | Cond,
+        a: Block,
+        b: Block,
+        is_exact: bool,
+        picked: tuple[Cond, Cond] = (TRUE, TRUE),
+    ) -> Block:
+        """`picked` says where each operand counts, as of a choice."""
         if len(value.operands) > _LARGEST_TERM and not (a.base or b.base):
             return unfollowed(a, b)
         value = self._as_least(self._as_share(value)) if isinstance(value, Term) else value
         bits, is_narrow = max(a.bits, b.bits), a.is_narrow & b.is_narrow
         needed = (
-            each.needed_exactly(TRUE if is_exact or each.bits < bits else ~other.is_narrow)
-            for each, other in ((a, b), (b, a))
+            each.needed_exactly(own if is_exact or each.bits < bits else own & ~other.is_narrow)
+            for each, other, own in zip((a, b), (b, a), picked, strict=True)
         )
         # A comparison or a quotient of values that fit cannot overflow.
         place = None if is_exact else _place_for_cast(a, b, bits) or self.place

@@ -112,6 +112,8 @@ def check_bounds(case: Case) -> None:
 def _check(case: Case, access: Access, kind: str) -> None:
     base, uses, axes = access.base, [(access.offset, access.guard)], case.axes(access.base)
     tensor = case.launch.tensors[base]
+    if base in case.launch.inferred and case.launch.is_listed(base):
+        return None  # only the sample has its length
     if base in case.launch.inferred and not tensor.is_whole and not axes:
         return case.leave_open(
             access.place, f"neither the wrapper nor a mask gives the size of {base}"

@@ -23,6 +23,7 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.evaluation import NoValue
 from ..symbolic.terms import ONE, ZERO, Atom, Cond, Term, all_of, inputs_of
 from .case import Case
+from .groups import is_group_of
 from .layout import Axis, group_sizes, indices, is_data, lanes_in, masked_ranges, without_data
 from .samples import Sizes
 from .stored import Along, Stored, axes_of, flattened, is_function_of
@@ -76,6 +77,10 @@ def _follows(stored: Stored, read: Read, at: int, axis: Along) -> bool:
     options = [*alike, *(size - 1 - x for x in alike if not read.is_multiplied)]
     likely = (x for x in options if lanes_in(x) >= lanes_in(index))
     if any(case.prover.proves(sym.equal(index, each), guard) for each in likely):
+        return True
+    rows = (x.index for x in axes_of(stored.out) if x.index.variables >= index.variables)
+    is_found = index.has("where") and not lanes_in(index)
+    if is_found and any(is_group_of(case, index, size, each, guard) for each in rows):
         return True
     if stored.is_within_chunk(axis):
         return True
@@ -216,7 +221,8 @@ def is_read_whole(case: Case, base: Atom, axes: list[Axis], at: int) -> bool:
     # A setting may switch the loads off, though not at all sizes.
     outcomes = [found >= length for found, length in counts if found]
     is_guess = base in case.launch.inferred | case.launch.resized
-    return not counts or (any(outcomes) and (is_guess or all(outcomes)))
+    has_groups = any(each.contents for each in case.launch.tensors.values())  # which may be empty
+    return not counts or (any(outcomes) and (is_guess or has_groups or all(outcomes)))
 
 
 def _reaches_window(case: Case, size: Term, uses: list[tuple[Term, Cond]]) -> bool:

@@ -12,6 +12,7 @@ from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ZERO, Atom, Cond, Term, all_of, product
 from .case import Case
+from .groups import is_as_large_in_sample
 from .layout import Axis, indices, is_data, is_switch, span, without_data
 from .samples import Samples, Sizes
 from .witnesses import Point
@@ -109,7 +110,7 @@ def _fits_with_data(case: Case, value: Term, bits: int, when: Cond) -> bool:
     when &= all_of(sym.within(each, _INT32 // 2 + 1) for each in lengths)
     if case.prover.proves(fits(value, bits), when, effort=0):
         return True
-    if case.launch.most_elements > _INT32:
+    if case.launch.most_elements > _INT32 and not is_as_large_in_sample(case, value):
         for access in case.trace.accesses:
             if _is_scaled_in(case, value, access):
                 return False

@@ -9,6 +9,7 @@ from ..reading.modules import names_in
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import Atom, Cond, Node, Term, all_of
 from .case import Case
+from .groups import reaches_every_group
 from .layout import is_data, is_from_data, is_switch, without_data
 from .words import prose_of
 
@@ -20,7 +21,8 @@ _NEGATIVE = re.compile(
 
 
 def check_loaded_indices(case: Case) -> None:
-    _check_room(case)
+    if not reaches_every_group(case):  # or else the sample has shown it
+        _check_room(case)
     _check_ends(case)
     for access in (x for x in case.trace.accesses if _skips_valid_index(case, x)):
         case.leave_open(

@@ -5,11 +5,13 @@ from __future__ import annotations
 from ..host.tensors import row_major
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, TRUE, ZERO, Atom, all_of
+from ..symbolic.terms import ONE, TRUE, ZERO, Atom, Term, all_of
 from .case import Case
 from .contract import by_tensor
 from .following import is_read_whole
 from .layout import Axis, indices, is_data, lanes_in, masked_ranges, without_data, without_lanes
+
+_LEAST_BLOCK = 16
 
 
 def check_table_entries(case: Case) -> None:
@@ -17,6 +19,8 @@ def check_table_entries(case: Case) -> None:
         place = accesses[0].place
         if _stays_at_first_entry(case, base, accesses) or _stays_in_first_row(case, base, accesses):
             case.leave_open(place, f"it is not proved that this load moves along {base}")
+        if base in case.tables and any(_is_padded_for_others(case, each) for each in accesses):
+            case.leave_open(place, f"{base} may have been made for blocks of another size")
         if all(_stops_short(case, each) for each in accesses):
             case.leave_open(place, "this stops before its mask does")
         is_table = base in case.tables and not _has_only_starts(case, base, accesses)
@@ -28,6 +32,21 @@ def check_table_entries(case: Case) -> None:
     for access in (x for x in case.trace.accesses if x.base in case.tables):
         if _may_pass_length(case, access):
             case.leave_open(access.place, f"this may read {access.base} past a loaded length")
+
+
+def _is_padded_for_others(case: Case, entry: Access) -> bool:
+    """Whether it is read in whole blocks, and its helper was given another block's size."""
+    numbers = case.launch.made_with[entry.base]
+    blocks = [x for x in numbers if isinstance(x, int) and x >= _LEAST_BLOCK and x.bit_count() == 1]
+    widths = {each.extent for each in lanes_in(entry.offset)}
+    is_unmasked = entry.offset.has("pid") and not lanes_in(entry.guard)
+    is_unsized = entry.base in case.launch.inferred | case.launch.resized
+    return (
+        bool(blocks and widths)
+        and is_unmasked
+        and is_unsized
+        and widths.isdisjoint(map(Term.of, numbers))
+    )
 
 
 def _stops_short(case: Case, access: Access) -> bool:

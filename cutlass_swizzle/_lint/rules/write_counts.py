@@ -183,10 +183,10 @@ class WriteCounts:
                 return True
         for first, second in itertools.combinations(hits, 2):
             if self._is_lost(first.access, second.access):
-                shared = np.intersect1d(first.offsets, second.offsets)
+                shared = first.offsets[np.isin(first.offsets, second.offsets)]
                 if shared.size:
                     text = f"This and line {first.access.place.line} both write "
-                    text += f"{self.base} + {shared[0]:,}."
+                    text += f"{self.base} + {shared.min():,}."
                     place = second.access.place
                     self.case.report("written-twice", place, text, self.samples, instance, _APART)
                     return True
@@ -234,11 +234,10 @@ class WriteCounts:
 
     def _is_race(self, store: _Hits, atomic: _Hits) -> bool:
         """No program does both, and no lock orders them."""
-        tests = (
-            all_of(x for x in each.access.guard.conjuncts if not x.has("counter", "lane"))
-            for each in (store, atomic)
-        )
-        is_either = self.case.prover.proves(FALSE, all_of(tests), effort=0)
+        tests = (x for each in (store, atomic) for x in each.access.guard.conjuncts)
+        tiles = {each.tile for each in self.case.trace.shares}
+        own = (x for x in tests if all(y.op == "pid" or y in tiles for y in x.variables))
+        is_either = self.case.prover.proves(FALSE, all_of(own), effort=0)
         has_lock = any(
             x.kind == "atomic" and x.base is not self.base for x in self.case.trace.accesses
         )

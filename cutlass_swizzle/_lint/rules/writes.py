@@ -28,6 +28,7 @@ from .case import Case
 from .contents import check_contents, check_copies, check_masked_indices, check_races
 from .contract import by_tensor
 from .coverage import any_index, covers, is_once
+from .groups import reaches_every_group
 from .joined_stores import joined
 from .layout import (
     Axis,
@@ -116,6 +117,9 @@ class _Output:
         if not any(is_data(offset) for offset, _ in uses):
             where = self._window(where)
         if any(is_data(node) for use in uses for node in use):
+            if reaches_every_group(self.case):  # so the sample has shown which rows are written
+                self.open.clear()
+                return None
             return self._prove_with_data(where, effort)
         element = any_index(each.size for each in where.axes)
         found = []

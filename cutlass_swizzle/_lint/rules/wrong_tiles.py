@@ -8,6 +8,7 @@ from ..kernel.blocks import Read
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Atom, Term, all_of, any_of, inputs_of
 from .bounds import Placed
+from .groups import stays_in_first_group
 from .layout import (
     indices,
     is_data,
@@ -117,9 +118,10 @@ def _check_moves(stored: Stored, read: Read) -> None:
     has_siblings = stored.siblings(read)
     for (size, stride), index in zip(where.axes, where.places[0], strict=True):
         moving = [x for axis, x in uses if axis.size == size and x.variables and not is_data(x)]
-        if not size.inputs or stride == ZERO or index in moving or is_data(index):
+        is_of_groups = read.is_multiplied and stays_in_first_group(case, read.base, size)
+        if not (size.inputs or is_of_groups) or stride == ZERO or index in moving or is_data(index):
             continue
-        has_partner = moving or (index == ZERO and size in in_grid | in_mask)
+        has_partner = moving or is_of_groups or (index == ZERO and size in in_grid | in_mask)
         if not has_partner:  # but another axis may be a multiple of it: heads that share, or scales
             is_shared = size.atom and any(size.inputs < x.size.inputs for x in out.axes)
             is_shared = is_shared or any(
