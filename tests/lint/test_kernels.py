@@ -3,9 +3,7 @@ import json
 import pytest
 from lint.sound_kernels import FAULTS, MORE_FAULTS, changed, faulty, sound, verdict
 
-# Sound kernels that are not proved, and faulty ones that are not refuted.
 UNPROVED = {"ragged_plan"}
-UNREFUTED = {"lora_segments"}
 QUICK = {
     "dense_relu": "SWZ102",
     "ema_update": "SWZ202",
@@ -26,7 +24,6 @@ QUICK_MORE |= {"row_max", "differences", "shared_heads", "woven_pairs"}
 QUICK_MORE |= {"best_gates", "largest_total", "pick_one", "turn_pairs"}
 QUICK_MORE |= {"absent_experts", "flat_indices", "row_scans", "upper_triangle"}
 UNPROVED_MORE = {"clamped_gemm", "delayed_sum"}
-UNPROVED_MORE |= {"group_search", "prefix_tiles", "tile_table"}  # their groups are a Python list
 NAMES = [x if x in QUICK else pytest.param(x, marks=pytest.mark.slow) for x in FAULTS]
 
 
@@ -40,7 +37,7 @@ def test_a_sound_kernel(name):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_faulty_kernel(name):
     result = verdict(faulty(name))
-    assert result.status == ("partial" if name in UNREFUTED else "refuted"), result
+    assert result.status == "refuted", result
     assert name not in QUICK or QUICK[name] in [each.code for each in result.findings]
     assert all(json.dumps(each.witness) and each.witness["shapes"] for each in result.findings)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ..reading.values import Opaque, Rejected, Unreadable
 from ..symbolic.arithmetic import Substitution, at_most
-from ..symbolic.terms import FALSE, TRUE, Atom, Cond, Term, atom
+from ..symbolic.terms import FALSE, TRUE, ZERO, Atom, Cond, Term, atom
 from .paths import Paths as Paths
 from .paths import Worth
 
@@ -164,6 +164,10 @@ def root_of(size: Atom) -> str:
 
 def lower_bounds_in_doubt(op: str, a: Term, b: Term) -> Iterator[tuple[Atom, int]]:
     """A number that is tested for being below its least value, with the sign that it may have."""
+    if op in ("min", "max"):  # as in `abs(x)` and `max(-x, 0)`
+        signed = (a, -a, b, -b) if ZERO in (a, b, a + b) else ()
+        yield from ((x.atom, -1) for x in signed if x.atom and x.low >= 0)
+        return
     for x, y, is_strict in ((a, b, op in ("<", ">=")), (b, a, op in (">", "<="))):
         if x.atom and y.constant is not None and x.low >= max(y.constant - is_strict + 1, 0):
             yield x.atom, -(y.constant - is_strict < 0)

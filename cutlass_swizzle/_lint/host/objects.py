@@ -300,7 +300,7 @@ class Objects(Expressions):
             # `min(sizes) >= 0` says of each size that it may be 0.
             each_side = (self._on_integers(op, each, b) for each in a.atom.args)
             return (all_of if op in (">", ">=") else any_of)(each_side)
-        if op in COMPARISONS:
+        if op in (*COMPARISONS, "min", "max"):
             self.inputs.before_comparing(op, a, b)
         if op in ("/", "//", "%") and b.high >= 0:
             if b.low < 0 and self.inputs.known(sym.at_most(1, b)) is not TRUE:

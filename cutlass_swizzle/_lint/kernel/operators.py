@@ -306,7 +306,7 @@ class Operators(Expressions):
         ):  # the other is a loaded flag
             return self._typed(self.truth(a) & self.truth(b), a, b, is_exact=False)
         x, y = self.term(a), self.term(b)
-        if op in COMPARISONS:
+        if op in (*COMPARISONS, "min", "max"):
             signs = lower_bounds_in_doubt(op, x, y)
             self.trace.signs.update(each for each in signs if each[0].name in self.launch.numbers)
         is_data = x.has("load", "unknown") or y.has("load", "unknown")

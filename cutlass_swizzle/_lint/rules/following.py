@@ -23,7 +23,7 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.evaluation import NoValue
 from ..symbolic.terms import ONE, ZERO, Atom, Cond, Term, all_of, inputs_of
 from .case import Case
-from .groups import is_group_of
+from .groups import has_empty_group, is_group_of
 from .layout import Axis, group_sizes, indices, is_data, lanes_in, masked_ranges, without_data
 from .samples import Sizes
 from .stored import Along, Stored, axes_of, flattened, is_function_of
@@ -209,7 +209,7 @@ def is_read_whole(case: Case, base: Atom, axes: list[Axis], at: int) -> bool:
     own, written = case.launch.tensors[base], {x.base for x in case.trace.accesses if x.written}
     tensors = (x for y, x in case.samples.tensors.items() if x.shape != own.shape or y in written)
     others = (size for each in tensors if each is not own for size in each.shape)
-    if any(is_data(index) for index, _ in uses):
+    if any(is_data(index) for index, _ in uses) or has_empty_group(case, size):
         return True
     if not size.inputs <= inputs_of([*others, *case.launch.grid, *itertools.chain(*uses)]):
         return _reaches_window(case, size, uses)

@@ -40,7 +40,14 @@ def _later_starts(case: Case, count: Term) -> Iterator[tuple[Term, ...]]:
 def stays_in_first_group(case: Case, base: Atom, size: Term) -> bool:
     """Whether no load moves along this axis, which has a place for each group of a table."""
     loads = (case.along(each) for each in case.trace.accesses if each.base is base)
-    return any(_later_starts(case, size)) and all((ZERO, size) in each for each in loads)
+    has_table = any(_later_starts(case, size)) and not has_empty_group(case, size)
+    return has_table and all((ZERO, size) in each for each in loads)
+
+
+def has_empty_group(case: Case, count: Term) -> bool:
+    """On this path through the wrapper, so that the tables have fewer sizes than `count`."""
+    sizes = inputs_of(x for each in case.launch.tensors.values() for x in each.contents)
+    return 0 < len(sizes) < (count.constant or 0)
 
 
 def reaches_every_group(case: Case) -> bool:

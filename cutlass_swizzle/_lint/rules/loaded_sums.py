@@ -7,8 +7,8 @@ from ..symbolic.inverse import solved
 from ..symbolic.terms import ONE, Term, all_of, atom
 from .coverage import covers, is_once
 from .layout import is_data, lanes_in, masked_ranges, without_data
+from .passes import Pass
 from .stored import Stored
-from .sums import Pass
 
 _MAY_NOT_END = "it is not proved that this sum ends at the length that is loaded"
 

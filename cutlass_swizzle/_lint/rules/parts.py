@@ -13,9 +13,9 @@ from ..symbolic.inverse import Piece, solved
 from ..symbolic.terms import ZERO, Cond, Term, all_of, atom
 from .coverage import any_index, covers, is_once
 from .layout import is_data, lanes_in, without_data
+from .passes import Pass
 from .samples import Sizes
 from .stored import Stored, axes_of
-from .sums import Pass
 from .witnesses import UNITS_AN_INSTANCE, TooLarge, every_point, small_instances
 
 _ONCE = "Add it in one part only, as under `if tl.program_id(axis) == 0`."

@@ -209,11 +209,12 @@ class Samples:
         if self._layout != LAYOUTS[0]:
             strides = {x.name: [*map(evaluate, y.strides)] for x, y in self.tensors.items()}
             witness["strides"] = strides
-        if tables := launch.tables.items():
-            witness["contents"] = {
-                x.name: self._entries(sizes, x, y) for x, y in tables if x in self.tensors
-            }
-        return witness
+        tables = ((x, y) for x, y in launch.tables.items() if x in self.tensors)
+        contents = {x.name: self._entries(sizes, x, y) for x, y in tables}
+        with contextlib.suppress(NoValue):
+            listed = ((x, y.contents) for x, y in self.tensors.items() if y.contents)
+            contents |= {x.name: [*map(evaluate, y)] for x, y in listed}
+        return witness | {"contents": contents} if contents else witness
 
     def _entries(self, sizes: Sizes, base: Atom, contents: Term) -> list[int]:
         count = min(self.at(sizes)(self.tensors[base].numel), _ENTRIES_SHOWN)

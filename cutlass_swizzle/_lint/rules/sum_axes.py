@@ -11,8 +11,9 @@ from .case import Case
 from .layout import Axis, group_sizes, is_data, lanes_in, without_lanes
 from .loaded_sums import check_blocks, check_loaded_sum, is_loaded
 from .parts import Result, check_copies_of_product, check_parts
+from .passes import Pass, pass_of
 from .stored import Stored, axes_of
-from .sums import Pass, Sum, pass_of
+from .sums import Sum
 from .windows import may_skip, takes_its_windows
 
 Axes = dict[tuple[Atom, Term, Term], list[Pass]]  # by their tensor, size and stride

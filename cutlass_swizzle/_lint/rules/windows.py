@@ -12,8 +12,8 @@ from typing import NamedTuple
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Cond, Term, all_of
 from .layout import is_fixed, masked_ranges
+from .passes import Pass
 from .stored import Along, Stored
-from .sums import Pass
 
 
 class _Windows(NamedTuple):
