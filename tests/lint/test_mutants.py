@@ -40,6 +40,8 @@ CALLS = {
     "gather_rows": "lookup(R(M, K), torch.randint(0, M, (N,)).int())",
     "jagged_gemm": "jagged(R(M, K), R(2, K, N), torch.tensor([0, M // 3, M]), M)",
     "masked_batches": "masked(R(2, M, K), R(2, K, N), torch.tensor([M // 3, M]).int())",
+    "group_search": "grouped(R(M, K), R(4, N, K), [M // 3, 0, 1, M - M // 3 - 1])",
+    "empty_expert": "expert_weight_grad(R(M, N), R(M, K), [M // 3, 0, 1, M - M // 3 - 1])",
     "varlen_scale": "varlen(R(M, 64), torch.tensor([0, M // 3, M]), M)",
 }
 

@@ -289,3 +289,26 @@ def test_an_object_with_a_dtype_may_hold_tensors():
 
 def test_an_item_of_what_turns_out_to_be_a_tensor_gives_no_witness():
     assert status(wrapper(WRAPPERS["the rank of an item"][0], "x")) == "partial"
+
+
+SHIFTED = """
+import torch, triton, triton.language as tl
+
+@triton.jit
+def shifted(x, y, n, shift):
+    at = tl.program_id(0)
+    tl.store(y + at, tl.load(x + at) + tl.load(x + at + shift, at + shift < n, 0.0))
+
+def wrapper(x, shift: int):
+    (n,) = x.shape
+    assert LIMIT < n
+    y = torch.empty(n)
+    shifted[(n,)](x.contiguous(), y, n, shift)
+    return y
+"""
+
+
+@pytest.mark.parametrize("limit", ["abs(shift)", "max(-shift, 0) + max(shift, 0)"])
+def test_a_number_whose_sign_is_removed_may_be_negative(limit):
+    assert verdict(changed(SHIFTED, "LIMIT", "shift")).status == "proved"
+    assert verdict(changed(SHIFTED, "LIMIT", limit)).status != "proved"

@@ -96,8 +96,6 @@ class Loops(Intrinsics):
             return self.tested(self.value(node.test))
 
         carried, is_exact = self._carried(node, enter)
-        if not is_exact and self._ends_within_tables(node):
-            return None
         counter = self._any_count("trial")
 
         def test() -> Cond:
@@ -106,6 +104,8 @@ class Loops(Intrinsics):
 
         goes_on = self._trial(counter, test)
         count = _iterations(goes_on, counter)
+        if not (is_exact and count) and self._ends_within_tables(node):
+            return None
         if count is None and self.is_from_lists(goes_on.leaves):
             count = self.found(self.unique("count"), goes_on.leaves)
         count = count or self.stand_in(Block(), 0, LONGEST_LOOP)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..reading.values import Place
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, ZERO, Atom, Term, all_of, any_of, atom, in_order
+from ..symbolic.terms import ONE, ZERO, Atom, Cond, Term, all_of, any_of, atom, in_order
 from .blocks import Block, Leak, Read, has_lanes, lane, unfollowed, with_padding
 from .padding import LEAST, UNKNOWN, Fill, is_infinite
 
@@ -58,19 +58,32 @@ def scanned(op: str, block: Block, axis: int, reverse: bool, name: str, place: P
 
 
 def is_short_table(block: Block) -> bool:
-    """Whether it is a few known integers, such as the tile counts of some groups."""
-    is_known = block.value is not None and not block.value.has("load", "unknown")
-    is_vector = block.shape is not None and len(block.shape) == 1
-    return is_known and is_vector and (block.shape or ())[0].constant in range(2, _MOST_FOLDED + 1)
+    """Whether it is a few known integers, such as some groups' tile counts, and then padding."""
+    if block.value is None or block.value.has("load", "unknown") or len(block.shape or ()) != 1:
+        return False
+    (extent,) = block.shape or ()
+    if extent.constant is None or extent.constant <= _MOST_FOLDED:
+        return (extent.constant or 0) > 1
+    value = sym.where(block.value, 1, 0) if isinstance(block.value, Cond) else block.value
+    return all(each.op != "lane" for each in _past_folded(extent)(value).variables)
+
+
+def _past_folded(extent: Term) -> sym.Substitution:
+    """Goes to any lane after the first few."""
+    later = atom("lane", name="later", extent=extent - _MOST_FOLDED).term + _MOST_FOLDED
+    return sym.Substitution({lane(0, extent).args[0]: later})
 
 
 def folded(name: str, block: Block, value: Term) -> Block:
     """Its sum, its running sum, its least or its largest, exactly."""
     (extent,) = block.shape or ()
-    place = lane(0, extent)
-    items = [sym.Substitution({place.args[0]: Term.of(at)})(value) for at in range(extent.offset)]
+    place, count = lane(0, extent), min(extent.offset, _MOST_FOLDED)
+    items = [sym.Substitution({place.args[0]: Term.of(at)})(value) for at in range(count)]
     if name == "cumsum":
         items = [sym.where(sym.at_most(at, place), each, 0) for at, each in enumerate(items)]
+    if extent.offset > count:
+        repeats = {"sum": extent - count, "cumsum": sym.maximum(place + 1 - count, 0)}
+        items.append(_past_folded(extent)(value) * repeats.get(name, ONE))
     fold = {"min": sym.minimum, "max": sym.maximum}.get(name, Term.__add__)
     shape = block.shape if name == "cumsum" else ()
     return Block(shape, functools.reduce(fold, items), is_narrow=block.is_narrow)

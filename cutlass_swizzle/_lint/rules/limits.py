@@ -75,7 +75,7 @@ def check_overflows(case: Case) -> None:
             continue
         name = "uint32" if bits == UINT32 else f"int{bits}"
         when = all_of(each for each in when.conjuncts if not is_switch(each))
-        if is_data(value) or is_data(when):
+        if is_data(value) or is_data(when) or (value.atom and is_data(value.atom.extent or ZERO)):
             outcome: bool | tuple[Samples, Point] = _fits_with_data(case, value, bits, when)
         else:
             outcome = case.prover.proves(fits(value, bits), when, effort=0) or case.decide(

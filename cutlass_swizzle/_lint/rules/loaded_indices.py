@@ -40,6 +40,8 @@ def _check_ends(case: Case) -> None:
                 uses.setdefault(loads[0], []).append((access, index, size))
     for load, own in uses.items():
         table = case.trace.loaded[load.name]
+        if launch.is_listed(table) and reaches_every_group(case):  # so the sample has shown it
+            continue
         limits = launch.limits_of(table)
         checked = {x.is_upper for x in limits if x.is_upper or x.bound.low >= 0}
         tested = [
