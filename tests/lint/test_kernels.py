@@ -23,6 +23,7 @@ QUICK_MORE |= {"unchecked_out", "wide_flag", "hooked_split", "typed_transpose"}
 QUICK_MORE |= {"row_max", "differences", "shared_heads", "woven_pairs"}
 QUICK_MORE |= {"best_gates", "largest_total", "pick_one", "turn_pairs"}
 QUICK_MORE |= {"absent_experts", "flat_indices", "row_scans", "upper_triangle"}
+QUICK_MORE |= {"chunked_column_sums"}
 UNPROVED_MORE = {"clamped_gemm", "delayed_sum"}
 NAMES = [x if x in QUICK else pytest.param(x, marks=pytest.mark.slow) for x in FAULTS]
 

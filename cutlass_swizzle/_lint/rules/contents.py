@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import TRUE, ZERO, Atom, Term, atom
+from ..symbolic.terms import FALSE, TRUE, ZERO, Atom, Cond, Term, all_of, atom
 from .case import Case
 from .layout import indices, is_data, lanes_in, without_data
 
@@ -17,12 +17,13 @@ def check_contents(case: Case, base: Atom, accesses: list[Access]) -> None:
     if _KIND not in case.kinds:
         return
     launch = case.launch
-    if base in launch.unwritten and accesses[0].kind != "store" and not _is_aliased(case, base):
-        _check_unfilled(case, base, accesses)
-    if base in launch.filled and accesses[0].kind != "store":
-        is_full = sym.at_most(launch.tensors[base].numel, launch.filled[base])
-        if not case.prover.proves(is_full):
-            case.leave_open(accesses[0].place, f"the wrapper may fill only a part of {base}")
+    if base in {*launch.unwritten, *launch.filled} and (use := _first_use(case, accesses)):
+        if base in launch.unwritten and not _is_aliased(case, base):
+            _check_unfilled(case, *use, accesses)
+        if base in launch.filled:
+            is_full = sym.at_most(launch.tensors[base].numel, launch.filled[base])
+            if not case.prover.proves(is_full, _switches(use[1])):
+                case.leave_open(use[0].place, f"the wrapper may fill only a part of {base}")
     if base.name in launch.rerun:
         _check_trials(case, base, accesses)
     is_zeroed = launch.tensors[base].storage.origin == "zeros" and base not in launch.written
@@ -33,13 +34,30 @@ def check_contents(case: Case, base: Atom, accesses: list[Access]) -> None:
             case.leave_open(each.place, f"this overwrites where an index of {base} comes twice")
 
 
-def _check_unfilled(case: Case, base: Atom, accesses: list[Access]) -> None:
-    first, stores = accesses[0], [each for each in accesses if each.kind == "store"]
+def _first_use(case: Case, accesses: list[Access]) -> tuple[Access, Cond] | None:
+    """Of what the tensor holds at the launch, and when. A store in another branch is no help."""
+    is_stored = FALSE
+    for each in accesses:
+        if each.kind == "store":
+            is_stored |= _switches(each.guard)
+        elif is_stored is FALSE or not case.prover.proves(is_stored, each.guard):
+            return each, each.guard & ~is_stored
+    return None
+
+
+def _switches(guard: Cond) -> Cond:
+    return all_of(each for each in guard.conjuncts if each.is_uniform)
+
+
+def _check_unfilled(case: Case, first: Access, when: Cond, accesses: list[Access]) -> None:
+    base = first.base
+    accesses = [x for x in accesses if not case.prover.proves(~_switches(x.guard), when, effort=0)]
+    stores = [each for each in accesses if each.kind == "store"]
     # An earlier iteration may have stored it, or another program behind a lock.
-    is_once = first.guard is accesses[-1].guard and not first.guard.has("counter")
+    is_once = bool(stores) and first.guard is accesses[-1].guard and not first.guard.has("counter")
     is_first = not stores or (is_once and not case.has_atomics)
     is_sure = is_first and case.is_fresh(base) and _is_used(case, first)
-    if is_sure and (found := case.refutation(first.guard, at_any_size=False)):
+    if is_sure and (found := case.refutation(when, at_any_size=False)):
         verb = "loads" if first.kind == "load" else "adds to"
         message = f"This {verb} {base}, which the wrapper allocates and does not fill."
         case.report(_KIND, first.place, message, found[0], found[1].sizes, "Use torch.zeros.")

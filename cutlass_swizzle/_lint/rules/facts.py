@@ -34,7 +34,12 @@ def simplified(launch: Launch) -> Launch:
 
 
 def _of_each(fact: Cond) -> Cond:
-    """`max(m, n) <= c` bounds both, and `n // 64 <= c` bounds n."""
+    """`max(m, n) <= c` bounds both, and `n // 64 <= c` bounds n.
+
+    And `n == 2 * (n // 2)` says that 2 divides n.
+    """
+    if fact.op == "==" and fact.has("div"):
+        return sym.equal(sym.recombined(fact.args[0]), 0)
     slack = fact.args[0] if fact.op == ">=" else ZERO
     if (own := (slack.offset - slack).atom) and own.op == "div" and own.args[1].constant:
         return sym.below(own.args[0], own.args[1] * (slack.offset + 1))

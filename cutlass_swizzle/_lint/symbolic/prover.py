@@ -8,7 +8,7 @@ products are. Effort is counted in z3's steps, so a proof takes the same course 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ..._base.errors import optional_module
@@ -120,8 +120,18 @@ class Prover:
             chosen.update(dict.fromkeys(more))
             reached.update(*(each.atoms for each in more))
         is_large = any(x.op == ">=" and x.args[0].offset >= _LARGE for x in claim.conjuncts)
-        chosen |= dict.fromkeys(bounds_on_products(claim, chosen) if is_large else ())
+        if is_large:
+            chosen |= dict.fromkeys([*bounds_on_products(claim, chosen), *_whole_blocks(chosen)])
         return facts if claim is FALSE or FALSE in facts else list(chosen)
+
+
+def _whole_blocks(facts: Collection[Cond]) -> Iterator[Cond]:
+    """`32 * i < K` is `32 * i + 32 <= K` where 32 divides K. Only this form can be multiplied."""
+    remainders = (each.args[0].atom for each in facts if each.op == "==")
+    for size, unit in (each.args for each in remainders if each and each.op == "mod"):
+        starts = (size - 1 - each.args[0] for each in facts if each.op == ">=")
+        for start in (x for x in starts if x.variables and x.divided(unit)[1] == ZERO):
+            yield at_most(unit, 0) | at_most(start + unit, size)
 
 
 def _remap_in(claim: Cond) -> Atom | None:
