@@ -15,6 +15,7 @@ from .layout import (
     Index,
     indices_under,
     is_data,
+    is_masked_as_flat,
     is_switch,
     lanes_in,
     masked_ranges,
@@ -52,7 +53,11 @@ def placed(
             for x, (_, guard) in zip(places, uses, strict=True)
         )
         can_join = at > 0 and axes[at - 1].stride == size * stride and not is_hidden
-        if all(
+        is_flat = can_join and all(
+            is_masked_as_flat(axes[at - 1], axes[at], x[at - 1 :], guard)
+            for x, (_, guard) in zip(places, uses, strict=True)
+        )
+        if not is_flat and all(
             _is_within(case, index[at], size, guard, 0 if can_join else effort)
             for index, (_, guard) in zip(places, uses, strict=True)
         ):

@@ -215,7 +215,12 @@ def _is_loose(tensor: Tensor, accesses: list[Access], launch: Launch, trace: Tra
     if len(tensor.shape) != 1:
         return False
     found = {stride for each in accesses for stride in strides_in(each.offset, each.guard)}
-    return not (found <= {*tensor.strides} and tensor.shape[0].inputs <= _in_use(launch, trace))
+    # A tile's row is `band * 8 + row`, and is no index of a matrix with 8 columns.
+    is_entry = all(x.kind == "load" and x.offset.has("div") for x in accesses) and all(
+        x.constant for x in found
+    )
+    is_vector = found <= {*tensor.strides} or (is_entry and not _as_addressed(tensor, accesses))
+    return not (is_vector and tensor.shape[0].inputs <= _in_use(launch, trace))
 
 
 def _in_use(launch: Launch, trace: Trace) -> frozenset[Atom]:

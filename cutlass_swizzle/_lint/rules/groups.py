@@ -60,7 +60,13 @@ def is_as_large_in_sample(case: Case, value: Term) -> bool:
     """Whether it counts rows or tiles, of which three groups can have as many as any number."""
     walkers = {x for _, own in _walks(case) for x in own}
     is_total = any(each.name.startswith(TOTAL) for each in value.leaves)
-    return bool(walkers) and (is_total or not (is_data(value) or walkers & value.variables))
+    is_count = all(
+        (len(part), c, part[0].op) == (1, 1, "load") or not (is_data(x) or walkers & x.variables)
+        for part, c in value.parts.items()
+        for x in part
+        if not (x.op in ("div", "mod") and x.has("load"))  # of one group's rows
+    )
+    return bool(walkers) and (is_total or is_count)
 
 
 def _walks(case: Case) -> list[tuple[Atom, set[Atom]]]:

@@ -45,6 +45,12 @@ def indices_under(guard: Cond, offset: Term, axes: Sequence[Axis]) -> Index | No
     return indices(offset, strides)
 
 
+def is_masked_as_flat(outer: Axis, inner: Axis, index: Sequence[Term], guard: Cond) -> bool:
+    """Whether the inner index runs across both axes, as `token < tokens * top_k` says."""
+    is_flat = index[0] == ZERO and sym.below(index[1], outer.size * inner.size) in guard.conjuncts
+    return is_flat and outer.stride == inner.size * inner.stride
+
+
 def _rank(stride: Term) -> tuple[int, int]:
     return max(((len(part), c) for part, c in stride.parts.items()), default=(0, 0))
 

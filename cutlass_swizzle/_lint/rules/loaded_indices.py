@@ -10,7 +10,7 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.terms import Atom, Cond, Node, Term, all_of
 from .case import Case
 from .groups import reaches_every_group
-from .layout import is_data, is_from_data, is_switch, without_data
+from .layout import is_data, is_from_data, is_masked_as_flat, is_switch, lanes_in, without_data
 from .words import prose_of
 
 _MARK = re.compile(r"(?i)ignore_(index|idx|id)|pad(ding)?_(slot_)?(index|idx|id)|sentinel")
@@ -21,9 +21,10 @@ _NEGATIVE = re.compile(
 
 
 def check_loaded_indices(case: Case) -> None:
-    if not reaches_every_group(case):  # or else the sample has shown it
-        _check_room(case)
     _check_ends(case)
+    if reaches_every_group(case):  # so the sample has shown the rest
+        return
+    _check_room(case)
     for access in (x for x in case.trace.accesses if _skips_valid_index(case, x)):
         case.leave_open(
             access.place, f"a test of a loaded index skips a valid one of {access.base}"
@@ -34,7 +35,7 @@ def _check_ends(case: Case) -> None:
     """An index that is tested anywhere is tested wherever it is used, and for being negative."""
     launch, uses = case.launch, dict[Atom, list[tuple[Access, Term, Term]]]()
     for access in case.trace.accesses:
-        for index, size in case.along(access):
+        for index, size in _along(case, access):
             loads = [each for each in _loads_in(index) if each.name in case.trace.loaded]
             if len(loads) == 1 and without_data(index).is_uniform:
                 uses.setdefault(loads[0], []).append((access, index, size))
@@ -50,7 +51,8 @@ def _check_ends(case: Case) -> None:
         needed = set[bool]().union(*tested)
         is_callers = launch.tensors[table].storage.origin == "given"
         is_plain = any(index == load.term for _, index, _ in own)
-        if limits or (is_callers and is_plain and (needed or _may_be_marked(case))):
+        is_doubted = needed - ({True} if _is_padded(case, table) else set())
+        if limits or (is_callers and is_plain and (is_doubted or _may_be_marked(case))):
             needed.add(False)
         for (access, index, size), ends in zip(own, tested, strict=True):
             tops = (x.bound for x in limits if x.is_upper and index == load.term)
@@ -63,6 +65,24 @@ def _check_ends(case: Case) -> None:
                 )
             if ends < needed or is_loose:
                 case.leave_open(access.place, f"what {table} holds may be outside {access.base}")
+
+
+def _along(case: Case, access: Access) -> list[tuple[Term, Term]]:
+    """With the size of both axes, for an index that runs across two."""
+    found, axes = case.along(access), case.axes(access.base)
+    for at in range(1, len(found)):
+        (outer, count), (inner, size) = found[at - 1 : at + 1]
+        if is_masked_as_flat(axes[at - 1], axes[at], (outer, inner), access.guard):
+            found[at] = inner, count * size
+    return found
+
+
+def _is_padded(case: Case, table: Atom) -> bool:
+    """To whole blocks of an MoE's rows. A test from above is then for the mark of padding."""
+    own = (x for x in case.trace.accesses if x.base is table)
+    reads = (x for each in case.trace.accesses if each.written for x in each.written.reads)
+    is_whole = all(lanes_in(x.offset) and not lanes_in(x.guard) for x in own)
+    return is_whole and any(each.is_multiplied for each in reads)
 
 
 def _loads_in(node: Node) -> set[Atom]:
