@@ -23,6 +23,14 @@ IDIOMS = {
         (ALLOCATED, "torch.zeros((M, N)"),
         ("    rm = pid_m", "    if pid_n > pid_m:\n        return\n    rm = pid_m"),
     ],
+    "lower tiles, and then tril": [
+        ("    rm = pid_m", "    if pid_n > pid_m:\n        return\n    rm = pid_m"),
+        (RETURNED, "    return c.tril()\n"),
+    ],
+    "the tail of K is left to PyTorch": [
+        (LOOP, "for k in range(0, K // BK * BK, BK)"),
+        (RETURNED, "    c += a[:, K // 32 * 32 :] @ b[K // 32 * 32 :]\n" + RETURNED),
+    ],
 }
 SLIPS = {
     "added to itself": ("acc = tl.dot(a, b, acc)", "acc += tl.dot(a, b, acc)"),
@@ -40,3 +48,18 @@ def test_an_idiom_is_not_refuted(name):
 def test_a_slip_is_not_proved(name):
     assert verdict(sound("bias_gemm")).status == "proved"
     assert verdict(changed(sound("bias_gemm"), *SLIPS[name])).status == "partial"
+
+
+def test_a_bias_that_the_wrapper_has_divided_may_be_added_by_each_part():
+    text = changed(sound("split_gemv"), "if z == 0:", "if z >= 0:")
+    assert verdict(text).status == "refuted"
+    assert verdict(changed(text, "(w, x, bias, y", "(w, x, bias / 4, y")).status == "partial"
+
+
+def test_a_first_launch_may_be_only_for_tuning():
+    text = changed(sound("hook_in_each_config"), ", pre_hook=clear", "")
+    launch, returned = text.splitlines(keepends=True)[-2:]
+    assert verdict(text).status == "refuted"
+    assert (
+        verdict(changed(text, returned, f"    c.zero_()\n{launch}{returned}")).status == "partial"
+    )

@@ -161,6 +161,8 @@ class Statements(Ranges):
                 old, step = self.value(node.target), self.value(node.value)
                 if isinstance(old, list):
                     old.extend(self.items(step))
+                elif isinstance(old, Tensor) and not old.contents:  # in place, and it fills nothing
+                    self.lose(None if old.storage.is_unwritten else old)
                 else:
                     self.lose(old)
                     self.assign(node.target, self.binary(symbol_of(node.op), old, step))

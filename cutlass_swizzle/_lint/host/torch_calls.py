@@ -210,11 +210,10 @@ def tensor_method(host: Host, tensor: Tensor, name: str, args: Value, keywords: 
             return replace(tensor, strides=row_major(tensor.shape)).copied_from(tensor)
         case ("detach" | "cuda" | "requires_grad_", *_):
             return tensor
-        case "copy_", *_:  # which leaves its source as it is
+        case "copy_" | "zero_" | "fill_", *_:  # which leave a source as it is
             tensor.storage.add_user(name, tensor)
             return tensor
-        case "zero_" | "fill_", *_:
-            tensor.storage.users.append(name)
+        case "add_" | "sub_" | "mul_" | "div_", *_ if tensor.storage.is_unwritten:  # it stays so
             return tensor
         case "view", DType() as dtype:
             is_as_wide = dtype == tensor.dtype or (dtype.bits and dtype.bits == tensor.dtype.bits)
@@ -315,7 +314,9 @@ def _converted(host: Host, tensor: Tensor, name: str, args: Value, keywords: Val
         return _in_format(host.tensors.like(tensor, host.target, origin, dtype), keywords)
     if tensor.storage.origin == "empty" and not tensor.storage.users:
         tensor.storage.users.append(VIEW)
-    return _in_format(replace(host.tensors.maybe_copied(tensor), dtype=dtype), keywords)
+    is_original = tensor.is_original & sym.equal(dtype.code, tensor.dtype.code)
+    made = replace(host.tensors.maybe_copied(tensor), dtype=dtype, is_original=is_original)
+    return _in_format(made, keywords)
 
 
 def _reshaped(host: Host, tensor: Tensor, shape: Shape) -> Tensor:

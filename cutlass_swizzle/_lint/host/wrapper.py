@@ -106,7 +106,8 @@ class Wrapper(Classes):
     def _returned(self, value: Value) -> None:
         for each in value if isinstance(value, tuple | list) else ():
             self._returned(each)
-        if isinstance(value, Tensor):
+        if self.is_tensor(value):
+            value = self.tensor(value)
             value.storage.returned.append(value)
             if value.storage.is_unwritten:
                 facts = (*self.inputs.facts, *(sym.at_most(1, size) for size in value.shape))
@@ -154,18 +155,23 @@ class Wrapper(Classes):
             raise Rejected
         given = dict(zip(names, args, strict=False)) | keywords
         tensors: dict[Storage, None] = {}
+        users = {each: len(each.users) for each in self._storages(given)}
         for values, config in self._tuned(launcher.fields["decorators"], given, {}):
             facts = len(self.inputs.facts)
             meta = self._completed(function, values)
             sides = self._sides(launcher.fields["grid"], meta)
             launch = self._launch(function, place, sides, meta, config)
-            self.launches.append(replace(launch, rerun=_rerun(launcher, names)))
+            self.launches.append(replace(launch, rerun=_rerun(launcher, launch, users)))
             tensors |= dict.fromkeys(x.storage for x in self.launches[-1].tensors.values())
             del self.inputs.facts[facts:]  # what one config needs says nothing of the next
         for storage in tensors:
             storage.users += [place] * (1 + self.repeats)
         self.has_launched = True
         return None
+
+    def _storages(self, given: dict[str, Value]) -> list[Storage]:
+        values = (x.fields.get("base") if isinstance(x, Record) else x for x in given.values())
+        return [self.tensor(each).storage for each in values if self.is_tensor(each)]
 
     def _sides(self, grid: Value, meta: dict[str, Value]) -> tuple[Term, ...]:
         grid = grid if isinstance(grid, tuple | list | Sizes) else self.call(grid, [meta], {})
@@ -202,7 +208,7 @@ class Wrapper(Classes):
                 given[self.target] = self.call(rule, [given], {})
             yield from self._tuned(rest, given, config)
         elif configs := self._configs(fields, given):
-            storages = [each.storage for each in given.values() if isinstance(each, Tensor)]
+            storages = self._storages(given)
             users = [[*each.users] for each in storages]
             for values, hook in configs:
                 for each in filter(None, (hook, fields.get("pre_hook"))):
@@ -318,14 +324,19 @@ class Wrapper(Classes):
         return Opaque(name) if isinstance(value, Method) else value
 
 
-def _rerun(launcher: Record, names: list[str]) -> frozenset[str]:
-    """The arguments on which an autotuner tries its configs, with nothing to undo the trials."""
+def _rerun(launcher: Record, launch: Launch, users: dict[Storage, int]) -> frozenset[str]:
+    """The arguments on which an autotuner tries this config, with nothing to undo the trials.
+
+    `users` counts each storage's before the config's hook has run.
+    """
+    storages = {base.name: each.storage for base, each in launch.tensors.items()}
+    hooked = {each for each in storages.values() if len(each.users) > users.get(each, 0)}
     for tuner in (x.fields for x in launcher.fields["decorators"] if isinstance(x, Record)):
         configs = tuner.get("configs")
         undone = [tuner.get(each) or () for each in ("reset_to_zero", "restore_value")]
         if not (isinstance(configs, list | tuple) and configs[1:] and is_constant(undone)):
             continue
-        hooks = (each.fields.get("pre_hook") for each in configs if isinstance(each, Record))
-        if not (tuner.get("pre_hook") or any(hooks)):
-            return frozenset(names).difference(*undone)
+        if not tuner.get("pre_hook"):
+            reset = hooked | {storages.get(name) for each in undone for name in each}
+            return frozenset(name for name, each in storages.items() if each not in reset)
     return frozenset()

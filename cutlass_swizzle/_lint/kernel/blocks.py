@@ -252,7 +252,13 @@ def in_doubt(block: Block) -> Block:
 def as_addend(block: Block, other: Block) -> Block:
     """`block`, as it is added to `other`."""
     own = {each for each in block.reads if not each.kept_by}  # an accumulator's are its start's
-    if any(x.is_summed for x in own) or not any(x.is_multiplied for x in other.reads):
+    summed = {each.base for each in other.reads if each.is_summed}
+    rest = {each.base for each in own | other.reads if not each.is_summed}
+    # A GEMV has no `tl.dot`. A norm has sums too, but of the very tensor that it scales.
+    is_product = any(x.is_multiplied for x in other.reads) or (
+        len(summed) > 1 and not summed & rest
+    )
+    if any(x.is_summed for x in own) or not is_product:
         return block
     is_scaled = not block.is_loaded and own == block.reads
     reads = {each._replace(is_addend=True, is_scaled=is_scaled) for each in own}

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 from collections.abc import Collection
 from typing import Any
 
+from ..._read.source import last_name
 from ..findings import OF_RARE_INPUTS, Finding, Key, finding_at
 from ..host.launch import Launch
 from ..kernel.trace import Access, Gap, Trace
+from ..reading.modules import nodes_in
 from ..reading.values import Place
 from ..symbolic import arithmetic as sym
 from ..symbolic.budget import Budget
@@ -85,6 +88,16 @@ class Case:
     def is_owed(self, base: Atom) -> bool:
         """Whether the wrapper returns it with nothing in it but what this launch writes."""
         return self.launch.tensors[base].storage.is_returned and self.is_fresh(base, ever=True)
+
+    def is_followed_by(self, functions: set[str]) -> bool:
+        """Whether the wrapper goes on to use one of these. `@` is `matmul`."""
+        source, launch = self.launch.place
+        nodes = (x for x in nodes_in(source.scope_of(launch)) if isinstance(x, ast.expr))
+        later = (each for each in nodes if each.lineno > self.launch.place.line)
+        return not functions.isdisjoint(
+            "matmul" if isinstance(getattr(x, "op", None), ast.MatMult) else last_name(x)
+            for x in later
+        )
 
     def is_spare(self, size: Term, but: Atom | None = None) -> bool:
         """Whether no input has this size, and no grid, loop or mask goes by it."""

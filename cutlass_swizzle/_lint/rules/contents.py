@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
+
+from ..host.tensors import Tensor
 from ..kernel.trace import Access
+from ..reading.values import Place
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, TRUE, ZERO, Atom, Cond, Term, all_of, atom
 from .case import Case
@@ -67,13 +71,21 @@ def _check_unfilled(case: Case, first: Access, when: Cond, accesses: list[Access
 
 def _check_trials(case: Case, base: Atom, accesses: list[Access]) -> None:
     """An autotuner runs each config on the real arguments. Another update may be idempotent."""
-    first = accesses[0]
-    updates = (x for x in accesses if x.written and any(y.base is base for y in x.written.reads))
-    if all(x.adds for x in accesses) and (found := case.refutation(first.guard, at_any_size=False)):
+    first, tensors = accesses[0], case.launch.tensors
+    aliases = {x for x, each in tensors.items() if _is_same(each, tensors[base])}
+    updates = (x for x in accesses if x.written and any(y.base in aliases for y in x.written.reads))
+    # An earlier launch may be only for tuning.
+    users = itertools.dropwhile(lambda x: not isinstance(x, Place), tensors[base].storage.users)
+    is_sure = all(each.adds for each in accesses) and "zero_" not in users
+    if is_sure and (found := case.refutation(first.guard, at_any_size=False)):
         message = f"Each trial of the autotuner adds to {base} again."
         case.report(_KIND, first.place, message, found[0], found[1].sizes, _RESET)
     elif update := next((each for each in accesses if each.adds), next(updates, None)):
         case.leave_open(update.place, f"each trial of the autotuner changes {base} again")
+
+
+def _is_same(a: Tensor, b: Tensor) -> bool:
+    return (a.storage, a.cuts) == (b.storage, b.cuts)
 
 
 def _is_aliased(case: Case, base: Atom) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ..symbolic import arithmetic as sym
 from ..symbolic.inverse import solved
-from ..symbolic.terms import ONE, Term, all_of, atom
+from ..symbolic.terms import ONE, Atom, Term, all_of, atom
 from .coverage import covers, is_once
 from .layout import is_data, lanes_in, masked_ranges, without_data
 from .passes import Pass
@@ -58,10 +58,29 @@ def _reaches_its_length(stored: Stored, each: Pass, is_alone: bool) -> bool:
 def _is_whole(stored: Stored, each: Pass, position: Term, length: Term) -> bool:
     prover, variables = stored.case.prover, stored.inner(position)
     if position.variables - variables:  # each program has a part
-        return True
+        return all(_are_apart(stored, position, x) for x in _parts_in(stored, position))
     if without_data(length).low < 0 and without_data(each.index) != position:  # it starts late
         return False
     tests = (x for x in each.read.guard.conjuncts if x.variables & variables and not lanes_in(x))
     target = atom("element", name="position", low=0, high=2**31).term
     pieces = solved([(position, target)], all_of(tests), sorted(variables), prover) or []
     return covers(pieces, prover, sym.below(target, length), 1) and is_once(pieces, prover)
+
+
+def _parts_in(stored: Stored, position: Term) -> list[Atom]:
+    """The ids that move nothing else. One that picks a query may move a window."""
+    inner = stored.inner(position)
+    others = (x.offset.variables for x in stored.operands if not inner & x.offset.variables)
+    return sorted({each for each in position.args if each.op == "pid"}.difference(inner, *others))
+
+
+def _are_apart(stored: Stored, position: Term, part: Atom) -> bool:
+    """Whether two programs never take the same position."""
+    inner, values = sorted(stored.inner(position)), dict[Atom, Term]()
+    for each in (part, *inner):
+        extent = sym.Substitution(values)(each.extent or ONE)
+        values[each] = atom(each.op, name=f"other {each.name}", extent=extent).term
+    guard = all_of(x.guard for x in stored.operands if x.offset.variables >= {*inner})
+    put = sym.Substitution(values)
+    given = guard & put(guard) & sym.below(part.term, values[part])
+    return stored.case.prover.proves(~sym.equal(position, put(position)), given, effort=2)

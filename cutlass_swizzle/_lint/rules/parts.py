@@ -10,7 +10,7 @@ from ..kernel.blocks import Read
 from ..symbolic import arithmetic as sym
 from ..symbolic.evaluation import NoValue
 from ..symbolic.inverse import Piece, solved
-from ..symbolic.terms import ZERO, Cond, Term, all_of, atom
+from ..symbolic.terms import TRUE, ZERO, Cond, Term, all_of, atom
 from .coverage import any_index, covers, is_once
 from .layout import is_data, lanes_in, without_data
 from .passes import Pass
@@ -33,12 +33,20 @@ def check_parts(stored: Stored, passes: list[Pass], result: Result | None) -> No
     if result is None and not all(_is_added_once(stored, each) for each in products):
         case.leave_open(store.place, "it is not proved that the parts of this product are apart")
     is_split = case.trace.shares or any(each.index.has("pid") for each in products)
-    is_product = len({each.read.base for each in products}) > 1
-    if is_split and is_product and all(each.read.is_finished for each in products):
+    # Of attention's operands along the keys, only one goes through the softmax.
+    finished = {x.read.base for x in products if x.read.is_finished and _has_parts(stored, x)}
+    if is_split and len(finished) > 1:
         case.leave_open(store.place, "a function that is not linear is applied to each part")
     for read in (each for each in stored.operands if each.is_addend and not each.is_summed):
         if is_split or result is not None or read.chosen.variables:
             _check_addend(stored, read, result)
+
+
+def _has_parts(stored: Stored, each: Pass) -> bool:
+    """Not under a test such as `SPLIT_K == 1`."""
+    counts = (x.extent for x in stored.inner(each.index) if x.op == "pid" and x.extent)
+    is_alone = all_of(sym.at_most(x, 1) for x in counts)
+    return is_alone is TRUE or not stored.case.prover.proves(is_alone, each.read.guard, effort=0)
 
 
 def check_copies_of_product(stored: Stored) -> None:
@@ -54,7 +62,7 @@ def check_copies_of_product(stored: Stored) -> None:
 def _check_programs(stored: Stored) -> None:
     """An axis of the grid that no address has would repeat the add."""
     case, store = stored.case, stored.store
-    reads = store.written.reads if store.written else ()
+    reads = [x for x in getattr(store.written, "reads", ()) if x.is_summed or not x.is_addend]
     used = store.offset.atoms.union(*(each.offset.atoms | each.guard.atoms for each in reads))
     for program in (x for x in store.variables if x.op == "pid" and x not in used):
         ends = (ZERO, (program.extent or ZERO) - 1)
@@ -107,7 +115,9 @@ def _check_addend(stored: Stored, read: Read, result: Result | None) -> None:
         case.prover.proves(sym.equal(each.term, 0), own, effort=0) for each in ids
     ):
         return
-    is_sure = result is not None and not read.is_scaled and "repeated-reduction" in case.kinds
+    is_scaled = read.is_scaled or case.launch.tensors[read.base].storage.is_computed
+    is_sure = result is not None and not is_scaled and "repeated-reduction" in case.kinds
+    is_sure &= read.offset.variables <= store.offset.variables  # or else each adds another
     if is_sure and store.adds and (sizes := _with_two_parts(stored, store.guard & own)):
         message = f"Each part of the product adds {read.base} to {store.base} again."
         case.report("repeated-reduction", read.place, message, case.samples, sizes, _ONCE)

@@ -22,6 +22,20 @@ def check_slices(case: Case, base: Atom) -> None:
         and not _are_tiled(case, tensor.cuts)
     ):
         case.leave_open(launch.place, f"{base} is a slice, and the rest is not proved written")
+    if tensor.storage.is_returned and not _moves(case, *tensor.cuts):
+        _check_sum_of_slices(case, base)
+
+
+def _check_sum_of_slices(case: Case, base: Atom) -> None:
+    """The wrapper's loop goes through an input, as along K, and the output stays."""
+    inputs = [x for x in case.samples.tensors.values() if _moves(case, *x.cuts)]
+    own = [each for each in case.trace.accesses if each.base is base]
+    if not inputs or any(_number(case) in each.offset.operands for each in own):
+        return
+    if all(each.kind == "store" for each in own):
+        case.leave_open(own[0].place, f"each launch of the wrapper's loop may overwrite {base}")
+    elif not all(_are_tiled(case, each.cuts) for each in inputs):
+        case.leave_open(case.launch.place, "the wrapper's loop is not proved to take every slice")
 
 
 def _is_alike_in_inputs(case: Case, cut: Cut) -> bool:

@@ -6,6 +6,7 @@ import re
 
 from ..._read.source import last_name
 from ..kernel.trace import Gap
+from ..reading.modules import names_in, nodes_in
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ZERO, Atom, all_of
 from .case import Case
@@ -25,7 +26,11 @@ def check_strides(case: Case) -> None:
 
 
 def _may_copy(case: Case) -> bool:
-    decorators = (x for each in case.launch.place.source.definitions for x in each.decorator_list)
+    source, launch = case.launch.place
+    callers = [each for each in source.definitions if launch in nodes_in(each)]
+    for each in callers:
+        callers += [x for x in source.definitions if each.name in names_in(x) and x not in callers]
+    decorators = (x for each in callers for x in each.decorator_list)
     return any(_MAY_COPY.search(last_name(getattr(each, "func", each))) for each in decorators)
 
 

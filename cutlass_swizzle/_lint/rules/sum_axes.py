@@ -16,6 +16,7 @@ from .stored import Stored, axes_of
 from .sums import Sum
 from .windows import may_skip, takes_its_windows
 
+_PRODUCTS = {"matmul", "mm", "addmm", "addmm_", "bmm", "baddbmm_"}  # which may take a sum's tail
 Axes = dict[tuple[Atom, Term, Term], list[Pass]]  # by their tensor, size and stride
 
 
@@ -55,6 +56,7 @@ def check_sums(stored: Stored, done: set[object]) -> None:
         if key not in done:
             done.add(key)
             may_refute = not (partners or all(may_skip(stored, each, size) for each in passes))
+            may_refute &= not case.is_followed_by(_PRODUCTS)
             may_refute &= result is None or not _has_other_sum(stored, passes[0])
             Sum(case, passes, size, store, result, first).check(may_refute)
             if result is None and _is_by_tile(stored, passes, size):
@@ -63,7 +65,7 @@ def check_sums(stored: Stored, done: set[object]) -> None:
         check_parts(stored, passes, result)
     if store.kind == "store":
         check_copies_of_product(stored)
-    _check_steps(stored, [x for each in sums.values() for x in each if x.read.is_multiplied])
+    _check_steps(stored, [x for each in sums.values() for x in each if x.read.is_summed])
     for read in (each for each in stored.operands if each.is_last):
         case.leave_open(read.place, "only the last iteration's load reaches the store")
     _check_carries(stored)
@@ -121,7 +123,7 @@ def _result_axes(stored: Stored, summed: Pass, depth: Term) -> Result | None:
         return None
     if store.kind == "atomic":
         is_shared = not store.element_variables.isdisjoint(summed.variables)
-        return axes if is_shared or summed.read.is_multiplied else None
+        return axes if is_shared or store.adds or summed.read.is_multiplied else None
     places = [x for read, each in operands.items() if read.is_multiplied for x in each.places[0]]
     parts = [
         index
@@ -204,9 +206,8 @@ def _is_carried(stored: Stored) -> bool:
     is_of_rows = any(lanes_in(index) and size not in sizes for index, size in carried)
     return any(
         x.name in loops
-        and (is_of_rows or index.coefficient(x) != ONE)
         and index.has("pid")
-        and x.extent.has("pid")
+        and (is_of_rows or (index.coefficient(x) != ONE and x.extent.has("pid")))
         for index, _ in axes_of(stored.out)
         for x in index.variables
         if x.extent

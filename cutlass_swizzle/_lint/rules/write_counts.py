@@ -18,6 +18,7 @@ from .layout import Axis, is_rounded, is_setting, lanes_in, masked_ranges
 from .samples import Sizes
 from .witnesses import UNITS_AN_INSTANCE, Point, TooLarge, every_point, small_instances
 
+_MASKING = {"tril", "triu", "tril_", "triu_"}  # what they drop need not be written
 _MISSING = (
     "Check the grid against the block sizes, the order of the tiles, early returns and masks."
 )
@@ -81,7 +82,7 @@ class WriteCounts:
                 first_missing = first_missing or (instance, missing)
             elif missing is not None:
                 is_meant_whole |= all(samples.at(instance)(x) > 1 or x.constant for x in sizes)
-            if first_missing and is_meant_whole:
+            if first_missing and is_meant_whole and not case.is_followed_by(_MASKING):
                 (instance, index), place = first_missing, self.writes[-1].place
                 message = f"{self.base}{list(index)} is never written."
                 case.report("never-written", place, message, samples, instance, _MISSING)

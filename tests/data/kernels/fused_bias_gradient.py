@@ -1,0 +1,34 @@
+import torch
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def gemm(A, B, C, S, M, N, K, BK: tl.constexpr):
+    cols = tl.cdiv(N, 32)
+    pid_m, pid_n = tl.program_id(0) // cols, tl.program_id(0) % cols
+    m = pid_m.to(tl.int64) * 32 + tl.arange(0, 32)
+    n = pid_n.to(tl.int64) * 32 + tl.arange(0, 32)
+    acc = tl.zeros((32, 32), tl.float32)
+    sums = tl.zeros((32,), tl.float32)
+    for i in range(tl.cdiv(K, BK)):
+        k = (i * BK + tl.arange(0, BK)).to(tl.int64)
+        a = tl.load(A + m[:, None] * K + k[None, :], (m[:, None] < M) & (k[None, :] < K), 0.0)
+        b = tl.load(B + k[:, None] * N + n[None, :], (k[:, None] < K) & (n[None, :] < N), 0.0)
+        acc += tl.dot(a, b)
+        sums += tl.sum(a, 1)
+    if pid_n == 0:
+        tl.atomic_add(S + m, sums, m < M)
+    mask = (m < M)[:, None] & (n < N)[None, :]
+    tl.store(C + m[:, None] * N + n[None, :], acc, mask)
+
+
+def mm(a, b):
+    a, b = a.contiguous(), b.contiguous()
+    M, K = a.shape
+    assert b.ndim == 2 and b.shape[0] == K and b.shape[1] <= 2**20
+    N = b.shape[1]
+    c = torch.empty((M, N), device=a.device, dtype=torch.float32)
+    s = torch.zeros((M,), device=a.device, dtype=torch.float32)
+    gemm[(triton.cdiv(M, 32) * triton.cdiv(N, 32),)](a, b, c, s, M, N, K, BK=32)
+    return c, s
