@@ -244,7 +244,7 @@ def _launches(
             for unread in wrapper.unread:
                 verdict.leave_open(Gap(unread.place or Place(source, entry), str(unread)))
             if not all(Prover([], budget).proves(FALSE, x, effort=0) for x in wrapper.left_empty):
-                text = "on some path it returns a tensor that nothing has written"
+                text = "on some path it uses or returns a tensor that nothing has written"
                 verdict.leave_open(Gap(Place(source, entry), text), WRITES)
             for each in wrapper.lists if wrapper.launches else ():
                 budget.widen()

@@ -63,3 +63,9 @@ def test_a_first_launch_may_be_only_for_tuning():
     assert (
         verdict(changed(text, returned, f"    c.zero_()\n{launch}{returned}")).status == "partial"
     )
+
+
+def test_a_size_that_is_bound_twice_is_assumed_to_be_one():
+    text = changed(sound("small_or_large"), "K2, N = b.shape", "K, N = b.shape")
+    result = verdict(changed(text, "K == K2 and ", ""))
+    assert (result.status, result.assumed) == ("proved", ["a.shape[1] is b.shape[0]"])

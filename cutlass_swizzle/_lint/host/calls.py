@@ -19,6 +19,7 @@ from ..reading.values import (
     Opaque,
     Real,
     Record,
+    Rejected,
     Unreadable,
     Value,
     is_constant,
@@ -27,7 +28,7 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.terms import Cond, Term
 from .inputs import SMS
 from .kinds import SEQUENCES, class_names, is_instance
-from .objects import SM_COUNT
+from .objects import SM_COUNT, number_or_sms
 from .sampling import Sampling
 from .tensors import Sizes, Storage, Tensor
 from .torch_calls import resized, tensor_method, torch_function
@@ -36,7 +37,8 @@ _CHECK = re.compile(r"(?i)check|assert|valid|verify|require|ensure")
 _CDIV = {"cdiv", "ceil_div", "ceildiv", "div_up", "divup"}
 _POWER_OF_2 = {"next_power_of_2", "next_pow2", "next_power_of_two"}
 _NOT_OF_SIZES = {"isinstance", "hasattr", "print", "type", "is_tensor", "is_floating_point"}
-_READ_ONLY = {"item", "tolist"}
+_OF_ALL_ELEMENTS = {"sum", "mean", "amax", "amin", "softmax", "relu", "gelu", "silu", "sigmoid"}
+_READ_ONLY = {"item", "tolist", "save_for_backward"}
 _FOLDS = {"len", "sum", "min", "max", "all", "any"}
 _RESHAPING = {"resize_", "resize_as_", "set_", "as_strided_"}
 _VIEWS_IN_PLACE = {"squeeze_", "unsqueeze_", "transpose_", "t_"}
@@ -77,7 +79,15 @@ class Calls(Sampling):
         found = (
             NotImplemented if UNKNOWN_KEYWORDS in keywords else self._known(callee, args, keywords)
         )
-        given = [*args, *keywords.values()]
+        given, owner = [*args, *keywords.values()], getattr(callee, "owner", None)
+        is_torchs = isinstance(owner, Tensor) or _is_of_library(callee)
+        if (
+            is_torchs
+            and callee.name.rpartition(".")[2] in _OF_ALL_ELEMENTS
+            and "out" not in keywords
+        ):
+            self.note_read(owner, *args)
+            return self.result(owner, given) if found is NotImplemented else found
         found = self.not_followed(callee, given) if found is NotImplemented else found
         if isinstance(callee, Function | External | Opaque) and not _is_of_library(callee):
             self._note_numbers(found, given)
@@ -94,7 +104,7 @@ class Calls(Sampling):
             case Opaque(name=name) if name == SMS:
                 return callee
             case Function() if SM_COUNT.search(getattr(callee.node, "name", "")):
-                return Opaque(SMS)
+                return self._sm_count(callee, args, keywords)
             case Function():
                 return self.called(callee, args, keywords)
             case Record(kind="partial", fields=bound):
@@ -139,6 +149,16 @@ class Calls(Sampling):
             case External():
                 return self._external(callee, args, keywords)
         return NotImplemented
+
+    def _sm_count(self, function: Function, args: list[Value], keywords: dict[str, Value]) -> Value:
+        """One that depends on the platform is the device's."""
+        before, self.inputs.may_fork = (self.inputs.may_fork, [*self.inputs.facts]), False
+        try:
+            return number_or_sms(self.called(function, args, keywords))
+        except (Rejected, Unreadable):
+            return Opaque(SMS)
+        finally:
+            self.inputs.may_fork, self.inputs.facts = before
 
     def _reshaped_in_place(
         self, tensor: Tensor, name: str, args: list[Value], keywords: dict[str, Value]
@@ -249,7 +269,7 @@ class Calls(Sampling):
         """It may write to a tensor, change a list, or refuse some sizes."""
         owner = callee.owner if isinstance(callee, Method) else callee
         name = getattr(callee, "name", "")
-        for each in () if name in _READ_ONLY else (owner, *args):
+        for each in () if name.rpartition(".")[2] in _READ_ONLY else (owner, *args):
             is_kernel = isinstance(each, Record) and each.kind in ("kernel", "launcher")
             if is_kernel and each.fields["function"].node is self.kernel:
                 raise Unreadable(f"{quoted(self.node)} does something with a kernel")

@@ -56,6 +56,23 @@ class Objects(Expressions):
         self._indexed: set[Opaque] = set()  # while they were taken for lists
         self._names: dict[Opaque, dict[str, Cond]] = {}  # the strings that each is compared with
         self.lost: dict[int, tuple[Value, Value]] = {}  # what has changed and to what, by its id
+        self.left_empty: list[Cond] = []  # where it uses a tensor that nothing has written
+
+    def note_used(self, value: Value) -> None:
+        """It is returned, or PyTorch computes something from it."""
+        for each in value if isinstance(value, tuple | list) else ():
+            self.note_used(each)
+        if self.is_tensor(value):
+            tensor = self.tensor(value)
+            tensor.storage.returned.append(tensor)
+            if tensor.storage.is_unwritten:
+                facts = (*self.inputs.facts, *(sym.at_most(1, size) for size in tensor.shape))
+                self.left_empty.append(all_of(facts))
+
+    def note_read(self, *values: Value) -> None:
+        self.note_used(
+            [x for x in values if isinstance(x, Tensor) and x.is_whole and x.storage.is_new]
+        )
 
     def tensor(self, value: Value) -> Tensor:
         if isinstance(value, Tensor):
@@ -127,7 +144,9 @@ class Objects(Expressions):
 
     def attribute(self, owner: Value, name: str) -> Value:
         if SM_COUNT.match(name):
-            return Opaque(SMS)
+            fields = owner.fields if isinstance(owner, Record) else {}
+            is_set = isinstance(owner, Opaque) and (owner, name) in self.attributes
+            return number_or_sms(self.attributes[owner, name] if is_set else fields.get(name))
         match owner:
             case External(name="math") if isinstance(getattr(math, name, None), float):
                 return getattr(math, name)
@@ -274,6 +293,7 @@ class Objects(Expressions):
 
     def _on_tensors(self, op: str, a: Value, b: Value) -> Value:
         a, b = (self.tensor(each) if self.is_tensor(each) else each for each in (a, b))
+        self.note_read(a, b)
         model = a if listed(a) else b
         sides: list[Value] = [
             listed(x) or (isinstance(x, int | Term) and itertools.repeat(x)) for x in (a, b)
@@ -409,6 +429,12 @@ class Objects(Expressions):
         if isinstance(second, Opaque) and isinstance(self.node, ast.BoolOp):
             return self.result(first, second)
         return second if self.inputs.decide(goes_on) else first
+
+
+def number_or_sms(value: Value) -> Value:
+    """Of what is named as a count of SMs. It may be a constant, or leave a few of them free."""
+    is_known = isinstance(value, int) or (isinstance(value, Term) and not value.has("opaque"))
+    return value if is_known else Opaque(SMS)
 
 
 def _whole(value: Value) -> Value:

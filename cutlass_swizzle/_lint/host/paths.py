@@ -23,6 +23,7 @@ class Paths:
     def __init__(self) -> None:
         self.waiting: list[Choices] = [()]
         self.ranks: dict[str, int] = {}  # the last that each tensor turned out to have
+        self.raised_ranks: dict[str, int] = {}  # one more than that, where it is read too
         self.least: dict[str, int] = {}  # of the numbers that the code allows to be 0 or negative
         self.globals: dict[object, object] = {}  # that no path changes
         self.launches: dict[object, Any] = {}  # the first of each that several paths make

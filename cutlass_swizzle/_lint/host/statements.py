@@ -58,12 +58,19 @@ class Statements(Ranges):
     def called(self, function: Function, args: list[Value], keywords: dict[str, Value]) -> Value:
         if self._depth >= _DEEPEST_CALL:
             raise Unreadable(f"{quoted(self.node)} is called too deep")
-        if any(isinstance(x, ast.Call) for x in getattr(function.node, "decorator_list", ())):
+        decorators = getattr(function.node, "decorator_list", ())
+        names = (function.source.full_name(x.func) for x in decorators if isinstance(x, ast.Call))
+        if not all(each.startswith(("torch.", "functools.")) for each in names):
             for each in (
                 x for x in (*args, *keywords.values()) if not self.leads_on(function.node)
             ):
                 self.lose(each, keeps_lists=True)  # its decorator may launch a kernel on them
-        return self.entered(function, self.arguments_of(function, args, keywords))
+        result = self.entered(function, self.arguments_of(function, args, keywords))
+        if any("cache" in last_name(getattr(each, "func", each)) for each in decorators):
+            for each in result if isinstance(result, tuple) else (result,):
+                if isinstance(each, Tensor):
+                    each.storage.is_kept = True
+        return result
 
     def entered(self, function: Function, given: dict[str, Value]) -> Value:
         node = function.node
@@ -130,14 +137,15 @@ class Statements(Ranges):
                         self.unread.append(error)
                     self._pass_over(statement)
 
-    def _pass_over(self, statement: ast.stmt) -> None:
+    def _pass_over(self, statement: ast.stmt, may_fill: bool = True) -> None:
         nodes = nodes_in(statement)
         names = dict.fromkeys(each.id for each in nodes if isinstance(each, ast.Name))
         used = [*map(self.scope.get, names)]
         if any(isinstance(each, ast.Assert | ast.Raise) for each in nodes):
             self.inputs.doubts |= self.sources_of(used)
         for each in used:
-            self.lose(each)
+            if may_fill or not (isinstance(each, Tensor) and each.storage.is_unwritten):
+                self.lose(each)
         stored = {
             x.attr for x in nodes if isinstance(x, ast.Attribute) and type(x.ctx) is ast.Store
         }
@@ -363,7 +371,7 @@ class Statements(Ranges):
     def _any_iteration(self, node: ast.For | ast.While, over: Value) -> None:
         if not self.leads_on(node):
             raise Unreadable("the loop's length is not known")
-        self._pass_over(node)
+        self._pass_over(node, may_fill=False)  # the first iteration finds tensors as they are
         turns = self.turns
         if isinstance(node, ast.For) and isinstance(over, Range):
             start, stop, step = map(self.integer, (over.start, over.stop, over.step))

@@ -25,6 +25,7 @@ class Storage:
     origin: str
     users: list[object] = field(default_factory=list)  # launches, and all else that may write it
     returned: list[Tensor] = field(default_factory=list)
+    is_kept: bool = False  # from one call of the wrapper to the next
     parts: dict[int, Term] = field(default_factory=dict)  # of users that see a slice: its elements
 
     @property
@@ -68,6 +69,8 @@ class Rank:
     is_read_from_start: bool = False
     is_read_from_end: bool = False
     is_flattened: bool = False  # so any other rank comes to the same
+    has_batch: bool = False  # the code allows for any leading axes, as in `x.shape[:-1]`
+    is_first_named: bool = False
     same: list[Rank] = field(default_factory=list)  # of tensors that have the same shape
 
     @property
@@ -98,6 +101,8 @@ class Tensor:
     contents: Shape = ()  # of one that the wrapper makes from a list
     cuts: tuple[Cut, ...] = ()  # that have made it a slice
     is_original: Cond = TRUE  # and no copy, as `contiguous` and `reshape` may make
+    model: Storage | None = None  # of `empty_like`, which may keep another order of strides
+    is_row_major: Cond = TRUE  # where the model's order is the plain one
     # What it was indexed from, while that one's rank is open; and the shape that this gave.
     parent: tuple[Tensor, Shape] | None = field(default=None, compare=False, repr=False)
 
@@ -134,6 +139,7 @@ class Tensor:
             dtype=dtype,
             cuts=cuts,
             is_original=substitution(self.is_original),
+            is_row_major=substitution(self.is_row_major),
         )
 
     def copied_from(self, other: Tensor) -> Tensor:
@@ -243,16 +249,17 @@ class Tensors:
     def new(self, name: str, origin: str, shape: Shape, dtype: DType) -> Tensor:
         self._inputs.require(all_of(at_most(0, size) for size in shape))
         self._inputs.limits += _size_limits(shape, self._inputs.bounds.elements)
-        storage = Storage(self._inputs.unique(name), origin)
+        storage = Storage(self._inputs.unique(name), origin, is_kept=self._inputs.is_importing)
         self.outputs += [storage] * (self._inputs.worth() is Worth.LAUNCH)
         return Tensor(storage, shape, row_major(shape), dtype)
 
     def like(self, model: Tensor, name: str, origin: str, dtype: DType) -> Tensor:
         """As `empty_like`, which keeps the order of a dense tensor's strides."""
         dense = replace(self.new(name, origin, model.shape, dtype), rank=model.rank)
+        is_row_major = equal(model.strides[1], 1) if len(model.shape) == 2 else model.is_contiguous
+        dense = replace(dense, model=model.storage, is_row_major=is_row_major)
         if len(model.shape) < 2:
             return dense
-        is_row_major = equal(model.strides[1], 1) if len(model.shape) == 2 else model.is_contiguous
         made = self._dense_if(is_row_major, dense)
         self._inputs.limits.append(~equal(model.strides[-1], 1) | equal(made.strides[-1], 1))
         return made
@@ -307,14 +314,29 @@ class Tensors:
 
     def some_of(self, sizes: Sizes, index: int | slice) -> Term | Shape:
         if isinstance(index, int):
-            return sizes.terms[self.axis(sizes.tensor, index)]
+            at = self.axis(sizes.tensor, index)
+            self.note_leading(sizes.tensor, is_first_named=at == 0)
+            return sizes.terms[at]
         ends = [end for end in (index.start, index.stop) if end]
         for end in ends:
             self.axis(sizes.tensor, end - (end > 0 and end == index.stop))
         if (index.stop is None or index.stop < 0) and (index.start or 0) >= 0:
             self.flatten(sizes.tensor)
+            self.note_leading(sizes.tensor, has_batch=not index.start and index.stop is not None)
             return Rest(sizes.terms[index], sizes.tensor)
         return sizes.terms[index]
+
+    def note_leading(
+        self, tensor: Tensor, has_batch: bool = False, is_first_named: bool = False
+    ) -> None:
+        """Code that allows for leading axes, and also names one, is read with one more."""
+        rank, paths = tensor.rank, self._inputs.paths
+        if rank and not rank.is_known:
+            rank.has_batch |= has_batch
+            rank.is_first_named |= is_first_named
+            if rank.has_batch and rank.is_first_named and tensor.shape[1:]:
+                count = paths.raised_ranks.setdefault(rank.name, len(tensor.shape) + 1)
+                paths.add(self._path(rank, count), rank.name)
 
     def expect(self, rest: object, count: int) -> None:
         """Where the code takes `rest` to be so long."""

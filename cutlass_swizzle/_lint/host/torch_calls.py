@@ -149,7 +149,7 @@ def _in_format(tensor: Tensor, keywords: Value) -> Value:
         case None | External(name="torch.preserve_format"):
             return tensor
         case External(name="torch.contiguous_format"):
-            return replace(tensor, strides=row_major(tensor.shape))
+            return replace(tensor, strides=row_major(tensor.shape), model=None)
     return NotImplemented
 
 
@@ -196,7 +196,7 @@ def tensor_method(host: Host, tensor: Tensor, name: str, args: Value, keywords: 
         case ("size" | "stride",):
             return Sizes(tensor, name == "stride")
         case "size" | "stride", int(at):
-            return Sizes(tensor, name == "stride").terms[tensors.axis(tensor, at)]
+            return tensors.some_of(Sizes(tensor, name == "stride"), at)
         case ("numel" | "nelement",):
             tensors.flatten(tensor)
             return tensor.numel
@@ -207,7 +207,7 @@ def tensor_method(host: Host, tensor: Tensor, name: str, args: Value, keywords: 
         case ("is_contiguous",):
             return tensor.is_contiguous
         case ("contiguous",):
-            return replace(tensor, strides=row_major(tensor.shape)).copied_from(tensor)
+            return replace(tensor, strides=row_major(tensor.shape), model=None).copied_from(tensor)
         case ("detach" | "cuda" | "requires_grad_", *_):
             return tensor
         case "copy_" | "zero_" | "fill_", *_:  # which leave a source as it is
@@ -233,9 +233,9 @@ def tensor_method(host: Host, tensor: Tensor, name: str, args: Value, keywords: 
             )
             tensors.flatten(tensor)
             middle = product(tensor.shape[first : last + 1])
-            return tensors.reshaped(
-                tensor, (*tensor.shape[:first], middle, *tensor.shape[last + 1 :])
-            )
+            shape = (*tensor.shape[:first], middle, *tensor.shape[last + 1 :])
+            made = tensors.reshaped(tensor, shape)
+            return made if shape == tensor.shape else made.copied_from(tensor)
         case "t", *_:
             tensors.fix_rank(tensor, 2)
             return tensor.with_axes([1, 0])
@@ -321,6 +321,7 @@ def _converted(host: Host, tensor: Tensor, name: str, args: Value, keywords: Val
 
 def _reshaped(host: Host, tensor: Tensor, shape: Shape) -> Tensor:
     host.tensors.flatten(tensor)
+    host.tensors.note_leading(tensor, has_batch=shape[:1] == (Term.of(-1),) and bool(shape[1:]))
     if Term.of(-1) in shape:
         rest = host.binary("//", tensor.numel, product(x for x in shape if x != Term.of(-1)))
         shape = tuple(host.integer(rest) if x == Term.of(-1) else x for x in shape)

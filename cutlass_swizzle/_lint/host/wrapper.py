@@ -27,7 +27,7 @@ from ..reading.values import (
 )
 from ..symbolic import arithmetic as sym
 from ..symbolic.budget import Budget
-from ..symbolic.terms import ONE, TRUE, Atom, Cond, Term, all_of, atom
+from ..symbolic.terms import ONE, TRUE, Atom, Cond, Node, Term, all_of, atom, inputs_of
 from .calls import decorated
 from .classes import Classes
 from .inputs import Inputs
@@ -55,7 +55,6 @@ class Wrapper(Classes):
         self.kernel, self.ahead, self.unread = kernel, Lookahead(leads), []
         inputs.worth = self._worth
         self.launches: list[Launch] = []
-        self.left_empty: list[Cond] = []  # where it returns a tensor that nothing has written
 
     def read(self, function: ast.FunctionDef, constants: Mapping[str, Value]) -> None:
         self._constants, given = constants, {}
@@ -83,9 +82,9 @@ class Wrapper(Classes):
                         self.inputs.paths.least.setdefault(name, usual)
         rest = {x.arg: Opaque(x.arg) for x in (function.args.vararg, function.args.kwarg) if x}
         self.sequences |= dict.fromkeys(rest.values(), TRUE)
-        self._returned(result := self.entered(Function(self.source, function), given | rest))
+        self.note_used(result := self.entered(Function(self.source, function), given | rest))
         if result is None:  # so what it writes is for its caller to find in the arguments
-            self._returned([*self.tensors.given.values()])
+            self.note_used([*self.tensors.given.values()])
         self.launches = [*map(self._first_alike, self.launches)]
 
     def _first_alike(self, launch: Launch) -> Launch:
@@ -102,16 +101,6 @@ class Wrapper(Classes):
             return Worth.LAUNCH
         is_owed = any(each.is_unwritten for each in self.tensors.outputs)
         return Worth.EMPTY_OUTPUT if is_owed else Worth.NOTHING
-
-    def _returned(self, value: Value) -> None:
-        for each in value if isinstance(value, tuple | list) else ():
-            self._returned(each)
-        if self.is_tensor(value):
-            value = self.tensor(value)
-            value.storage.returned.append(value)
-            if value.storage.is_unwritten:
-                facts = (*self.inputs.facts, *(sym.at_most(1, size) for size in value.shape))
-                self.left_empty.append(all_of(facts))
 
     def defined(self, node: ast.FunctionDef) -> Value:
         function = Function(self.source, node, self.scope)
@@ -211,8 +200,8 @@ class Wrapper(Classes):
             storages = self._storages(given)
             users = [[*each.users] for each in storages]
             for values, hook in configs:
-                for each in filter(None, (hook, fields.get("pre_hook"))):
-                    self.call(each, [given | values], {})
+                if hook:  # the autotuner's own runs only round its trials
+                    self.call(hook, [given | values], {})
                 yield from self._tuned(rest, given | values, config | values)
                 for storage, before in zip(storages, users, strict=True):
                     storage.users[:] = before  # one config's hook clears nothing for the next
@@ -227,8 +216,9 @@ class Wrapper(Classes):
             return []
         if isinstance(pruning, dict) and (prune := pruning.get("early_config_prune")):
             takes_more = isinstance(prune, Function) and prune.node.args.kwarg
+            facts = len(self.inputs.facts)
             kept = self.call(prune, [[*configs], dict(given)], dict(given) if takes_more else {})
-            if isinstance(kept, list | tuple):
+            if isinstance(kept, list | tuple) and self._is_in_key(facts, tuner.get("key"), given):
                 configs = kept
             else:
                 self.inputs.doubts.add(ANY_ARGUMENT)
@@ -240,6 +230,15 @@ class Wrapper(Classes):
         if len(pairs) < len(configs) or not all(isinstance(values, dict) for values, _ in pairs):
             return []
         return [*{repr(pair): pair for pair in pairs}.values()]
+
+    def _is_in_key(self, first_fact: int, key: Value, given: dict[str, Value]) -> bool:
+        """Whether it has the sizes that these facts test. A config is reused while it is equal."""
+        names = key if isinstance(key, list | tuple) else ()
+        values = (given.get(each) for each in names if isinstance(each, str))
+        numbers = (self.inputs.numbers.get(x.name) if isinstance(x, Opaque) else x for x in values)
+        keyed = inputs_of(each for each in numbers if isinstance(each, Node))
+        tested = inputs_of(self.inputs.facts[first_fact:])
+        return not any(".shape[" in each.name for each in tested - keyed)
 
     def _completed(self, function: Function, given: dict[str, Value]) -> dict[str, Value]:
         found = dict(given)

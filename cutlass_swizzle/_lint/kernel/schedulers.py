@@ -54,6 +54,9 @@ class Schedulers(Loops):
         base = as_block(self.value(found[0])).base
         storage = base and launch.tensors[base].storage
         is_new = storage and storage.origin == "zeros" and storage.users == [launch.place]
+        is_new = is_new or (
+            storage and storage.users == ["zero_", launch.place] and not storage.parts
+        )
         leaves = (x for y in self.scope.values() if isinstance(y, Block) for x in y.leaves)
         if not is_new or launch.grid[1:] != (ONE, ONE) or any(x.op == "pid" for x in leaves):
             return False

@@ -28,6 +28,9 @@ def check_contents(case: Case, base: Atom, accesses: list[Access]) -> None:
             is_full = sym.at_most(launch.tensors[base].numel, launch.filled[base])
             if not case.prover.proves(is_full, _switches(use[1])):
                 case.leave_open(use[0].place, f"the wrapper may fill only a part of {base}")
+    if launch.tensors[base].storage.is_kept and base not in launch.written:
+        for each in (x for x in accesses if x.adds):
+            case.leave_open(each.place, f"{base} still holds what the wrapper's last call added")
     if base.name in launch.rerun:
         _check_trials(case, base, accesses)
     is_zeroed = launch.tensors[base].storage.origin == "zeros" and base not in launch.written

@@ -302,6 +302,29 @@ def _as_addressed(tensor: Tensor, accesses: list[Access]) -> Tensor | None:
     return replace(tensor, shape=tuple(shape), strides=tuple(strides), rank=None)
 
 
+def _pitches(
+    tensor: Tensor, accesses: list[Access], launch: Launch, trace: Trace
+) -> dict[Atom, Term]:
+    """A dense tensor's rows have the length that it is addressed by, if theirs is never used."""
+    unused = [x for x in tensor.shape[1:] if x.atom and x.atom not in _in_use(launch, trace)]
+    is_dense = tensor.strides == row_major(tensor.shape)
+    found = _as_addressed(tensor, accesses) if unused and is_dense else None
+    if (
+        not found
+        or found.strides != row_major(found.shape)
+        or len(found.shape) != len(tensor.shape)
+    ):
+        return {}
+    pairs = [(x, y) for x, y in zip(tensor.shape, found.shape, strict=True) if x != y]
+    return {x.args[0]: y for x, y in pairs} if all(x in unused for x, _ in pairs) else {}
+
+
+def _holders(size: Term, launch: Launch, trace: Trace) -> list[bool]:
+    """For each tensor with an axis of this size, whether the kernel writes it."""
+    own = (x for base, x in by_tensor(trace.accesses).items() if size in launch.tensors[base].shape)
+    return [any(x.kind != "load" for x in each) for each in own]
+
+
 def _unrelated_sizes(
     tensor: Tensor, accesses: list[Access], launch: Launch, trace: Trace
 ) -> Iterator[tuple[Atom, Term]]:
@@ -309,6 +332,7 @@ def _unrelated_sizes(
     places = [indices(each.offset, tensor.strides) for each in accesses]
     if None in places:
         return
+    pitches = _pitches(tensor, accesses, launch, trace)
     groups = [
         frozenset[Atom]().union(*(x.inputs for x in each.shape)) for each in launch.tensors.values()
     ]
@@ -325,11 +349,14 @@ def _unrelated_sizes(
             or any(own in x.inputs | each.guard.inputs for x, each in along)
         ):
             continue
-        if (needed := _needed(along)) is None or own in needed.inputs:
+        if (needed := pitches.get(own) or _needed(along)) is None or own in needed.inputs:
             continue
         if needed.constant is not None:
             is_tied = own in _in_use(launch, trace) or any(own in each for each in made)
             is_tied |= any(size is each for each in launch.arguments.values())
+            is_tied |= (
+                needed == ONE and len(holders := _holders(size, launch, trace)) > 1 and any(holders)
+            )
             is_tied |= "//" in own.name  # the wrapper lets it be any multiple
         else:
             is_tied = any(own in each and not each.isdisjoint(needed.inputs) for each in groups)

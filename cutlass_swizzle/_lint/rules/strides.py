@@ -8,9 +8,10 @@ from ..._read.source import last_name
 from ..kernel.trace import Gap
 from ..reading.modules import names_in, nodes_in
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ZERO, Atom, all_of
+from ..symbolic.terms import TRUE, ZERO, Atom, all_of
 from .case import Case
 from .contract import by_tensor
+from .layout import is_stride
 
 _DENSE = "Call .contiguous() on it, assert that it is contiguous, or pass its strides."
 _OWN_STRIDES = "Address each tensor by its own strides, or assert that they are the same."
@@ -21,6 +22,7 @@ def check_strides(case: Case) -> None:
     if "not-contiguous" in case.kinds and case.is_whole and not _may_copy(case):
         _check_contiguity(case)
         _check_borrowed(case)
+        _check_models(case)
         if not any(each.kind == "not-contiguous" for each in case.findings):
             _check_assumed(case)
 
@@ -69,6 +71,21 @@ def _check_borrowed(case: Case) -> None:
             case.findings[-1].witness["strides"] = {
                 owner.name: [evaluate(x) * (2 if at <= axis else 1) for at, x in wider]
             }
+
+
+def _check_models(case: Case) -> None:
+    """`empty_like` of a transposed tensor is transposed too."""
+    tensors = case.samples.tensors
+    copied = {each.storage for each in tensors.values() if each.is_original is not TRUE}
+    for base, tensor in tensors.items():
+        is_flat = len(tensor.shape) == 1 and tensor.rank and not tensor.rank.is_known
+        is_expected = tensor.model in copied or not any(map(is_stride, tensor.is_row_major.inputs))
+        is_doubted = tensor.model and is_expected and (is_flat or base in case.launch.restrided)
+        if is_doubted and not case.prover.proves(tensor.is_row_major, effort=0):
+            text = (
+                f"{base} has the strides of the tensor that it is made like, and may be transposed"
+            )
+            case.gaps.append(Gap(case.launch.place, text))
 
 
 def _check_contiguity(case: Case) -> None:

@@ -1,0 +1,35 @@
+import torch
+import triton
+import triton.language as tl
+
+
+def clear(args, reset_only=False):
+    args["C"].zero_()
+
+
+@triton.autotune([triton.Config({"SPLIT": s}) for s in (2, 4)], key=["M", "N", "K"], pre_hook=clear)
+@triton.jit
+def gemm(
+    A, B, C, M, N, K, BM: tl.constexpr, BN: tl.constexpr, BK: tl.constexpr, SPLIT: tl.constexpr
+):
+    m = tl.program_id(0).to(tl.int64) * BM + tl.arange(0, BM)
+    n = tl.program_id(1).to(tl.int64) * BN + tl.arange(0, BN)
+    acc = tl.zeros((BM, BN), tl.float32)
+    for k0 in range(tl.program_id(2) * BK, K, BK * SPLIT):
+        k = k0 + tl.arange(0, BK).to(tl.int64)
+        a = tl.load(A + m[:, None] * K + k[None, :], (m[:, None] < M) & (k[None, :] < K), 0.0)
+        b = tl.load(B + k[:, None] * N + n[None, :], (k[:, None] < K) & (n[None, :] < N), 0.0)
+        acc += tl.dot(a, b)
+    mask = (m[:, None] < M) & (n[None, :] < N)
+    tl.atomic_add(C + m[:, None] * N + n[None, :], acc, mask)
+
+
+def mm(a, b):
+    a, b = a.contiguous(), b.contiguous()
+    M, K = a.shape
+    K2, N = b.shape
+    assert K == K2 and N <= 2**20
+    c = torch.zeros((M, N), device=a.device)
+    grid = lambda meta: (triton.cdiv(M, 32), triton.cdiv(N, 32), meta["SPLIT"])
+    gemm[grid](a, b, c, M, N, K, 32, 32, 32)
+    return c
