@@ -69,3 +69,8 @@ def test_a_size_that_is_bound_twice_is_assumed_to_be_one():
     text = changed(sound("small_or_large"), "K2, N = b.shape", "K, N = b.shape")
     result = verdict(changed(text, "K == K2 and ", ""))
     assert (result.status, result.assumed) == ("proved", ["a.shape[1] is b.shape[0]"])
+
+
+@pytest.mark.parametrize("name", ["amax_of_parts", "greedy_pick", "window_decode"])
+def test_a_sound_kernel_that_is_hard_to_tell_from_a_slip_is_not_refuted(name):
+    assert verdict(sound(name)).status == "partial"

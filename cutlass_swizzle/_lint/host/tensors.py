@@ -49,11 +49,6 @@ class Storage:
         self.users.append(user)
 
     @property
-    def is_computed(self) -> bool:
-        """By the wrapper, perhaps in code that was not followed."""
-        return self.origin == "computed" or (self.origin == "given" and "#" in self.name)
-
-    @property
     def is_new(self) -> bool:
         """Whether the wrapper chose its shape."""
         return self.origin in ("empty", "zeros", "filled")

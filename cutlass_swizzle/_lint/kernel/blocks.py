@@ -37,7 +37,7 @@ class Read(NamedTuple):
     is_summed: bool = False
     is_multiplied: bool = False  # by `tl.dot`
     chosen: Cond = TRUE  # the part of `guard` that is of a later `where`, and not of its mask
-    is_last: bool = False  # of a loop that overwrites a variable which starts as a constant
+    is_last: bool = False  # of a loop that overwrites what seems to be an accumulator
     is_addend: bool = False  # of a product's result, as a bias is
     is_scaled: bool = False  # before it was added, perhaps by each part's share
     is_finished: bool = False  # its product has been through a function that is not linear
@@ -68,7 +68,9 @@ class Block:
     fill: float | None = None  # of every lane, in a constant
     regions: frozenset[Region] = frozenset()
     leaks: frozenset[Leak] = frozenset()
-    is_loaded: bool = False  # and at most cast since, so it may be of either sign
+    is_loaded: bool = (
+        False  # from the caller's tensor, and at most cast since, so it may be of either sign
+    )
     is_not_negative: bool = False  # so that 0 pads it for a maximum
     head: Atom | None = None  # of a sum that is not followed: an argument that may be its pointer
     floor: float = -math.inf  # no lane is below it, as after a `where` with a constant

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 from dataclasses import replace
 
-from ..reading.values import Value
+from ..reading.values import Place, Value
+from ..symbolic.arithmetic import Substitution
 from ..symbolic.prover import Prover
-from ..symbolic.terms import Atom, Cond, Term, all_of, any_of, in_order
-from .blocks import Block, as_block, zipped
+from ..symbolic.terms import ZERO, Atom, Cond, Term, all_of, any_of, in_order
+from .blocks import Block, Leak, as_block, zipped
 from .padding import UNKNOWN, Region, constant, tidied
 
 
@@ -64,3 +65,11 @@ def with_idle_lanes(block: Block, start: Value, new: Block, marks: set[Atom]) ->
     if fill is None:
         return block
     return replace(block, regions=tidied([Region(idle, constant(fill), True)]))
+
+
+def with_late_padding(total: Block, counter: Atom, place: Place) -> Block:
+    """A loop reduces too. Padding that only its later iterations have goes into real lanes."""
+    padded = [x for x in in_order(total.regions) if x.is_padding]
+    is_real = ~Substitution({counter: ZERO})(any_of(each.when for each in padded))
+    late = (x for x in padded if counter in x.when.variables and x.fill not in (0, -math.inf))
+    return replace(total, leaks=total.leaks | {Leak(x.when & is_real, place, False) for x in late})

@@ -33,7 +33,7 @@ from .trace import Gap, Trace
 _DEEPEST_CALL = 16
 _HEAVIEST = 5000  # of one value. A sorting network or a butterfly doubles it at each step
 _ANY_CONSTANT = 2**31
-_WIDE = re.compile(r"\b(int|i)64\b")
+_WIDE = re.compile(r"\b(u?int|[iu])64\b")
 
 
 def traced(launch: Launch, prover: Prover) -> Trace:
@@ -206,6 +206,8 @@ class _Interpreter(Schedulers):
         for name in {**yes.maps[0], **no.maps[0]}:
             alive = [side for own, side in ((yes_guard, yes), (no_guard, no)) if own is not FALSE]
             values = [side[name] for side in alive if name in side] or [Lost(f"{name} is not set")]
+            if values[1:]:
+                self.check_kept(name, *zip((yes_guard, no_guard), values, strict=True))
             scope[name] = self.merged(test, *values) if values[1:] else values[0]
         return None
 

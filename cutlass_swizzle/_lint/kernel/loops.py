@@ -10,14 +10,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Protocol
 
-from ..._read.source import quoted
+from ..._read.source import last_name, quoted
 from ..reading.modules import bound_names
-from ..reading.values import Range, Unreadable, Value, is_constant, plain
+from ..reading.values import Place, Range, Unreadable, Value, is_constant, plain
 from ..symbolic import arithmetic as sym
 from ..symbolic.prover import Prover
 from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Cond, Term, all_of, atom, in_order
 from .blocks import Block, Lost, Read, as_block, lanes_of, share_a_product, unfollowed, zipped
-from .carried_padding import padded_like, weakened, with_idle_lanes
+from .carried_padding import padded_like, weakened, with_idle_lanes, with_late_padding
 from .flattened import TILES, unflattened
 from .intrinsics import Intrinsics
 from .trace import Gap, Trace
@@ -55,9 +55,13 @@ class Loops(Intrinsics):
         if (start, step) == (ZERO, ONE) and (outer := self._unflattened(node, count)):
             return self.for_loop(outer)
         is_narrow = ends[0].is_narrow & ends[1].is_narrow & ends[2].is_narrow
+        is_static = last_name(getattr(node.iter, "func", None)) == "static_range"  # so a constexpr
 
         def enter(counter: Term) -> Cond:
-            self.assign(node.target, Block(value=start + counter * step, is_narrow=is_narrow))
+            index = start + counter * step
+            self.assign(
+                node.target, index if is_static else Block(value=index, is_narrow=is_narrow)
+            )
             return sym.multiplied_out(sym.below((start + counter * step) * sign, stop * sign))
 
         is_short = (
@@ -273,6 +277,18 @@ class Loops(Intrinsics):
         }
         return lambda turns: {x: y.substituted({turn: turns}, y.shape) for x, y in kept.items()}
 
+    def check_kept(self, name: str, *sides: tuple[Cond, Value]) -> None:
+        """One side of a branch starts an accumulator anew only in the loop's first iteration."""
+        blocks = [(guard, x) for guard, x in sides if isinstance(x, Block)]
+        for counter in (each for each in self.variables if each.op == "counter"):
+            fresh = [(guard, x) for guard, x in blocks if _mark(name, counter) not in x.leaves]
+            for guard, block in fresh if len(fresh) < len(blocks) else ():
+                steps = (
+                    x for x in block.reads if x.is_multiplied and counter in x.offset.variables
+                )
+                if any(steps) and not self.prover.proves(sym.equal(counter.term, 0), guard, 0):
+                    self.trace.doubts.append(Gap(self.place, f"this overwrites {name}'s sum"))
+
     def _any_iteration(
         self,
         node: ast.For | ast.While,
@@ -282,9 +298,8 @@ class Loops(Intrinsics):
     ) -> None:
         counter, first = self._numbered(count)
         outer = self.guard, self.variables, {*self.scope}
-        constants = {
-            x for x, y in self.scope.items() if isinstance(y, Block) and y.fill is not None
-        }
+        blocks = {x: y for x, y in self.scope.items() if isinstance(y, Block)}
+        starts = {x for x, y in blocks.items() if y.fill is not None or (y.reads and y.shape)}
         ahead = self._loaded_ahead(node, carried, enter)
         self.variables = [*self.variables, counter]
         turns = counter.term - first
@@ -302,7 +317,10 @@ class Loops(Intrinsics):
         for name in _sums_of_running_sums(counter, blocks):
             self.trace.doubts.append(Gap(self.place, f"{name} adds a sum that is never reset"))
         if not any(isinstance(each, tuple) for each in left.values()):  # a tuple may hold a sum
-            self.scope.update(_overwritten(counter, blocks, constants))
+            self.scope.update(_overwritten(counter, blocks, starts))
+        for name, block in blocks.items():
+            if _mark(name, counter) in block.leaves:
+                self.scope[name] = with_late_padding(block, counter, Place(self.source, node))
         for name, value in after.items():
             self.scope[name] = zipped(functools.partial(_after_loop, node), value, self.scope[name])
         self.scope.update(ahead(turns))
@@ -370,23 +388,26 @@ def _sums_of_running_sums(counter: Atom, blocks: dict[str, Block]) -> Iterator[s
             yield name
 
 
-def _overwritten(counter: Atom, blocks: dict[str, Block], constants: set[str]) -> dict[str, Block]:
-    """`acc = tl.dot(a, b)`, where `+=` was meant, keeps the last iteration's loads alone."""
+def _overwritten(counter: Atom, blocks: dict[str, Block], starts: set[str]) -> dict[str, Block]:
+    """`acc = tl.dot(a, b)`, where `+=` was meant, keeps the last iteration's loads alone.
+
+    `starts` were constants or loads before the loop, as accumulators are.
+    """
     used = frozenset[Atom]().union(*(each.leaves for each in blocks.values()))
     values = {x: y for x, y in blocks.items() if y.value is None or y.reads}
     lost = {x: y for x, y in values.items() if _mark(x, counter) not in used}
     kept = {x for name in blocks.keys() - lost for x in blocks[name].reads}
     put = sym.Substitution({counter: (counter.extent or ONE) - 1})
 
-    def last(read: Read, was_constant: bool) -> Read:
-        if read in kept or not (read.is_summed or was_constant):
+    def last(read: Read, is_started: bool) -> Read:
+        if not is_started and (read in kept or not read.is_summed):
             return read
         is_last = not read.is_summed and counter in read.offset.variables
         return read._replace(offset=put(read.offset), guard=put(read.guard), is_last=is_last)
 
     return {
         name: replace(
-            block, reads=frozenset(last(x, name in constants) for x in in_order(block.reads))
+            block, reads=frozenset(last(x, name in starts) for x in in_order(block.reads))
         )
         for name, block in lost.items()
     }

@@ -16,6 +16,7 @@ from .padding import Region, tidied
 from .trace import Access, Gap
 
 _INT64 = DType.named("int64")
+_SHORT = {"int8": 8, "uint8": 8, "int16": 16}
 _KINDS: dict[str, Literal["load", "store", "atomic"]] = {"load": "load", "store": "store"}
 
 
@@ -83,20 +84,24 @@ class Memory(Operators):
             return Block(shape, sources=frozenset({atom("load", name=self.unique("atomic"))}))
         offsets = [each.offset for each in sorted(reads, key=lambda each: each.base)] or [address]
         loaded = atom("load", *offsets, name=self.unique("load"), low=-(2**63), high=2**63).term
-        is_narrow = FALSE
+        is_narrow, bits = FALSE, 32
         if len(reads) == 1:
             (read,) = reads
             self.trace.loaded[loaded.args[0].name] = read.base
-            is_narrow = self.launch.tensors[read.base].dtype.is_narrow
+            dtype = self.launch.tensors[read.base].dtype
+            is_narrow = TRUE if dtype.name in _SHORT else dtype.is_narrow
+            bits = _SHORT.get(dtype.name or "", bits)
             if known := self._contents(read):
                 loaded, reads = known, frozenset()
         if given and isinstance(given.value, Term) and not given.value.has("load"):
             loaded = sym.where(enabled, loaded, given.value)
         fill = given.parts(shape)[-1].fill if given else 0
         regions = tidied([Region(~enabled, fill, True)] if has_lanes(enabled) else ())
-        block = Block(shape, loaded, is_narrow=is_narrow, reads=reads, regions=regions)
+        block = Block(shape, loaded, bits, is_narrow, reads=reads, regions=regions)
         is_not_negative = bool(reads) and all(self._has_no_sign(each.base) for each in reads)
-        return replace(block, is_loaded=not is_not_negative, is_not_negative=is_not_negative)
+        origins = {self.launch.tensors[each.base].storage.origin for each in reads}
+        is_loaded = origins <= {"given"} and not is_not_negative
+        return replace(block, is_loaded=is_loaded, is_not_negative=is_not_negative)
 
     def _has_no_sign(self, base: Atom) -> bool:
         name, limits = self.launch.tensors[base].dtype.name or "", self.launch.limits_of(base)

@@ -232,6 +232,10 @@ class Operators(Expressions):
             isinstance(x, Block | Term | Cond | int | float | Lost) for x in (a, b)
         ):
             return self._is_same(a, b)
+        is_signed = all(isinstance(x, int | Term) for x in (a, b)) and Term.of(a).low < 0
+        if op in ("//", "%") and is_signed and Term.of(b).low >= 1:  # constexprs round down
+            quotient = sym.floor_div(Term.of(a), Term.of(b))
+            return quotient if op == "//" else a - quotient * b
         result = self.on_blocks("==" if op == "is" else op, as_block(a), as_block(b))
         is_constexpr = (
             not (isinstance(a, Block) or isinstance(b, Block)) and result.value is not None

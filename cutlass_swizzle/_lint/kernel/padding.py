@@ -31,7 +31,9 @@ _OPERATIONS: dict[str, Callable[..., float]] = {
     "abs": abs,
     "exp": math.exp,
     "exp2": lambda x: 2.0**x,
-    **{name: getattr(math, name) for name in ("sqrt", "tanh", "erf", "sin", "cos", "log", "log2")},
+    **{name: getattr(math, name) for name in ("sqrt", "tanh", "erf", "sin", "cos")},
+    "log": lambda x: math.log(x) if x else -math.inf,
+    "log2": lambda x: math.log2(x) if x else -math.inf,
     "isnan": math.isnan,
     "<": operator.lt,
     "<=": operator.le,
@@ -40,7 +42,7 @@ _OPERATIONS: dict[str, Callable[..., float]] = {
     "==": operator.eq,
     "&": lambda a, b: int(a) & int(b),
     "not": operator.not_,
-    "rsqrt": lambda x: x**-0.5,
+    "rsqrt": lambda x: x**-0.5 if x else math.inf,
     "sigmoid": lambda x: 0.5 + math.tanh(x / 2) / 2,
 }
 

@@ -139,16 +139,18 @@ def _is_neutral(op: str, fill: Fill, block: Block) -> bool:
 
 
 def _without_lanes(op: str, operand: Block, block: Block, lanes: list[Atom], place: Place) -> Block:
-    """Padding in the first of these lanes is of another axis, and stays. The rest is a tail."""
+    """Padding in all of these lanes is of another axis, and stays. The rest is at either end."""
     at_first = sym.Substitution(dict.fromkeys(lanes, ZERO))
     padded = [each for each in in_order(block.regions) if each.is_padding]
     is_real = ~any_of(at_first(each.when) for each in padded)
+    is_later_real = ~any_of(each.when for each in padded)
     is_extreme = op in ("max", "min", "argmax", "argmin")
     is_sure = op in _SUMS or (is_extreme and operand.is_loaded)
     leaks = {
-        Leak(each.when & is_real, place, is_sure and each.fill != UNKNOWN, is_extreme)
+        Leak(when, place, is_sure and each.fill != UNKNOWN, is_extreme)
         for each in padded
         if each.when.variables & {*lanes} and not _is_neutral(op, each.fill, operand)
+        for when in (each.when & is_real, at_first(each.when) & is_later_real)
     }
     staying = (each._replace(when=at_first(each.when)) for each in padded)
     regions = frozenset(each for each in staying if has_lanes(each.when))

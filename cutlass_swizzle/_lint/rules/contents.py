@@ -158,7 +158,7 @@ def check_masked_indices(case: Case, store: Access) -> None:
         is_masked = is_data(index) and not (is_data(test) or is_data(other))
         if not (is_masked and lanes_in(test)) or case.prover.proves(test, store.guard):
             continue
-        is_sure = other == ZERO and "written-twice" in case.kinds
+        is_sure = other == ZERO and not store.adds and "written-twice" in case.kinds
         if is_sure and (found := case.refutation(store.guard & ~test, at_any_size=False)):
             message = f"Each lane whose index was not loaded is stored at index 0 of {store.base}."
             case.report("written-twice", store.place, message, found[0], found[1].sizes, _MASK_IT)

@@ -110,6 +110,8 @@ def _fits_with_data(case: Case, value: Term, bits: int, when: Cond) -> bool:
     when &= all_of(sym.within(each, _INT32 // 2 + 1) for each in lengths)
     if case.prover.proves(fits(value, bits), when, effort=0):
         return True
+    if bits < 32:  # a byte times a constexpr is still a byte
+        return False
     if case.launch.most_elements > _INT32 and not is_as_large_in_sample(case, value):
         for access in case.trace.accesses:
             if _is_scaled_in(case, value, access):

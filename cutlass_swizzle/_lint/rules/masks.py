@@ -98,8 +98,7 @@ def _is_meant(stored: Stored, read: Read, test: Cond) -> bool:
         return True  # a length that the output does not go by
     sizes = inputs_of(x for each in stored.case.samples.tensors.values() for x in each.shape)
     if test not in read.chosen.conjuncts:
-        widths = {each.extent.atom for each in lanes_in(test) if each.extent}
-        return not test.inputs - widths <= sizes
+        return not test.inputs - stored.store.offset.operands <= sizes  # less blocks and steps
     is_of_elements = is_function_of(test, [each.index for each in stored.coordinates])
     return bool(is_of_elements or lanes_in(test) or stored.has_diagonal)
 

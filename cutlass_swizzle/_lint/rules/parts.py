@@ -115,8 +115,7 @@ def _check_addend(stored: Stored, read: Read, result: Result | None) -> None:
         case.prover.proves(sym.equal(each.term, 0), own, effort=0) for each in ids
     ):
         return
-    is_scaled = read.is_scaled or case.launch.tensors[read.base].storage.is_computed
-    is_sure = result is not None and not is_scaled and "repeated-reduction" in case.kinds
+    is_sure = result is not None and not read.is_scaled and "repeated-reduction" in case.kinds
     is_sure &= read.offset.variables <= store.offset.variables  # or else each adds another
     if is_sure and store.adds and (sizes := _with_two_parts(stored, store.guard & own)):
         message = f"Each part of the product adds {read.base} to {store.base} again."

@@ -100,14 +100,20 @@ class CountedSum(Passes):
         return is_plain and is_own and len({frozenset(loops_of(x)) for x in self.passes}) > 1
 
     def _may_be_partial(self) -> bool:
-        """Whether a number says where it ends; or programs share what data or a diagonal bound."""
+        """Whether a number bounds it; or programs share what data or a diagonal bound."""
         sizes = inputs_of(x for each in self.case.samples.tensors.values() for x in each.shape)
         ends = (
             end for each in self.passes for x, end in masked_ranges(each.guard) if x == each.index
         )
+        starts = (
+            each.index - x.args[0]
+            for each in self.passes
+            for x in each.guard.conjuncts
+            if x.op == ">="
+        )
         has_end = any(
             x.is_uniform and any(y.name in self.case.launch.numbers for y in x.inputs - sizes)
-            for x in ends
+            for x in (*ends, *starts)
         )
         lengths = inputs_of(self.case.launch.tables.values())
         is_ragged = self.is_masked_by_diagonal or not lengths.isdisjoint(self.size.inputs)

@@ -52,13 +52,18 @@ def check_writes(case: Case) -> None:
     for base, accesses in by_tensor(case.trace.accesses).items():
         if writes := [each for each in accesses if each.kind != "load"]:
             _Output(case, base, writes).check()
-            for store in (each for each in writes if each.kind == "store"):
+            for store in (each for each in writes if each.kind == "store" or _counts(each)):
                 check_masked_indices(case, store)
             check_races(case, accesses)
             check_slices(case, base)
             check_copies(case, base)
         check_contents(case, base, accesses)
     _check_all_written(case)
+
+
+def _counts(write: Access) -> bool:
+    """Whether it adds a constant, which no mask of a load makes 0."""
+    return write.adds and write.written is not None and not write.written.leaves
 
 
 def check_owed_writes(case: Case) -> None:

@@ -136,7 +136,8 @@ def _check_moves(stored: Stored, read: Read) -> None:
         lacks_lanes = index.variables and not lanes_in(index) and all(map(lanes_in, moving))
         tests = (x for x in (store.guard & read.guard).conjuncts if not is_switch(x))
         fault = all_of(tests) & sym.at_most(2, size)
-        if is_stuck and not has_siblings and (found := case.refutation(fault, at_any_size=False)):
+        is_sure = is_stuck and not has_siblings and not _is_computed(stored, read)
+        if is_sure and (found := case.refutation(fault, at_any_size=False)):
             samples, (sizes, evaluate) = found
             message = (
                 f"This loads only index 0 of the {evaluate(size):,} along an axis of {read.base}."
@@ -144,6 +145,12 @@ def _check_moves(stored: Stored, read: Read) -> None:
             case.report("wrong-operand-tile", read.place, message, samples, sizes, _OWN_INDEX)
         elif is_stuck or lacks_loop or (read.is_multiplied and lacks_lanes):
             case.leave_open(read.place, doubt)
+
+
+def _is_computed(stored: Stored, read: Read) -> bool:
+    """Whether its offset has a part that was not followed, as after `row * n + tl.argmax(x)`."""
+    loads = (each for each in read.offset.leaves if each.op == "load")
+    return any(each.name not in stored.case.trace.loaded for each in loads)
 
 
 def _check_tile(stored: Stored, read: Read) -> None:
@@ -155,7 +162,7 @@ def _check_tile(stored: Stored, read: Read) -> None:
         alike = [x.index for x in out if x.size == size and not is_data(x.index)]
         partners = [each for each in alike if lanes_in(each) == lanes_in(index)]
         partners = partners or [each for each in alike if lanes_in(each) & lanes_in(index)]
-        if is_data(index) or stored.inner(index) or index in partners:
+        if is_data(index) or stored.inner(index) or index in partners or _is_computed(stored, read):
             continue
         if index.is_uniform and all(each.is_uniform for each in partners):
             continue  # as the two parts of a complex number
