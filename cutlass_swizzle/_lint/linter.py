@@ -35,8 +35,8 @@ from .symbolic.terms import FALSE, own_terms
 
 _UNITS = 10_000_000
 _UNITS_FOR_TABLES = 600_000
-_MOST_PATHS = 400
-_FIRST_PATHS = 150  # that may be read for each launch that is found
+_MOST_PATHS = 300
+_FIRST_PATHS = 100  # that may be read for each launch that is found
 WRITES = "each output element is written once"
 _OPERANDS = "operands follow the tile and sums are whole"
 _NOT_EXAMINED = "the rest of it was not examined"

@@ -287,3 +287,16 @@ def test_an_index_that_is_wrapped_is_not_assumed_to_be_in_range():
     wrapped = changed(text, "position * stride_cs", "(position % max_len) * stride_cs")
     assert verdict(wrapped).status == "proved"
     assert verdict(changed(wrapped, "% max_len", "% max_len + cur_head_idx")).status != "proved"
+
+
+def test_a_witness_multiplies_the_stride_that_overflows_by_more_than_zero():
+    text = changed(sound("batch_fastest_bmm"), "b.to(tl.int64) * k * n", "b.to(tl.int64) * (k * n)")
+    (finding,) = verdict(text).findings
+    assert finding.witness["arguments"]["batch"] == 2
+
+
+def test_a_witness_has_the_strides_of_a_slice():
+    (finding, *_) = verdict(
+        changed(sound("chunked_gate"), "out + row * n", "out + row * sg")
+    ).findings
+    assert finding.witness["strides"]["gate"] == [2, 1]

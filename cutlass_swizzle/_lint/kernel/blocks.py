@@ -139,11 +139,14 @@ class Block:
         """As one side of a choice. What both sides come from does not depend on it."""
         reads, leaks = self.reads, self.leaks & other.leaks
         if not test.has("load", "unknown"):
+            common = other.reads
+            if test.has("opaque"):  # no witness can choose it, as of `ACTIVATION == "relu"`
+                common |= {x._replace(is_finished=not x.is_finished) for x in common}
             own = {
                 each._replace(guard=each.guard & test, chosen=each.chosen & test)
-                for each in in_order(reads - other.reads)
+                for each in in_order(reads - common)
             }
-            reads = (reads & other.reads) | own
+            reads = (reads & common) | own
         leaks |= {
             each._replace(when=each.when & test) for each in in_order(self.leaks - other.leaks)
         }

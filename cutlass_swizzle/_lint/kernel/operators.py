@@ -322,7 +322,8 @@ class Operators(Expressions):
             value = value if len(loaded.parts) <= _LONGEST_DATUM else None
         if value is None:
             return unfollowed(a, b)
-        return self._typed(value, a, b, is_exact=op not in _WRAPPING)
+        picked = (_scales(y, x), _scales(x, y)) if op == "*" else (TRUE, TRUE)
+        return self._typed(value, a, b, op not in _WRAPPING, picked)
 
     def _typed(
         self,
@@ -435,6 +436,12 @@ class Operators(Expressions):
         if owner.shape is None:
             return Block(None, sources=owner.leaves)
         return owner.moved(lambda each, axis: lane(kept[axis], each.extent or ONE), shape)
+
+
+def _scales(index: Term, stride: Term) -> Cond:
+    """Where a stride counts. One that has wrapped round does no harm at index 0."""
+    is_plain = stride.is_uniform and index.low == 0 and not index.has("load", "unknown")
+    return sym.at_most(1, index) if is_plain and stride.args and not stride.atom else TRUE
 
 
 def _place_for_cast(a: Block, b: Block, bits: int) -> Place | None:

@@ -206,7 +206,8 @@ class Samples:
             if each.shape
         }
         witness = {"shapes": shapes, "arguments": found, "grid": [*map(evaluate, launch.grid)]}
-        if self._layout != LAYOUTS[0]:
+        views = (x for x in self.tensors.values() if not x.is_whole and x.shape)
+        if self._layout != LAYOUTS[0] or any(views):
             strides = {x.name: [*map(evaluate, y.strides)] for x, y in self.tensors.items()}
             witness["strides"] = strides
         tables = ((x, y) for x, y in launch.tables.items() if x in self.tensors)

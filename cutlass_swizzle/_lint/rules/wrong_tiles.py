@@ -33,6 +33,31 @@ def check_tiles(stored: Stored) -> None:
     for read in stored.operands:
         for check in (_check_moves, _check_tile, _check_orientation, _check_joined):
             check(stored, read)
+        if read.is_multiplied and not stored.case.has_fault_at(read.place):
+            _check_advance(stored, read)
+
+
+def _check_advance(stored: Stored, read: Read) -> None:
+    """An operand that starts at its mask's index along an axis moves on along that axis."""
+    case, tensor = stored.case, stored.case.launch.tensors[read.base]
+    loops = [each for each in stored.inner(read.offset) if each.op == "counter"]
+    is_joined = len(stored.operands[read].axes) < len(tensor.shape)
+    if not is_joined or is_data(read.offset) or case.launch.has_assumed_strides(read.base):
+        return
+    at_first = sym.Substitution(dict.fromkeys(loops, ZERO))
+    first = indices(at_first(read.offset), tensor.strides) or ()
+    for index, size in masked_ranges(read.guard):
+        for start, own, stride in zip(first, tensor.shape, tensor.strides, strict=False):
+            if (start, own) != (at_first(index), size) or start == index:
+                continue
+            wanted = at_first(read.offset) + (index - start) * stride
+            fault = read.guard & stored.store.guard & ~sym.equal(read.offset, wanted)
+            if found := case.refutation(fault, at_any_size=False):
+                samples, (sizes, evaluate) = found
+                message = f"For index {evaluate(index):,} of the sum, this loads {read.base} + "
+                message += f"{evaluate(read.offset):,} in place of {evaluate(wanted):,}."
+                case.report("wrong-operand-tile", read.place, message, samples, sizes, _OWN_STRIDES)
+                return
 
 
 def _check_unravelled(stored: Stored, read: Read) -> None:
