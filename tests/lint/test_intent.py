@@ -74,3 +74,27 @@ def test_a_size_that_is_bound_twice_is_assumed_to_be_one():
 @pytest.mark.parametrize("name", ["amax_of_parts", "greedy_pick", "window_decode"])
 def test_a_sound_kernel_that_is_hard_to_tell_from_a_slip_is_not_refuted(name):
     assert verdict(sound(name)).status == "partial"
+
+
+@pytest.mark.parametrize("kernel", ["part_kernel", "reduce_kernel"])
+def test_a_workspace_may_have_spare_slots(kernel):
+    text = sound("two_kernel_split")
+    assert verdict(text, name=kernel).status == "proved"
+    text = changed(text, "    part_kernel[(*grid, 4)]", "    part_kernel[(*grid, S)]")
+    text = changed(text, "    grid = ", "    S = min(4, triton.cdiv(K, 16))\n    grid = ")
+    assert verdict(text.replace(", 4, 32", ", S, 32"), name=kernel).status == "partial"
+
+
+def test_a_workspace_is_read_as_it_was_written():
+    text = changed(
+        sound("two_kernel_split"), "load(W + s * M * N + m * N + n", "load(W + (m * N + n) * S + s"
+    )
+    assert verdict(text, name="reduce_kernel").status == "partial"
+
+
+def test_a_tensor_times_a_float_keeps_its_shape():
+    text = changed(sound("activated_input"), "(a, b):", "(a: torch.Tensor, b, scale: float):")
+    text = changed(
+        changed(text, "torch.nn.functional.silu(a)", "a * scale"), "tl.cdiv(K, BK)", "K // BK"
+    )
+    assert [each.code for each in verdict(text).findings] == ["SWZ302"]

@@ -15,6 +15,7 @@ from ..reading.values import (
     DType,
     External,
     Function,
+    Members,
     Method,
     Opaque,
     Real,
@@ -23,12 +24,13 @@ from ..reading.values import (
     Unreadable,
     Value,
     is_constant,
+    plain,
 )
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import Cond, Term
+from ..symbolic.terms import ZERO, Cond, Term, any_of
 from .inputs import SMS
 from .kinds import SEQUENCES, class_names, is_instance
-from .objects import SM_COUNT, number_or_sms
+from .objects import SM_COUNT, is_unsettled, number_or_sms
 from .sampling import Sampling
 from .tensors import Sizes, Storage, Tensor
 from .torch_calls import resized, tensor_method, torch_function
@@ -37,6 +39,7 @@ _CHECK = re.compile(r"(?i)check|assert|valid|verify|require|ensure")
 _CDIV = {"cdiv", "ceil_div", "ceildiv", "div_up", "divup"}
 _POWER_OF_2 = {"next_power_of_2", "next_pow2", "next_power_of_two"}
 _NOT_OF_SIZES = {"isinstance", "hasattr", "print", "type", "is_tensor", "is_floating_point"}
+_NOT_OF_SIZES |= {"isnan", "isinf", "isfinite"}
 _OF_ALL_ELEMENTS = {"sum", "mean", "amax", "amin", "softmax", "relu", "gelu", "silu", "sigmoid"}
 _READ_ONLY = {"item", "tolist", "save_for_backward"}
 _FOLDS = {"len", "sum", "min", "max", "all", "any"}
@@ -44,7 +47,7 @@ _RESHAPING = {"resize_", "resize_as_", "set_", "as_strided_"}
 _VIEWS_IN_PLACE = {"squeeze_", "unsqueeze_", "transpose_", "t_"}
 _FIELDS = {
     "Config": ("kwargs", "num_warps", "num_stages", "num_ctas", "maxnreg", "pre_hook"),
-    "TensorDescriptor": ("base", "shape", "strides", "block_shape"),
+    "TensorDescriptor": ("base", "shape", "strides", "block_shape", "padding"),
     "autotune": (
         "configs",
         "key",
@@ -138,7 +141,7 @@ class Calls(Sampling):
             case Method(owner=list(own), name="extend") if len(args) == 1:
                 own += self.items(args[0])
                 return None
-            case Method(owner=dict(table), name="get") if args and isinstance(args[0], Term):
+            case Method(owner=dict(table), name="get") if args and is_unsettled(args[0]):
                 return table.get(self.key_in(table, args[0]), *args[1:])
             case Method(owner=list(own), name="pop" | "insert") if args:
                 return container_method(
@@ -197,7 +200,8 @@ class Calls(Sampling):
             case "from_tensor", base, *rest:
                 tensor, block = self.tensor(base), rest[0] if rest else keywords["block_shape"]
                 self.tensors.fix_rank(tensor, len(self.items(block)))
-                fields = tensor, tensor.shape, tensor.strides, block
+                padding = rest[1] if rest[1:] else keywords.get("padding", "zero")
+                fields = tensor, tensor.shape, tensor.strides, block, padding
                 return Record(
                     "TensorDescriptor", dict(zip(_FIELDS["TensorDescriptor"], fields, strict=True))
                 )
@@ -215,6 +219,12 @@ class Calls(Sampling):
                 return unit
             case "len", Opaque() as value if self.is_sequence(value) and not self.is_listed(value):
                 return len(self.items(value)) if value in self.lists else self.length(value)
+            case "len", Members() as members:
+                is_repeated = (
+                    any_of(self.truth(self.binary("==", x, y)) for y in members[:at])
+                    for at, x in enumerate(members)
+                )
+                return plain(sum((sym.where(each, 0, 1) for each in is_repeated), ZERO))
             case "len", value if self.is_tensor(value):
                 return tensor_method(self, self.tensor(value), "size", [0], {})
             case name, Opaque() as value if name in _FOLDS and self.is_unread_list(value):
@@ -245,7 +255,7 @@ class Calls(Sampling):
                 return Opaque(self.inputs.unique(name))
         if SM_COUNT.search(name):
             return Opaque(SMS)
-        known = f"torch.{name}", f"torch.Tensor.{name}", "torch.nn.functional.pad"
+        known = f"torch.{name}", f"torch.Tensor.{name}", f"torch.nn.functional.{name}"
         if callee.name in known and name != "Size":
             return torch_function(self, name, args, keywords)
         return library_call(self, callee.name, args, keywords)

@@ -204,10 +204,11 @@ class Objects(Expressions):
             return Opaque(SMS) if SM_COUNT.match(str(index)) else _part(owner, f"[{index!r}]")
         elif isinstance(owner, Opaque) and not self._is_callee():  # which may be a launch
             return self.result(owner, index)
-        elif isinstance(owner, dict) and isinstance(index, DType) and index.name is None:
-            is_of_types = all(isinstance(each, DType) for each in owner.values())
-            return self.tensors.any_dtype(None) if is_of_types else self.result()
-        elif isinstance(owner, dict | list | tuple) and isinstance(index, Term | Cond | Opaque):
+        elif isinstance(owner, dict) and isinstance(index, DType) and _is_of_types(owner, index):
+            return self.tensors.any_dtype(None)
+        elif isinstance(owner, dict | list | tuple) and (
+            is_unsettled(index) or isinstance(index, Cond | Opaque)
+        ):
             if (key := self.key_in(owner, index)) is None:
                 raise Rejected
             return owner[key]
@@ -230,11 +231,12 @@ class Objects(Expressions):
         last = min(last, rank)  # any later one gives the same slice, or an error
         return next((x for x in range(first, last) if self.holds(sym.equal(index, x))), last)
 
-    def key_in(self, table: Value, key: Term | Cond | Opaque) -> Value:
+    def key_in(self, table: Value, key: Value) -> Value:
         """Each entry that it may select gets a path. None if it selects none."""
         keys = [*table] if isinstance(table, dict) else range(len(table))
-        is_named = isinstance(key, Opaque) and all(isinstance(each, str | DType) for each in keys)
-        is_numbered = not isinstance(key, Opaque) and all(isinstance(each, int) for each in keys)
+        is_named = isinstance(key, Opaque | DType) and all(isinstance(x, str | DType) for x in keys)
+        is_named |= isinstance(key, tuple) and all(isinstance(each, tuple) for each in keys)
+        is_numbered = isinstance(key, Term | Cond) and all(isinstance(each, int) for each in keys)
         is_plain = is_named or (is_numbered and self.integer(key).low >= 0)
         if not is_plain or len(keys) > _MOST_KEYS:
             raise Unreadable(f"{quoted(self.node)} is not followed")
@@ -273,6 +275,8 @@ class Objects(Expressions):
             return self._on_sizes(op, a, b)
         if isinstance(a, DType | str) or isinstance(b, DType | str):
             return self._on_names(op, a, b)
+        if isinstance(a, Opaque) and self.classes.get(a) == {"Tensor"}:
+            self.tensor(a)
         if self.is_tensor(a) or self.is_tensor(b):
             return self._on_tensors(op, a, b)
         if op == "is" and isinstance(b, bool):
@@ -302,6 +306,9 @@ class Objects(Expressions):
             op in ("+", "-", "*", "//") or (op in ("%", "&", "|", *COMPARISONS) and listed(model))
         ):
             return self.result(a, b)
+        is_float = isinstance(b, Opaque) and self.classes.get(b) == {"float"}
+        if isinstance(a, Tensor) and (is_float or isinstance(b, float | Real)):
+            return self.tensors.like(a, self.target, "computed", self.tensors.any_dtype(None))
         if not (listed(model) and all(sides)):
             is_alike = isinstance(a, Tensor) and isinstance(b, Tensor) and a.dtype == b.dtype
             if (
@@ -429,6 +436,18 @@ class Objects(Expressions):
         if isinstance(second, Opaque) and isinstance(self.node, ast.BoolOp):
             return self.result(first, second)
         return second if self.inputs.decide(goes_on) else first
+
+
+def is_unsettled(key: Value) -> bool:
+    """Whether it has a size or a tensor's type in it, and so may be any key of a table."""
+    if isinstance(key, tuple):
+        return any(map(is_unsettled, key))
+    return isinstance(key, Term) or (isinstance(key, DType) and key.name is None)
+
+
+def _is_of_types(table: dict[Value, Value], key: DType) -> bool:
+    """Whether it only turns one type into another, which is worth no paths."""
+    return key.name is None and all(isinstance(each, DType) for each in table.values())
 
 
 def number_or_sms(value: Value) -> Value:

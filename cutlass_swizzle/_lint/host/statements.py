@@ -186,11 +186,7 @@ class Statements(Ranges):
                 self._forget((x for each in node.items for x in bound_names(each)), ())
                 self.run(node.body)
             case ast.Try():
-                self.run([*node.body, *node.orelse, *node.finalbody])
-                imported = {x for each in node.body if _is_import(each) for x in bound_names(each)}
-                self._forget(
-                    {x for each in node.handlers for x in bound_names(each)} - imported, ()
-                )
+                self._try(node)
             case ast.FunctionDef():
                 self.scope[node.name] = self.defined(node)
             case ast.ClassDef():
@@ -243,6 +239,20 @@ class Statements(Ranges):
                 super().assign(target, value)
             case _:
                 super().assign(target, value)
+
+    def _try(self, node: ast.Try) -> None:
+        """A handler gets a path of its own where it is the way to a launch."""
+        is_fast_path = any(map(_may_return, node.body)) and not any(map(self.leads_on, node.body))
+        inputs = self.inputs
+        for each in node.handlers if inputs.may_fork and not inputs.is_abroad else ():
+            is_on_the_way = self.leads_on(each) or (is_fast_path and self.ahead.may_launch)
+            if is_on_the_way and inputs.decide(inputs.flag(Opaque(inputs.unique("raised")))):
+                for statement in node.body:
+                    self._pass_over(statement, may_fill=False)
+                return self.run([*each.body, *node.finalbody])
+        self.run([*node.body, *node.orelse, *node.finalbody])
+        imported = {x for each in node.body if _is_import(each) for x in bound_names(each)}
+        return self._forget({x for each in node.handlers for x in bound_names(each)} - imported, ())
 
     def _delete(self, owner: Value, key: Value) -> None:
         if _is_place(owner, key) and (isinstance(owner, list) or key in owner):

@@ -143,10 +143,8 @@ class Tensor:
 
     def with_axes(self, axes: Sequence[int | None]) -> Tensor:
         """None is a new axis of size 1."""
-        shape, strides = (
-            tuple(ONE if at is None else old[at] for at in axes)
-            for old in (self.shape, self.strides)
-        )
+        shape = tuple(ONE if at is None else self.shape[at] for at in axes)
+        strides = with_new_strides(shape, [None if at is None else self.strides[at] for at in axes])
         return replace(self, shape=shape, strides=strides, rank=None)
 
 
@@ -177,6 +175,15 @@ def _size_limits(shape: Shape, most: int) -> list[Cond]:
     """A matrix of a batch is within the limit too, which a prover is slow to see."""
     has_matrices = all_of(at_most(1, size) for size in shape[:-2])
     return [at_most(product(shape), most), ~has_matrices | at_most(product(shape[-2:]), most)]
+
+
+def with_new_strides(shape: Shape, strides: Sequence[Term | None]) -> Shape:
+    """As in PyTorch, a new axis steps over the whole of the next."""
+    found, whole = list[Term](), ONE
+    for size, stride in zip(shape[::-1], strides[::-1], strict=True):
+        found.insert(0, whole if stride is None else stride)
+        whole = size * found[0]
+    return tuple(found)
 
 
 def row_major(shape: Shape) -> Shape:

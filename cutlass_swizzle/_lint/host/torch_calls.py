@@ -21,13 +21,14 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ONE, ZERO, Term, all_of, product
 from . import contents
 from .inputs import Inputs
-from .tensors import VIEW, Cut, Shape, Sizes, Tensor, Tensors, row_major
+from .tensors import VIEW, Cut, Shape, Sizes, Tensor, Tensors, row_major, with_new_strides
 
 _FACTORIES = {"empty": "empty", "zeros": "zeros", "ones": "filled", "full": "filled"}
 _FACTORIES |= dict.fromkeys(("rand", "randn"), "computed")
 _INT64 = DType(Term.of(DTYPES.index("int64")))
 _CASTS = {"float", "half", "bfloat16", "double", "long", "int", "bool"}
 _ELEMENTWISE = {"clone", "abs", "exp", "log", "neg", "sqrt", "rsqrt", "sigmoid", "clamp", "cumsum"}
+_ELEMENTWISE |= {"relu", "gelu", "silu", "tanh"}
 _OF_AXES = {"size", "stride", "flatten", "transpose", "squeeze", "unsqueeze", "unbind"}
 OF_THE_DEVICE = {"device", "is_cuda", "is_xpu", "is_cpu", "requires_grad", "layout", "data_ptr"}
 OF_THE_DEVICE |= {"get_device", "is_floating_point", "is_complex", "storage_offset"}
@@ -36,7 +37,7 @@ TENSOR_ATTRIBUTES = {
     *("view", "reshape", "flatten", "unsqueeze", "squeeze", "transpose", "permute", "t", "T", "mT"),
     *("dtype", "element_size", "new_empty", "new_zeros", "new_ones", "new_full", "view_as", "to"),
     *("expand", "chunk", "split", "narrow", "unbind", "detach", "zero_", "fill_", "clone"),
-    *("tolist", "unflatten", "expand_as"),
+    *("tolist", "unflatten", "expand_as", "cuda", "type_as"),
     *_CASTS,
 }
 
@@ -76,7 +77,7 @@ def tensor_attribute(host: Host, tensor: Tensor, name: str) -> Value:
 def torch_function(host: Host, name: str, args: list[Value], keywords: Value) -> Value:
     """NotImplemented if it is not followed."""
     kind = name.removesuffix("_like")
-    if "out" in keywords:
+    if "out" in keywords or keywords.get("inplace"):
         return NotImplemented
     if kind in _FACTORIES and kind != name and args:
         model = host.tensor(args[0])
@@ -186,6 +187,8 @@ def tensor_method(host: Host, tensor: Tensor, name: str, args: Value, keywords: 
     items = None if args or keywords else contents.listed(tensor)
     if items and (total := contents.folded(name, items)) is not None:
         return total
+    if name == "type_as" and args:
+        return _converted(host, tensor, "to", [host.tensor(args[0]).dtype], {})
     if name in ("to", "type", *_CASTS, *_ELEMENTWISE):
         return _converted(host, tensor, name, args, keywords)
     if keywords.keys() - {"dim"}:
@@ -325,6 +328,8 @@ def _reshaped(host: Host, tensor: Tensor, shape: Shape) -> Tensor:
     if Term.of(-1) in shape:
         rest = host.binary("//", tensor.numel, product(x for x in shape if x != Term.of(-1)))
         shape = tuple(host.integer(rest) if x == Term.of(-1) else x for x in shape)
+    if len(shape) == 2 and shape[-1:] == tensor.shape[-1:]:  # its rows are a dimension like any
+        host.inputs.limits.append(sym.at_most(shape[0], host.inputs.bounds.dimension))
     host.inputs.require(sym.equal(sym.recombined(tensor.numel - product(shape)), 0))
     return host.tensors.reshaped(tensor, shape)
 
@@ -381,8 +386,9 @@ def sliced(host: Host, tensor: Tensor, index: Value) -> Value:
             length = sym.cdiv(sym.maximum(end - first, 0), step)
             cuts += [Cut(first, length, size)] * (length != size)
             size, stride = length, stride * step
-        dimensions.append((size, stride))
-    shape, strides = (tuple(each[side] for each in dimensions) for side in (0, 1))
+        dimensions.append((size, None if part is None else stride))
+    shape = tuple(size for size, _ in dimensions)
+    strides = with_new_strides(shape, [stride for _, stride in dimensions])
     is_whole = tensor.is_whole and product(shape) == tensor.numel
     tensor.storage.users += [] if is_whole else [VIEW]
     rank = tensor.rank if len(shape) == len(tensor.shape) else None

@@ -135,12 +135,15 @@ class Block:
         except (IndexError, ValueError):
             raise Unreadable("a block has lanes that its shape lacks") from None
 
-    def only_if(self, test: Cond, other: Block) -> Block:
-        """As one side of a choice. What both sides come from does not depend on it."""
+    def only_if(self, test: Cond, other: Block, is_epilogue: bool) -> Block:
+        """As one side of a choice. What both sides come from does not depend on it.
+
+        That holds of a product too, if a test such as `ACTIVATION == "relu"` only finishes it.
+        """
         reads, leaks = self.reads, self.leaks & other.leaks
         if not test.has("load", "unknown"):
             common = other.reads
-            if test.has("opaque"):  # no witness can choose it, as of `ACTIVATION == "relu"`
+            if is_epilogue:
                 common |= {x._replace(is_finished=not x.is_finished) for x in common}
             own = {
                 each._replace(guard=each.guard & test, chosen=each.chosen & test)

@@ -66,6 +66,10 @@ class _Interpreter(Schedulers):
             case tuple():
                 return tuple(self._passed(each, is_constexpr) for each in value)
             case Record(kind="TensorDescriptor", fields=fields):
+                if fields.get("padding", "zero") != "zero":
+                    self.trace.doubts.append(
+                        Gap(self.launch.place, "a descriptor may pad with NaN")
+                    )
                 parts = (fields[name] for name in ("shape", "strides", "block_shape"))
                 return self.window(self._passed(fields["base"], False), *parts)
             case Term() if value.has("base"):

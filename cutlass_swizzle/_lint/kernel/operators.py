@@ -28,6 +28,7 @@ from ..symbolic.terms import (
     any_of,
     atom,
     in_order,
+    inputs_of,
 )
 from .blocks import (
     UINT32,
@@ -207,7 +208,9 @@ class Operators(Expressions):
         if test.value is None and (a.value is None or b.value is None):
             return unfollowed(test, a, b)
         holds = self.truth(test)
-        a, b = a.only_if(holds, b), b.only_if(~holds, a)
+        # A test of the grid's sizes, as of `SPLIT_K == 1`, says whether the product is whole.
+        is_epilogue = holds.is_uniform and holds.inputs.isdisjoint(inputs_of(self.launch.grid))
+        a, b = a.only_if(holds, b, is_epilogue), b.only_if(~holds, a, is_epilogue)
         if (a.value is None or b.value is None) and not (a.base or b.base):
             return unfollowed(test, a, b)
         if isinstance(a.value, Cond) and isinstance(b.value, Cond):

@@ -18,6 +18,7 @@ from .values import (
     DType,
     External,
     Function,
+    Members,
     Opaque,
     Place,
     Range,
@@ -164,8 +165,10 @@ class Expressions(ABC):
                 return self.subscript(self.value(node.value), self.value(node.slice))
             case ast.Slice():
                 return slice(*(x and self.value(x) for x in (node.lower, node.upper, node.step)))
-            case ast.Tuple() | ast.Set():
+            case ast.Tuple():
                 return tuple(self._spread(node.elts))
+            case ast.Set():
+                return Members(self._spread(node.elts))
             case ast.List():
                 return self._spread(node.elts)
             case ast.Dict():
@@ -190,7 +193,9 @@ class Expressions(ABC):
             case ast.NamedExpr():
                 self.scope[node.target.id] = found = self.value(node.value)
                 return found
-            case ast.ListComp() | ast.GeneratorExp() | ast.SetComp():
+            case ast.SetComp():
+                return Members(self.items(self._comprehension(node.generators, node.elt)))
+            case ast.ListComp() | ast.GeneratorExp():
                 return self._comprehension(node.generators, node.elt)
             case ast.DictComp():
                 pairs = self._comprehension(node.generators, ast.Tuple([node.key, node.value]))

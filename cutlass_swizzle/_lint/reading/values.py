@@ -149,6 +149,10 @@ class DType:
         return int(digits) if digits else None
 
 
+class Members(tuple[Value, ...]):
+    """Of a set, as they were written. Some of them may be equal."""
+
+
 def plain(value: Value) -> Value:
     """A term or a condition that is constant, as Python's own value."""
     if isinstance(value, Term) and value.constant is not None:

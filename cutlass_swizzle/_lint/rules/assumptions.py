@@ -63,9 +63,9 @@ def _check_loads_are_used(case: Case) -> None:
         if all(each.base is not base for each in accesses):
             case.leave_open(place, f"{base} is used only under a test that no program passes")
     used = {x.base for each in accesses if each.written for x in each.written.reads}
-    if any(is_data(each.offset) or is_data(each.guard) for each in accesses):
+    if None in case.tables:
         return  # an index may have been worked out from any of them
-    for each in (x for x in accesses if x.kind == "load" and x.base not in used):
+    for each in (x for x in accesses if x.kind == "load" and x.base not in used | case.tables):
         if not (case.launch.tensors[each.base].contents or case.gaps):
             case.leave_open(each.place, f"what is loaded from {each.base} reaches no store")
 

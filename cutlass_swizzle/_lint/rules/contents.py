@@ -134,8 +134,9 @@ def check_races(case: Case, accesses: list[Access]) -> None:
 
 def _is_own(case: Case, load: Access, write: Access) -> bool:
     """Whether each element that it loads could only be this program's to write."""
-    if is_data(load.offset) and is_data(write.offset):  # the data are assumed to name none twice
-        return True
+    start, other = (each.offset - without_data(each.offset) for each in (load, write))
+    if ZERO not in (start, other) and (start != other or load.offset == write.offset):
+        return True  # the data are assumed to name none twice
     if write.kind == "store" and _in_any_loop(load.offset) == _in_any_loop(write.offset):
         return True
     strides = case.launch.tensors[write.base].strides

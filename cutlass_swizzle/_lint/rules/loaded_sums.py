@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from ..symbolic import arithmetic as sym
 from ..symbolic.inverse import solved
-from ..symbolic.terms import ONE, Atom, Term, all_of, atom
+from ..symbolic.terms import ONE, Atom, Cond, Term, all_of, atom
 from .coverage import covers, is_once
 from .layout import is_data, lanes_in, masked_ranges, without_data
 from .passes import Pass
-from .stored import Stored
+from .stored import Stored, axes_of
 
 _MAY_NOT_END = "it is not proved that this sum ends at the length that is loaded"
 
@@ -52,13 +52,16 @@ def _reaches_its_length(stored: Stored, each: Pass, is_alone: bool) -> bool:
             lanes & x.variables and loop not in x.variables for x, _ in masked_ranges(guard)
         )
         return has_mask or not is_alone or blocks.isdisjoint(each.extent for each in lanes)
-    return any(loop in x.variables and _is_whole(stored, each, x, size) for x, size in ends)
+    ends = [(x, size) for x, size in ends if loop in x.variables]
+    if split := [(x, size) for x, size in ends if _parts_in(stored, x)]:
+        return any(_is_split_whole(stored, each, *end) for end in split)
+    return any(_is_whole(stored, each, *end) for end in ends)
 
 
 def _is_whole(stored: Stored, each: Pass, position: Term, length: Term) -> bool:
     prover, variables = stored.case.prover, stored.inner(position)
-    if position.variables - variables:  # each program has a part
-        return all(_are_apart(stored, position, x) for x in _parts_in(stored, position))
+    if position.variables - variables:  # each program has a window
+        return True
     if without_data(length).low < 0 and without_data(each.index) != position:  # it starts late
         return False
     tests = (x for x in each.read.guard.conjuncts if x.variables & variables and not lanes_in(x))
@@ -74,13 +77,34 @@ def _parts_in(stored: Stored, position: Term) -> list[Atom]:
     return sorted({each for each in position.args if each.op == "pid"}.difference(inner, *others))
 
 
-def _are_apart(stored: Stored, position: Term, part: Atom) -> bool:
+def _is_split_whole(stored: Stored, each: Pass, position: Term, end: Term) -> bool:
+    """Whether the programs' parts make up the loaded length."""
+    parts, inner = _parts_in(stored, position), sorted(stored.inner(position))
+    guard = all_of(x.guard for x in stored.operands if x.offset.variables >= {*inner})
+    if not all(_are_apart(stored, position, part, guard) for part in parts):
+        return False
+    ends = end.atom.args if end.atom and end.atom.op == "min" else (end,)
+    length = next((x for x in ends if isinstance(x, Term) and x.variables.isdisjoint(parts)), None)
+    if length is None:  # so each part has an end of its own in a table
+        return True
+    own, prover = {*parts, *inner}, stored.case.prover
+    tests = all_of(x for x in guard.conjuncts if x.variables & own and lanes_in(x) <= own)
+    target = atom("element", name="position", low=0, high=2**31).term
+    pieces = solved([(position, target)], tests, [*parts, *inner], prover) or []
+    limits = [size for index, size in axes_of(stored.operands[each.read]) if index == position]
+    step = position.coefficient(parts[0])
+    if not limits and step.is_uniform:
+        limits = [step * (parts[0].extent or ONE)]
+        stored.case.assume("the grid is large enough for the longest length that is loaded")
+    return covers(pieces, prover, all_of(sym.below(target, x) for x in (length, *limits)), effort=2)
+
+
+def _are_apart(stored: Stored, position: Term, part: Atom, guard: Cond) -> bool:
     """Whether two programs never take the same position."""
     inner, values = sorted(stored.inner(position)), dict[Atom, Term]()
     for each in (part, *inner):
         extent = sym.Substitution(values)(each.extent or ONE)
         values[each] = atom(each.op, name=f"other {each.name}", extent=extent).term
-    guard = all_of(x.guard for x in stored.operands if x.offset.variables >= {*inner})
     put = sym.Substitution(values)
     given = guard & put(guard) & sym.below(part.term, values[part])
     return stored.case.prover.proves(~sym.equal(position, put(position)), given, effort=2)

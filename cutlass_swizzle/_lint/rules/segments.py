@@ -8,7 +8,7 @@ from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import Atom, Term
 from .case import Case
-from .layout import is_data, without_data
+from .layout import is_data, lanes_in, masked_ranges, without_data
 
 
 def check_segments(case: Case) -> None:
@@ -24,6 +24,29 @@ def check_segments(case: Case) -> None:
                 case.leave_open(access.place, text)
     for access in (each for each in case.trace.accesses if _has_foreign_stride(case, each)):
         case.leave_open(access.place, f"a loaded index has a stride that {access.base} lacks")
+    _check_lengths(case)
+
+
+def _check_lengths(case: Case) -> None:
+    """Rows from a loaded start that one access keeps below a loaded length, all accesses do."""
+    uses: dict[Term, list[Access]] = {}
+    for access in case.trace.accesses:
+        for index, _ in case.along(access):
+            if is_data(index) and lanes_in(without_data(index)):
+                uses.setdefault(index, []).append(access)
+    for index, accesses in uses.items():
+        ends = [
+            {
+                size
+                for x, size in masked_ranges(each.guard)
+                if x == without_data(index) and is_data(size)
+            }
+            for each in accesses
+        ]
+        for access, own in zip(accesses, ends, strict=True):
+            bounds = (sym.below(without_data(index), x) for each in ends for x in each)
+            if any(ends) and not (own or any(case.prover.proves(x, access.guard) for x in bounds)):
+                case.leave_open(access.place, "this may go past the length that is loaded")
 
 
 def _segments(case: Case) -> Iterator[tuple[Access, Atom]]:
@@ -40,9 +63,8 @@ def _segments(case: Case) -> Iterator[tuple[Access, Atom]]:
 
 
 def _keeps_to(case: Case, access: Access, index: Term, start: Atom, end: Atom) -> bool:
-    if not (
-        without_data(index).variables and index - without_data(index) in (start.term, end.term)
-    ):
+    is_from_ends = index.parts.get((start,)) == 1 or index - without_data(index) == end.term
+    if not (without_data(index).variables and is_from_ends):
         return True
     is_inside = sym.below(index, end.term)
     gaps = (x.args[0] - (end.term - 1 - index) for x in access.guard.conjuncts if x.op == ">=")

@@ -56,7 +56,9 @@ def check_sums(stored: Stored, done: set[object]) -> None:
         if key not in done:
             done.add(key)
             may_refute = not (partners or all(may_skip(stored, each, size) for each in passes))
-            may_refute &= not case.is_followed_by(_PRODUCTS)
+            may_refute &= not (
+                case.is_followed_by(_PRODUCTS) or _has_spare_slots(case, passes[0], size)
+            )
             may_refute &= result is None or not _has_other_sum(stored, passes[0])
             Sum(case, passes, size, store, result, first).check(may_refute)
             if result is None and _is_by_tile(stored, passes, size):
@@ -106,6 +108,12 @@ def _sizes_of_partners(own: Pass, sums: Axes) -> set[Term]:
         (size, x) for (_, size, _), each in sums.items() for x in each if x.read.is_multiplied
     )
     return {size for size, x in products if x.index == own.index and own.read.is_multiplied}
+
+
+def _has_spare_slots(case: Case, each: Pass, size: Term) -> bool:
+    """Whether it is of a workspace, of which other sizes say how many slots are in use."""
+    is_workspace = case.launch.tensors[each.read.base].storage.origin == "empty"
+    return is_workspace and not lanes_in(each.index) and not each.index.inputs <= size.inputs
 
 
 def _has_other_sum(stored: Stored, each: Pass) -> bool:

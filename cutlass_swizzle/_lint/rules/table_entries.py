@@ -32,6 +32,21 @@ def check_table_entries(case: Case) -> None:
     for access in (x for x in case.trace.accesses if x.base in case.tables):
         if _may_pass_length(case, access):
             case.leave_open(access.place, f"this may read {access.base} past a loaded length")
+        if _skips_last_block(case, access):
+            case.leave_open(access.place, f"the last block of {access.base} may be skipped")
+
+
+def _skips_last_block(case: Case, entries: Access) -> bool:
+    """A loaded count of entries lets through each block that starts below it."""
+    start = without_lanes(entries.offset)
+    is_in_blocks = lanes_in(entries.offset) and not is_data(start) and not lanes_in(entries.guard)
+    for index, count in masked_ranges(entries.guard) if is_in_blocks else ():
+        loads = [each for each in count.args if each.op == "load" and not each.variables]
+        if index.variables == start.variables and len(loads) == len(count.args) == 1:
+            is_begun = sym.within(start, loads[0].term)
+            if not case.prover.proves(sym.below(index, count), is_begun):
+                return True
+    return False
 
 
 def _is_padded_for_others(case: Case, entry: Access) -> bool:

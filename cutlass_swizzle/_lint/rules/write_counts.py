@@ -82,12 +82,28 @@ class WriteCounts:
                 first_missing = first_missing or (instance, missing)
             elif missing is not None:
                 is_meant_whole |= all(samples.at(instance)(x) > 1 or x.constant for x in sizes)
-            if first_missing and is_meant_whole and not case.is_followed_by(_MASKING):
+            if first_missing and is_meant_whole and not self._may_be_unused(first_missing[1]):
                 (instance, index), place = first_missing, self.writes[-1].place
                 message = f"{self.base}{list(index)} is never written."
                 case.report("never-written", place, message, samples, instance, _MISSING)
                 return True
         return False
+
+    def _may_be_unused(self, index: tuple[int, ...]) -> bool:
+        """By what follows the launch: `tril`, or a kernel that reads a workspace's first slots."""
+        storage = self.case.launch.tensors[self.base].storage
+        is_workspace = storage.origin == "empty" and storage.users[1:] and not storage.is_returned
+        axes = zip(self.case.along(self.writes[0]), index, strict=False)
+        later = [each for (each, _), at in axes if at]
+        is_slot = len(later) == 1 and later[0].atom and later[0].atom.op == "pid"
+        is_slot = is_slot and self._is_count_of_slots(index)
+        return bool(is_workspace and is_slot) or self.case.is_followed_by(_MASKING)
+
+    def _is_count_of_slots(self, index: tuple[int, ...]) -> bool:
+        """Whether no input has the size of the axis along which this index lies."""
+        inputs = (x for x in self.samples.tensors.values() if not x.storage.is_new)
+        sizes = {size for each in inputs for size in each.shape}
+        return all(x.size not in sizes for x, at in zip(self.axes, index, strict=True) if at)
 
     def _unreached(self, hole: Hole, point: Point) -> tuple[int, ...] | None:
         """The hole's index, if no program writes it. This is for sizes too large to count at."""
@@ -131,8 +147,11 @@ class WriteCounts:
         tensor = launch.tensors[self.base]
         sizes = inputs_of(size for each in self.samples.tensors.values() for size in each.shape)
         sizes |= inputs_of(launch.tables.values())
-        tests = (x for each in self.writes for x in each.guard.conjuncts)
+        tests = [x for each in self.writes for x in each.guard.conjuncts]
         limits = inputs_of(x for x in tests if len(lanes_in(x)) < 2)  # a diagonal is no length
+        limits -= {
+            x.extent.atom for each in tests for x in lanes_in(each) if x.extent
+        }  # nor a block
         is_sized = {x for x in limits if x.name != SMS and x.high > 1} <= sizes
         is_shared = tensor.storage.users.count(launch.place) > 1 or not self.axes
         is_buffer = tensor.storage.origin != "empty" and not inputs_of(tensor.shape)

@@ -307,7 +307,7 @@ class _Output:
                 capacity = _capacity(index[at] - start) if is_run else None
                 if capacity and capacity.inputs and _go_together(capacity, axis.size):
                     given.append(sym.below(element[at], axis.size))  # the grid is meant for all
-                elif capacity and not (_is_rounded_down(capacity) or self._is_of_shapes(capacity)):
+                elif capacity and not (_is_short(capacity) or self._is_of_shapes(capacity)):
                     given.append(sym.below(element[at], capacity))
                     self.case.assume(
                         "the grid is large enough for the longest length that is loaded"
@@ -331,10 +331,14 @@ def _go_together(a: Term, b: Term) -> bool:
     return bool(b.inputs) and (a.inputs <= b.inputs or b.inputs <= a.inputs)
 
 
-def _is_rounded_down(capacity: Term) -> bool:
-    """As `max_len // BLOCK` programs are."""
-    quotients = (x for x in capacity.args if x.op == "div" and x.args[0].offset == 0)
-    return any(capacity == x.term * x.args[1] and x.args[0].atom for x in quotients)
+def _is_short(capacity: Term) -> bool:
+    """As `max_len // BLOCK` programs are, and those that are counted by a larger block."""
+    for each in (x for x in capacity.args if x.op == "div"):
+        (length, unit), block = each.args, capacity.coefficient(each)
+        is_rounded_down = block == unit and length.atom
+        if capacity == each.term * block and (is_rounded_down or (block - unit).high < 0):
+            return True
+    return False
 
 
 def _capacity(index: Term) -> Term | None:

@@ -87,12 +87,22 @@ def _check_joined(stored: Stored, read: Read) -> None:
     case, store, out, where = stored.case, stored.store, stored.out, stored.operands[read]
     if _is_permuted(where, out) and not read.is_summed:
         case.leave_open(store.place, f"this store has the axes of {store.base} in another order")
+    if stored.inner(read.offset) and _has_other_layout(stored, read):
+        case.leave_open(read.place, f"this reads {read.base} with its axes in another order")
     is_joined = len(where.axes) < len(out.axes) and not read.is_summed
     is_alike = case.launch.tensors[read.base].shape == case.launch.tensors[store.base].shape
     is_shift = (read.offset - store.offset).is_uniform
     if is_joined and is_alike and not is_shift and _moving(read.offset) == _moving(store.offset):
         _check_unravelled(stored, read)
         case.leave_open(read.place, f"it is not known which part of {read.base} this loads")
+
+
+def _has_other_layout(stored: Stored, read: Read) -> bool:
+    """Whether the output's lanes go through a workspace by no stride of its."""
+    tensor = stored.case.launch.tensors[read.base]
+    is_joined = len(stored.operands[read].axes) < len(tensor.shape) and tensor.storage.is_new
+    lanes = lanes_in(stored.store.offset) & {*read.offset.args}
+    return is_joined and any(read.offset.coefficient(x) not in tensor.strides for x in lanes)
 
 
 def _is_permuted(where: Placed, out: Placed) -> bool:
