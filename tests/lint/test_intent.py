@@ -98,3 +98,30 @@ def test_a_tensor_times_a_float_keeps_its_shape():
         changed(text, "torch.nn.functional.silu(a)", "a * scale"), "tl.cdiv(K, BK)", "K // BK"
     )
     assert [each.code for each in verdict(text).findings] == ["SWZ302"]
+
+
+LEAST_OF_ROWS = """
+@triton.jit
+def kernel(x, w, y, N, start, BLOCK: tl.constexpr):
+    row, cols = tl.program_id(0).to(tl.int64), tl.arange(0, BLOCK)
+    least = tl.min(tl.load(x + row * N + cols, cols < N, float("inf")))
+    tl.store(y + row, least * tl.load(w + row))
+
+def wrapper(x, w, start):
+    M, N = x.shape
+    if w is not None and (w.shape != (M,) or w.stride(0) != 1):
+        raise ValueError
+    y = x.new_empty(M)
+    kernel[(M,)](x.contiguous(), w, y, N, start, triton.next_power_of_2(N))
+    return y
+"""
+
+
+def test_padding_that_the_wrapper_passes_may_be_neutral():
+    assert verdict(changed(LEAST_OF_ROWS, 'float("inf")', "0.0")).findings[0].code == "SWZ304"
+    assert verdict(changed(LEAST_OF_ROWS, 'float("inf")', "start")).status == "partial"
+
+
+def test_a_tensor_that_is_always_loaded_is_not_none():
+    result = verdict(LEAST_OF_ROWS)
+    assert (result.status, result.assumed) == ("proved", [])

@@ -192,6 +192,7 @@ def second(y, HALF: tl.constexpr):
 
 def wrapper(x):
     rows, cols = x.shape
+    assert cols <= {parts} * {widest}
     first[(1, {earlier})](x, triton.next_power_of_2(cols // 8))
     half = triton.next_power_of_2(cols // {parts})
     second[(1, rows)](torch.empty(rows, half), half)
@@ -199,14 +200,17 @@ def wrapper(x):
 
 
 def test_a_witness_gets_past_earlier_launches_and_has_lanes():
-    def second(earlier, parts=2):
-        return verdict(TWO_LAUNCHES.format(earlier=earlier, parts=parts), name="second")
+    def second(earlier, parts=2, widest=8):
+        text = TWO_LAUNCHES.format(earlier=earlier, parts=parts, widest=widest)
+        return verdict(text, name="second")
 
     assert second("rows").status == "proved"  # the first launch fails wherever this one would
     for parts, least in ((2, 8), (32, 32)):
         (finding,) = second("rows // 2", parts).findings
         assert finding.witness["grid"] == [1, 65_536, 1]
         assert finding.witness["arguments"]["HALF"] == max(least // parts, 1)
+    (finding,) = second("rows // 2", widest=1024).findings
+    assert finding.witness["arguments"]["HALF"] == 16  # a usual block, where it can have one
 
 
 def test_a_witness_gives_the_contents_of_a_table():

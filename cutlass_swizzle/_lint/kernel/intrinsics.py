@@ -191,7 +191,7 @@ class Intrinsics(Memory):
             case "arange", start, end:
                 extent = self.term(end) - self.term(start)
                 if self.guard.is_uniform:
-                    self._note_fact(sym.is_power_of_2(extent))
+                    self.note_fact(sym.is_power_of_2(extent))
                 self.compiles_if(is_block_size(extent))
                 return Block((extent,), self.term(start) + lane(0, extent))
             case "range" | "static_range", first, second, step:
@@ -216,18 +216,13 @@ class Intrinsics(Memory):
             case "swizzle2d", i, j, rows, cols, group:
                 return self._swizzled(i, j, rows, cols, group)
             case "static_assert", test:
-                self._note_fact(self.truth(test))
+                self.note_fact(self.truth(test))
                 return self.compiles_if(self.truth(test))
             case "assume", _:  # nothing checks it, so it is no fact
                 return None
             case _, value if name in _HINTS:
                 return value
         return NotImplemented
-
-    def _note_fact(self, test: Cond) -> None:
-        """Without which the kernel does not compile."""
-        parts = fact.conjuncts if (fact := ~self.guard | test).is_uniform else ()
-        self.trace.facts += (x for x in parts if self.own_inputs.isdisjoint(x.inputs))
 
     def _swizzled(self, i: Value, j: Value, rows: Value, cols: Value, group: Value) -> Value:
         do = self.binary
@@ -253,6 +248,7 @@ class Intrinsics(Memory):
             case "broadcast", Block() as a, Block() as b:
                 return tuple(replace(each, shape=unfollowed(a, b).shape) for each in (a, b))
             case "reshape" | "view", Block(shape=tuple()) as block, shape:
+                self.compiles_if(sym.equal(product(block.shape or ()), product(extents(shape))))
                 return shapes.reshaped(block, extents(shape))
             case "ravel", Block(shape=tuple(shape)) as block:
                 return shapes.reshaped(block, (product(shape),))

@@ -12,7 +12,7 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, TRUE, Atom, Cond, Term, all_of, atom, product
 from .blocks import Block, Read, Window, as_block, has_lanes, lanes_of, unfollowed
 from .operators import Operators
-from .padding import Region, tidied
+from .padding import DATA, UNKNOWN, Region, tidied
 from .trace import Access, Gap
 
 _INT64 = DType.named("int64")
@@ -75,6 +75,9 @@ class Memory(Operators):
                 continue
             lanes = sorted(each for each in (offset.variables | own.variables) if each.op == "lane")
             self.compiles_if(sym.at_most(product(shape or ()), LARGEST_BLOCK))
+            is_none = self.launch.is_none.get(base, FALSE)
+            if is_none.inputs & self.launch.facts.inputs:  # the wrapper's checks may depend on it
+                self.note_fact(~is_none)
             variables, written = (*self.variables, *lanes), None if kind == "load" else given
             self.trace.accesses.append(
                 Access(kind, base, offset, own, variables, self.place, written, function)
@@ -96,6 +99,7 @@ class Memory(Operators):
         if given and isinstance(given.value, Term) and not given.value.has("load"):
             loaded = sym.where(enabled, loaded, given.value)
         fill = given.parts(shape)[-1].fill if given else 0
+        fill = UNKNOWN if fill == DATA else fill  # the wrapper may pass what is neutral
         regions = tidied([Region(~enabled, fill, True)] if has_lanes(enabled) else ())
         block = Block(shape, loaded, bits, is_narrow, reads=reads, regions=regions)
         is_not_negative = bool(reads) and all(self._has_no_sign(each.base) for each in reads)

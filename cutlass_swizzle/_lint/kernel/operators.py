@@ -131,6 +131,11 @@ class Operators(Expressions):
             is_compiled = all_of(x for x in self.guard.conjuncts if x.is_uniform)
             self.trace.compiles[~is_compiled | test] = None
 
+    def note_fact(self, test: Cond) -> None:
+        """Without which the kernel does not compile."""
+        parts = fact.conjuncts if (fact := ~self.guard | test).is_uniform else ()
+        self.trace.facts += (x for x in parts if self.own_inputs.isdisjoint(x.inputs))
+
     def negation(self, value: Value) -> Value:
         if isinstance(value, Block):
             result = value if value.value is None else replace(value, value=~self.truth(value))

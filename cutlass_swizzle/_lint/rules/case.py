@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import functools
 from collections.abc import Collection
 from typing import Any
@@ -14,15 +15,16 @@ from ..kernel.trace import Access, Gap, Trace
 from ..reading.modules import nodes_in
 from ..reading.values import Place
 from ..symbolic import arithmetic as sym
-from ..symbolic.budget import Budget
+from ..symbolic.budget import Budget, OutOfBudget
 from ..symbolic.evaluation import NoValue
-from ..symbolic.terms import TRUE, ZERO, Atom, Cond, Node, Term, all_of, inputs_of
+from ..symbolic.terms import TRUE, ZERO, Atom, Cond, Node, Term, all_of, inputs_of, product
 from .contract import prover_for
 from .layout import Axis, indices, is_data, is_stride, without_data
 from .samples import LAYOUTS, Samples, Sizes
 from .witnesses import Point, failing_point
 
 _UNITS_A_SEARCH = 10_000  # of the budget
+_SHORTEST_SIDE, _LARGEST_BLOCK = 16, 2**15  # of the blocks that a witness is to have, if it can
 
 
 class Case:
@@ -139,6 +141,23 @@ class Case:
         if not self.samples.may_choose(fault):
             return None
         fault &= self.has_programs if in_a_program else TRUE
+        found = self._search(fault, at_any_size)
+        with contextlib.suppress(NoValue, OutOfBudget):
+            if found and not found[1].evaluate(self._has_usual_blocks):
+                return self._search(fault & self._has_usual_blocks, at_any_size) or found
+        return found
+
+    @functools.cached_property
+    def _has_usual_blocks(self) -> Cond:
+        """Triton may not compile a tiny or a huge block, here or in an earlier launch."""
+        tests: list[Cond] = []
+        for access in self.trace.accesses:
+            sides = [x.extent for x in access.variables if x.op == "lane" and x.extent]
+            tests += (sym.at_most(_SHORTEST_SIDE, x) for x in sides if x.high >= _SHORTEST_SIDE)
+            tests += [sym.at_most(product(sides), _LARGEST_BLOCK)] * bool(product(sides).args)
+        return all_of(each for each in tests if self.samples.may_choose(each))
+
+    def _search(self, fault: Cond, at_any_size: bool) -> tuple[Samples, Point] | None:
         has_strides = any(map(is_stride, fault.inputs))
         for samples in map(self._samples_in, LAYOUTS if has_strides else LAYOUTS[:1]):
             for is_large in (False, True)[: 1 + at_any_size]:

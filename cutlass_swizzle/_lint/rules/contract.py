@@ -32,7 +32,8 @@ def settled(launch: Launch, budget: Budget) -> Iterator[tuple[Launch, Trace]]:
         launch = simplified(launch)
         if (launch.facts & launch.limits) is FALSE:
             return
-        if traced_for != (seen := (launch.grid, repr(launch.arguments), _bounds_in(launch))):
+        seen = launch.grid, repr(launch.arguments), _bounds_in(launch), [*launch.is_none.values()]
+        if traced_for != seen:
             trace, traced_for = traced(launch, prover_for(launch, budget)), seen
         if flag := _flag_in_stride(trace):
             for value in (ZERO, ONE):
@@ -287,13 +288,16 @@ def _as_addressed(tensor: Tensor, accesses: list[Access]) -> Tensor | None:
     for at, stride in enumerate(strides):
         along = [(index[at], each) for index, each in zip(places, accesses, strict=True)]
         size = _needed(along)
-        if any(
+        own = tensor.shape[tensor.strides.index(stride)] if stride in tensor.strides else ONE
+        if stride != ONE and own.atom and any(own.atom in x.guard.inputs for x in accesses):
+            size = own  # the kernel goes by it, whatever other accesses load
+        elif any(
             is_data(index) or any(is_data(x) for x in (natural_size(index, each.guard) or ZERO,))
             for index, each in along
         ):
             size = atom("opaque", name=f"{accesses[0].base}.shape[{at}]", low=1, high=2**30).term
         if stride in tensor.strides and stride != ONE and size is None:
-            size = tensor.shape[tensor.strides.index(stride)]
+            size = own
             if not any(size.inputs <= index.inputs | each.guard.inputs for index, each in along):
                 return None
         if size is None:

@@ -36,7 +36,8 @@ class CountedSum(Passes):
         if self.result is not None:
             nodes += (self.store.offset, self.store.guard, *self.store.variables)
             variables = self.store.variables
-        is_guess = self.read.base in case.launch.inferred and not self.read.is_multiplied
+        is_plain_product = self.read.is_multiplied and not (self.size.args and self.size.offset)
+        is_guess = self.read.base in case.launch.inferred and not is_plain_product
         if is_guess or self.peeled or not (case.is_whole and samples.may_choose(*nodes)):
             return False
         told = [*self.nodes, *(each.read.guard for each in self.passes if each.read.is_multiplied)]

@@ -14,7 +14,7 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, ONE, ZERO, Atom, Cond, Term, all_of, inputs_of
 from .bounds import Placed
 from .case import Case
-from .layout import Axis, is_rounded, is_setting, lanes_in, masked_ranges
+from .layout import Axis, is_rounded, is_setting, is_stride, lanes_in, masked_ranges
 from .samples import Sizes
 from .witnesses import UNITS_AN_INSTANCE, Point, TooLarge, every_point, small_instances
 
@@ -59,7 +59,9 @@ class WriteCounts:
     def refute(self, kinds: Collection[str], hole: Hole | None) -> bool:
         case, samples, sizes = self.case, self.samples, [each.size for each in self.axes]
         may_choose = samples.may_choose(*self.nodes, *itertools.chain(*self.axes))
-        if not may_choose or any(map(case.is_up_to_caller, self.writes)):
+        is_strided = any(map(is_stride, inputs_of(each.stride for each in self.axes)))
+        is_guess = self.base in case.launch.inferred and is_strided and len(self.axes) > 3
+        if is_guess or not may_choose or any(map(case.is_up_to_caller, self.writes)):
             return False
         variables = max((each.variables for each in self.writes), key=len)
         lead = hole and hole.when is not FALSE and case.refutation(hole.when, in_a_program=False)

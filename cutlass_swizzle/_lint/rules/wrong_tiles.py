@@ -172,6 +172,8 @@ def _check_moves(stored: Stored, read: Read) -> None:
         tests = (x for x in (store.guard & read.guard).conjuncts if not is_switch(x))
         fault = all_of(tests) & sym.at_most(2, size)
         is_sure = is_stuck and not has_siblings and not _is_computed(stored, read)
+        # One that is passed twice may only stand in for an optional tensor.
+        is_sure &= sum(x.storage is tensor.storage for x in case.launch.tensors.values()) == 1
         if is_sure and (found := case.refutation(fault, at_any_size=False)):
             samples, (sizes, evaluate) = found
             message = (
@@ -199,8 +201,8 @@ def _check_tile(stored: Stored, read: Read) -> None:
         partners = partners or [each for each in alike if lanes_in(each) & lanes_in(index)]
         if is_data(index) or stored.inner(index) or index in partners or _is_computed(stored, read):
             continue
-        if index.is_uniform and all(each.is_uniform for each in partners):
-            continue  # as the two parts of a complex number
+        if index.is_uniform and (index.args or all(each.is_uniform for each in partners)):
+            continue  # as the last row, or the two parts of a complex number
         if stored.is_within_chunk(Along(index, size)):
             continue
         if not partners:  # the block may be transposed, or broadcast along the wrong axis
