@@ -152,8 +152,14 @@ class Launch:
                 for values in options:
                     yield from self.substituted(values).alternatives()
                 return
+        descriptors = (x for x in self.arguments.values() if isinstance(x, Record))
+        sides = (x for each in descriptors for x in each.fields.get("block_shape", ()))
+        blocks = [each for each in sides if isinstance(each, Term)]
         choices = [
-            x for each in (*terms, *self.grid) for x in sorted(each.operands) if x.op == "where"
+            x
+            for each in (*terms, *blocks, *self.grid)
+            for x in sorted(each.operands)
+            if x.op == "where"
         ]
         of_constants = (x for x in choices if x.high > 1 and not (x.args[1].args or x.args[2].args))
         # A stride of 0 broadcasts an operand.

@@ -27,7 +27,7 @@ from ..reading.values import (
 )
 from ..symbolic import arithmetic as sym
 from ..symbolic.budget import Budget
-from ..symbolic.terms import ONE, TRUE, Atom, Cond, Node, Term, all_of, atom, inputs_of
+from ..symbolic.terms import FALSE, ONE, TRUE, Atom, Cond, Node, Term, all_of, atom, inputs_of
 from .calls import decorated
 from .classes import Classes
 from .inputs import Inputs
@@ -275,7 +275,7 @@ class Wrapper(Classes):
             if (absent := inputs.known(self.is_none(value))) is TRUE:
                 return None
             base = atom("base", name=name, low=0, high=1)
-            found = base.term if self.is_tensor(value) else self.integer(value)
+            found = base.term if self.is_tensor(value) else self._as_tested(value)
             is_none[found.args[0]] = absent
             if self.is_tensor(value):
                 tensors[base] = self.tensor(value)
@@ -316,6 +316,15 @@ class Wrapper(Classes):
             global_named=partial(self._for_kernel, all_of(inputs.facts)),
             most_elements=inputs.bounds.elements,
         )
+
+    def _as_tested(self, value: Value) -> Term:
+        """As a number, which is 0 or not as this path's `if value:` has found."""
+        inputs = self.inputs
+        is_true = inputs.known(sym.at_most(1, inputs.size(value, " is true", 0, 1)))
+        if value.name in inputs.numbers or is_true not in (TRUE, FALSE):
+            return self.integer(value)
+        least = int(is_true is TRUE)
+        return inputs.size(value, "", least, least * inputs.bounds.dimension)
 
     def _for_kernel(self, facts: Cond, source: Source, name: str) -> Value:
         self.inputs.may_fork, self.inputs.facts = False, [*facts.conjuncts]

@@ -27,7 +27,8 @@ def check_sums(stored: Stored, done: set[object]) -> None:
     peeled: Axes = {}
     for read, where in stored.operands.items():
         for axis, index in _with_digits_joined(stored, where):
-            if not read.is_summed and lanes_in(index) - {*store.variables}:
+            others = lanes_in(index) - {*store.variables}  # one that is summed over has a name
+            if others and (not read.is_summed or any(each.name.isdigit() for each in others)):
                 case.leave_open(read.place, "its block may not have the shape of the one stored")
             elif stored.inner(index) and not read.kept_by:
                 sums.setdefault((read.base, *axis), []).append(pass_of(read, index, store))
