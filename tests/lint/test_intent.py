@@ -125,3 +125,16 @@ def test_padding_that_the_wrapper_passes_may_be_neutral():
 def test_a_tensor_that_is_always_loaded_is_not_none():
     result = verdict(LEAST_OF_ROWS)
     assert (result.status, result.assumed) == ("proved", [])
+
+
+def test_extra_rows_that_the_caller_asks_for_may_stay_zero():
+    text = changed(LEAST_OF_ROWS, "x.new_empty(M)", "x.new_empty(M + start - 1)")
+    assert verdict(text).status == "refuted"
+    assert verdict(changed(text, "new_empty", "new_zeros")).status == "partial"
+
+
+def test_a_table_that_is_not_followed_may_refuse_a_witness():
+    text = changed(LEAST_OF_ROWS, ".to(tl.int64)", "")
+    assert verdict(text).status == "refuted"
+    tuned = "    warps = {rows: 4 for rows in range(1, 65)}[M]\n    y = "
+    assert verdict(changed(text, "    y = ", tuned)).status == "partial"

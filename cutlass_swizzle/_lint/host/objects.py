@@ -209,7 +209,12 @@ class Objects(Expressions):
         elif isinstance(owner, dict | list | tuple) and (
             is_unsettled(index) or isinstance(index, Cond | Opaque)
         ):
-            if (key := self.key_in(owner, index)) is None:
+            try:
+                key = self.key_in(owner, index)
+            except Unreadable:  # so some sizes may have no entry
+                self.inputs.doubts |= self.sources_of(index)
+                raise
+            if key is None:
                 raise Rejected
             return owner[key]
         return super().subscript(owner, index)

@@ -162,6 +162,10 @@ class WriteCounts:
             is_buffer |= any(
                 self.case.is_spare(x) or self.case.has_room(x, used) for x in tensor.shape
             )
+        extras = {x.name for x in inputs_of(tensor.shape) - inputs_of(self.nodes)} & launch.numbers
+        is_buffer |= bool(extras) and (
+            tensor.storage.origin == "zeros" or self.base in launch.written
+        )
         is_guess = self.base in launch.inferred and len(self.axes) > 2
         is_spared = is_shared or is_buffer or is_guess or self._is_padded()
         return self.case.is_whole and is_sized and not is_spared
