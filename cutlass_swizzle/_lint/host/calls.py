@@ -155,13 +155,9 @@ class Calls(Sampling):
 
     def _sm_count(self, function: Function, args: list[Value], keywords: dict[str, Value]) -> Value:
         """One that depends on the platform is the device's."""
-        before, self.inputs.may_fork = (self.inputs.may_fork, [*self.inputs.facts]), False
-        try:
+        with self.inputs.aside(), contextlib.suppress(Rejected, Unreadable):
             return number_or_sms(self.called(function, args, keywords))
-        except (Rejected, Unreadable):
-            return Opaque(SMS)
-        finally:
-            self.inputs.may_fork, self.inputs.facts = before
+        return Opaque(SMS)
 
     def _reshaped_in_place(
         self, tensor: Tensor, name: str, args: list[Value], keywords: dict[str, Value]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -108,6 +109,15 @@ class Inputs:
         holds = bool(self.choose(test, int(first), int(not first)))
         self.require(test if holds else ~test)
         return holds
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """For code that gets no paths of its own, and whose tests are no facts of this one."""
+        before, self.may_fork = (self.may_fork, [*self.facts]), False
+        try:
+            yield
+        finally:
+            self.may_fork, self.facts = before
 
     def require(self, fact: Cond) -> None:
         fact = ~self.under | fact

@@ -172,12 +172,11 @@ class Wrapper(Classes):
         if self.repeats or inputs.under is not TRUE:
             return
         meta = {name: Opaque(inputs.unique(name)) for name in parameters(function.node)} | given
-        before = inputs.may_fork, [*inputs.facts], dict(inputs.numbers)
-        inputs.may_fork, tests = False, list[Cond]()
-        with contextlib.suppress(Unreadable, Rejected):
+        numbers, tests = dict(inputs.numbers), list[Cond]()
+        with inputs.aside(), contextlib.suppress(Unreadable, Rejected):
             sides = self._sides(launcher.fields["grid"], meta)
             tests += map(sym.at_most, sides, GRID_LIMITS)
-        inputs.may_fork, inputs.facts, inputs.numbers = before
+        inputs.numbers = numbers
         for name in block_sizes(function.node) & given.keys():
             tests += [is_block_size(given[name])] if isinstance(given[name], Term) else []
         inputs.limits += (x for x in tests if x.inputs and not x.has("opaque"))

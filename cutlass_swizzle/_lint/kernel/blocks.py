@@ -68,9 +68,7 @@ class Block:
     fill: float | None = None  # of every lane, in a constant
     regions: frozenset[Region] = frozenset()
     leaks: frozenset[Leak] = frozenset()
-    is_loaded: bool = (
-        False  # from the caller's tensor, and at most cast since, so it may be of either sign
-    )
+    is_loaded: bool = False  # from the caller, and at most cast since, so of either sign
     is_not_negative: bool = False  # so that 0 pads it for a maximum
     head: Atom | None = None  # of a sum that is not followed: an argument that may be its pointer
     floor: float = -math.inf  # no lane is below it, as after a `where` with a constant

@@ -183,7 +183,7 @@ class _Interpreter(Schedulers):
                 self._returns.append((self.guard, node.value and self.value(node.value)))
                 self.guard = FALSE
             case ast.Raise():  # Triton does not compile it
-                is_compiled = all_of(each for each in self.guard.conjuncts if each.is_uniform)
+                is_compiled = self.guard.uniform_part
                 self.intrinsic("static_assert", [~is_compiled], {})
             case ast.Pass() | ast.Assert() | ast.AnnAssign():
                 pass

@@ -62,7 +62,7 @@ class Loops(Intrinsics):
             self.assign(
                 node.target, index if is_static else Block(value=index, is_narrow=is_narrow)
             )
-            return sym.multiplied_out(sym.below((start + counter * step) * sign, stop * sign))
+            return sym.multiplied_out(sym.below(index * sign, stop * sign))
 
         is_short = (
             is_constant(fixed := [*map(plain, (start, stop, step))])

@@ -128,7 +128,7 @@ class Operators(Expressions):
     def compiles_if(self, test: Cond) -> None:
         """Triton compiles a branch even if no program takes it."""
         if test.inputs and test.is_uniform:
-            is_compiled = all_of(x for x in self.guard.conjuncts if x.is_uniform)
+            is_compiled = self.guard.uniform_part
             self.trace.compiles[~is_compiled | test] = None
 
     def note_fact(self, test: Cond) -> None:

@@ -91,15 +91,16 @@ class Case:
         """Whether the wrapper returns it with nothing in it but what this launch writes."""
         return self.launch.tensors[base].storage.is_returned and self.is_fresh(base, ever=True)
 
-    def is_followed_by(self, functions: set[str]) -> bool:
-        """Whether the wrapper goes on to use one of these. `@` is `matmul`."""
-        source, launch = self.launch.place
+    @functools.cached_property
+    def used_later(self) -> set[str]:
+        """The names that the wrapper goes on to use after the launch. `@` is `matmul`."""
+        source, launch = place = self.launch.place
         nodes = (x for x in nodes_in(source.scope_of(launch)) if isinstance(x, ast.expr))
-        later = (each for each in nodes if each.lineno > self.launch.place.line)
-        return not functions.isdisjoint(
+        return {
             "matmul" if isinstance(getattr(x, "op", None), ast.MatMult) else last_name(x)
-            for x in later
-        )
+            for x in nodes
+            if x.lineno > place.line
+        }
 
     def is_spare(self, size: Term, but: Atom | None = None) -> bool:
         """Whether no input has this size, and no grid, loop or mask goes by it."""

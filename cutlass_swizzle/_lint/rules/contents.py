@@ -8,7 +8,7 @@ from ..host.tensors import Tensor
 from ..kernel.trace import Access
 from ..reading.values import Place
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import FALSE, TRUE, ZERO, Atom, Cond, Term, all_of, atom
+from ..symbolic.terms import FALSE, TRUE, ZERO, Atom, Cond, Term, atom
 from .case import Case
 from .layout import indices, is_data, lanes_in, without_data
 
@@ -26,7 +26,7 @@ def check_contents(case: Case, base: Atom, accesses: list[Access]) -> None:
             _check_unfilled(case, *use, accesses)
         if base in launch.filled:
             is_full = sym.at_most(launch.tensors[base].numel, launch.filled[base])
-            if not case.prover.proves(is_full, _switches(use[1])):
+            if not case.prover.proves(is_full, use[1].uniform_part):
                 case.leave_open(use[0].place, f"the wrapper may fill only a part of {base}")
     if launch.tensors[base].storage.is_kept and base not in launch.written:
         for each in (x for x in accesses if x.adds):
@@ -46,19 +46,17 @@ def _first_use(case: Case, accesses: list[Access]) -> tuple[Access, Cond] | None
     is_stored = FALSE
     for each in accesses:
         if each.kind == "store":
-            is_stored |= _switches(each.guard)
+            is_stored |= each.guard.uniform_part
         elif is_stored is FALSE or not case.prover.proves(is_stored, each.guard):
             return each, each.guard & ~is_stored
     return None
 
 
-def _switches(guard: Cond) -> Cond:
-    return all_of(each for each in guard.conjuncts if each.is_uniform)
-
-
 def _check_unfilled(case: Case, first: Access, when: Cond, accesses: list[Access]) -> None:
     base = first.base
-    accesses = [x for x in accesses if not case.prover.proves(~_switches(x.guard), when, effort=0)]
+    accesses = [
+        x for x in accesses if not case.prover.proves(~x.guard.uniform_part, when, effort=0)
+    ]
     stores = [each for each in accesses if each.kind == "store"]
     # An earlier iteration may have stored it, or another program behind a lock.
     is_once = bool(stores) and first.guard is accesses[-1].guard and not first.guard.has("counter")

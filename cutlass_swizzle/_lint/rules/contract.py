@@ -310,9 +310,11 @@ def _pitches(
     tensor: Tensor, accesses: list[Access], launch: Launch, trace: Trace
 ) -> dict[Atom, Term]:
     """A dense tensor's rows have the length that it is addressed by, if theirs is never used."""
-    unused = [x for x in tensor.shape[1:] if x.atom and x.atom not in _in_use(launch, trace)]
-    is_dense = tensor.strides == row_major(tensor.shape)
-    found = _as_addressed(tensor, accesses) if unused and is_dense else None
+    if not tensor.shape[1:] or tensor.strides != row_major(tensor.shape):
+        return {}
+    in_use = _in_use(launch, trace)
+    unused = [x for x in tensor.shape[1:] if x.atom and x.atom not in in_use]
+    found = _as_addressed(tensor, accesses) if unused else None
     if (
         not found
         or found.strides != row_major(found.shape)

@@ -99,7 +99,7 @@ def _can_launch(case: Case) -> Cond:
     tests = [sym.at_most(*pair) for pair in zip(case.launch.grid, GRID_LIMITS, strict=True)]
     for access in case.trace.accesses:
         block = product(x.extent for x in access.variables if x.op == "lane" and x.extent)
-        is_compiled = all_of(each for each in access.guard.conjuncts if each.is_uniform)
+        is_compiled = access.guard.uniform_part
         tests.append(~is_compiled | sym.at_most(block, LARGEST_BLOCK))
     return all_of(each for each in tests if case.samples.may_choose(each))
 

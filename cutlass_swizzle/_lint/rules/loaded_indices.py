@@ -21,8 +21,9 @@ _NEGATIVE = re.compile(
 
 
 def check_loaded_indices(case: Case) -> None:
-    _check_ends(case)
-    if reaches_every_group(case):  # so the sample has shown the rest
+    is_sampled = reaches_every_group(case)
+    _check_ends(case, is_sampled)
+    if is_sampled:  # so the sample has shown the rest
         return
     _check_room(case)
     for access in (x for x in case.trace.accesses if _skips_valid_index(case, x)):
@@ -31,7 +32,7 @@ def check_loaded_indices(case: Case) -> None:
         )
 
 
-def _check_ends(case: Case) -> None:
+def _check_ends(case: Case, is_sampled: bool) -> None:
     """An index that is tested anywhere is tested wherever it is used, and for being negative."""
     launch, uses = case.launch, dict[Atom, list[tuple[Access, Term, Term]]]()
     for access in case.trace.accesses:
@@ -41,7 +42,7 @@ def _check_ends(case: Case) -> None:
                 uses.setdefault(loads[0], []).append((access, index, size))
     for load, own in uses.items():
         table = case.trace.loaded[load.name]
-        if launch.is_listed(table) and reaches_every_group(case):  # so the sample has shown it
+        if is_sampled and launch.is_listed(table):  # so the sample has shown it
             continue
         limits = launch.limits_of(table)
         checked = {x.is_upper for x in limits if x.is_upper or x.bound.low >= 0}

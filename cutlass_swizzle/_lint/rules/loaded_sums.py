@@ -9,6 +9,7 @@ from .coverage import covers, is_once
 from .layout import is_data, lanes_in, masked_ranges, without_data
 from .passes import Pass
 from .stored import Stored, axes_of
+from .words import GRID_IS_ENOUGH
 
 _MAY_NOT_END = "it is not proved that this sum ends at the length that is loaded"
 
@@ -95,7 +96,7 @@ def _is_split_whole(stored: Stored, each: Pass, position: Term, end: Term) -> bo
     step = position.coefficient(parts[0])
     if not limits and step.is_uniform:
         limits = [step * (parts[0].extent or ONE)]
-        stored.case.assume("the grid is large enough for the longest length that is loaded")
+        stored.case.assume(GRID_IS_ENOUGH)
     return covers(pieces, prover, all_of(sym.below(target, x) for x in (length, *limits)), effort=2)
 
 

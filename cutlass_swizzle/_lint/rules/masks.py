@@ -49,8 +49,7 @@ def _check_rows(stored: Stored, read: Read) -> None:
     exists = all_of(sym.within(*each) for each in axes)  # a row that it lacks is padded with zeros
     outcome = case.decide(mask, store.guard & read.chosen & branch & exists)
     # A workspace may hold whole tiles, and `exists` says nothing of an axis that was joined.
-    is_joined = len(stored.operands[read].axes) < len(case.axes(read.base))
-    if is_joined and not case.launch.tensors[store.base].storage.is_returned:
+    if stored.is_joined(read) and not case.launch.tensors[store.base].storage.is_returned:
         outcome = outcome is True
     if isinstance(outcome, tuple):
         samples, (sizes, _) = outcome

@@ -61,7 +61,7 @@ class Passes:
         self.case, self.passes, self.size, self.store = case, passes, size, store
         self.result, self.read, self.peeled = result, passes[0].read, peeled
         self.asked = any_of(all_of(filter(is_setting, x.guard.conjuncts)) for x in passes)
-        self.asked &= all_of(each for each in store.guard.conjuncts if each.is_uniform)
+        self.asked &= store.guard.uniform_part
         self.nodes = [x for each in passes for x in (each.index, each.guard, *each.variables)]
 
     @property

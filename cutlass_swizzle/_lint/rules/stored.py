@@ -68,6 +68,10 @@ class Stored:
         """Its variables that take many values for one element of the output."""
         return node.variables - self.store.element_variables
 
+    def is_joined(self, read: Read) -> bool:
+        """Whether it is placed along fewer axes than its tensor has."""
+        return len(self.operands[read].axes) < len(self.case.launch.tensors[read.base].shape)
+
     def siblings(self, read: Read) -> list[Read]:
         return [each for each in self._by_tensor[read.base] if each is not read]
 

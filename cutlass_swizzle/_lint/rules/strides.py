@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 
 from ..._read.source import last_name
@@ -28,12 +29,16 @@ def check_strides(case: Case) -> None:
 
 
 def _may_copy(case: Case) -> bool:
+    """Whether such a decorator is on the wrapper, or on a function that leads to it."""
     source, launch = case.launch.place
-    callers = [each for each in source.definitions if launch in nodes_in(each)]
-    for each in callers:
-        callers += [x for x in source.definitions if each.name in names_in(x) and x not in callers]
-    decorators = (x for each in callers for x in each.decorator_list)
-    return any(_MAY_COPY.search(last_name(getattr(each, "func", each))) for each in decorators)
+    reached = [each for each in source.definitions if any(map(_is_copying, each.decorator_list))]
+    for each in reached:
+        reached += [x for x in source.definitions if x.name in names_in(each) and x not in reached]
+    return any(launch in nodes_in(each) for each in reached)
+
+
+def _is_copying(decorator: ast.expr) -> bool:
+    return bool(_MAY_COPY.search(last_name(getattr(decorator, "func", decorator))))
 
 
 def _sees_to_strides(case: Case, rank: int) -> bool:

@@ -58,7 +58,7 @@ def check_sums(stored: Stored, done: set[object]) -> None:
             done.add(key)
             may_refute = not (partners or all(may_skip(stored, each, size) for each in passes))
             may_refute &= not (
-                case.is_followed_by(_PRODUCTS) or _has_spare_slots(case, passes[0], size)
+                case.used_later & _PRODUCTS or _has_spare_slots(case, passes[0], size)
             )
             may_refute &= result is None or not _has_other_sum(stored, passes[0])
             Sum(case, passes, size, store, result, first).check(may_refute)

@@ -11,6 +11,8 @@ from ..symbolic.terms import Atom, Cond, Term
 
 _OPERATORS = {"div": "//", "mod": "%"}
 
+GRID_IS_ENOUGH = "the grid is large enough for the longest length that is loaded"
+
 
 def spelled(value: Term | Cond | Atom | Sequence[Term]) -> str:
     if isinstance(value, Sequence):

@@ -99,7 +99,7 @@ class WriteCounts:
         later = [each for (each, _), at in axes if at]
         is_slot = len(later) == 1 and later[0].atom and later[0].atom.op == "pid"
         is_slot = is_slot and self._is_count_of_slots(index)
-        return bool(is_workspace and is_slot) or self.case.is_followed_by(_MASKING)
+        return bool((is_workspace and is_slot) or self.case.used_later & _MASKING)
 
     def _is_count_of_slots(self, index: tuple[int, ...]) -> bool:
         """Whether no input has the size of the axis along which this index lies."""
@@ -151,9 +151,8 @@ class WriteCounts:
         sizes |= inputs_of(launch.tables.values())
         tests = [x for each in self.writes for x in each.guard.conjuncts]
         limits = inputs_of(x for x in tests if len(lanes_in(x)) < 2)  # a diagonal is no length
-        limits -= {
-            x.extent.atom for each in tests for x in lanes_in(each) if x.extent
-        }  # nor a block
+        blocks = {x.extent.atom for each in tests for x in lanes_in(each) if x.extent}
+        limits -= blocks  # nor is a block's size
         is_sized = {x for x in limits if x.name != SMS and x.high > 1} <= sizes
         is_shared = tensor.storage.users.count(launch.place) > 1 or not self.axes
         is_buffer = tensor.storage.origin != "empty" and not inputs_of(tensor.shape)

@@ -44,7 +44,7 @@ from .layout import (
 )
 from .shares import over_all_shares
 from .slices import check_slices, over_all_turns
-from .words import spelled
+from .words import GRID_IS_ENOUGH, spelled
 from .write_counts import Hole, Owed, WriteCounts
 
 
@@ -309,9 +309,7 @@ class _Output:
                     given.append(sym.below(element[at], axis.size))  # the grid is meant for all
                 elif capacity and not (_is_short(capacity) or self._is_of_shapes(capacity)):
                     given.append(sym.below(element[at], capacity))
-                    self.case.assume(
-                        "the grid is large enough for the longest length that is loaded"
-                    )
+                    self.case.assume(GRID_IS_ENOUGH)
             if (
                 own_pieces := solved(equations, access.guard, access.variables, self.prover)
             ) is None:

@@ -33,7 +33,11 @@ def check_tiles(stored: Stored) -> None:
     for read in stored.operands:
         for check in (_check_moves, _check_tile, _check_orientation, _check_joined):
             check(stored, read)
-        if read.is_multiplied and not stored.case.has_fault_at(read.place):
+        if (
+            read.is_multiplied
+            and stored.is_joined(read)
+            and not stored.case.has_fault_at(read.place)
+        ):
             _check_advance(stored, read)
 
 
@@ -41,8 +45,7 @@ def _check_advance(stored: Stored, read: Read) -> None:
     """An operand that starts at its mask's index along an axis moves on along that axis."""
     case, tensor = stored.case, stored.case.launch.tensors[read.base]
     loops = [each for each in stored.inner(read.offset) if each.op == "counter"]
-    is_joined = len(stored.operands[read].axes) < len(tensor.shape)
-    if not is_joined or is_data(read.offset) or case.launch.has_assumed_strides(read.base):
+    if is_data(read.offset) or case.launch.has_assumed_strides(read.base):
         return
     at_first = sym.Substitution(dict.fromkeys(loops, ZERO))
     first = indices(at_first(read.offset), tensor.strides) or ()
@@ -100,7 +103,7 @@ def _check_joined(stored: Stored, read: Read) -> None:
 def _has_other_layout(stored: Stored, read: Read) -> bool:
     """Whether the output's lanes go through a workspace by no stride of its."""
     tensor = stored.case.launch.tensors[read.base]
-    is_joined = len(stored.operands[read].axes) < len(tensor.shape) and tensor.storage.is_new
+    is_joined = stored.is_joined(read) and tensor.storage.is_new
     lanes = lanes_in(stored.store.offset) & {*read.offset.args}
     return is_joined and any(read.offset.coefficient(x) not in tensor.strides for x in lanes)
 
@@ -142,7 +145,7 @@ def _check_moves(stored: Stored, read: Read) -> None:
     }
     tensor = case.launch.tensors[read.base]
     rows = zip(tensor.shape, indices(read.offset, tensor.strides) or (), strict=False)
-    is_joined = len(where.axes) < len(tensor.shape) and read.offset.has("pid")
+    is_joined = stored.is_joined(read) and read.offset.has("pid")
     counted = in_grid | {bound for _, bound in masked_ranges(read.guard)}
     if is_joined and any(index == ZERO and size.atom and size in counted for size, index in rows):
         case.leave_open(read.place, doubt)
@@ -192,6 +195,8 @@ def _is_computed(stored: Stored, read: Read) -> bool:
 
 def _check_tile(stored: Stored, read: Read) -> None:
     """An axis that the operand shares with the output has the output's index."""
+    if _is_computed(stored, read):
+        return None
     case, out = stored.case, axes_of(stored.out)
     where, guard = stored.operands[read], stored.store.guard & read.guard
     siblings = [stored.operands[each] for each in stored.siblings(read)]
@@ -199,7 +204,7 @@ def _check_tile(stored: Stored, read: Read) -> None:
         alike = [x.index for x in out if x.size == size and not is_data(x.index)]
         partners = [each for each in alike if lanes_in(each) == lanes_in(index)]
         partners = partners or [each for each in alike if lanes_in(each) & lanes_in(index)]
-        if is_data(index) or stored.inner(index) or index in partners or _is_computed(stored, read):
+        if is_data(index) or stored.inner(index) or index in partners:
             continue
         if index.is_uniform and (index.args or all(each.is_uniform for each in partners)):
             continue  # as the last row, or the two parts of a complex number
@@ -250,7 +255,7 @@ def _check_orientation(stored: Stored, read: Read) -> None:
             if any(x.op == "counter" and index.coefficient(x) == step for x in inner):
                 return case.leave_open(read.place, doubt)  # it adds up different tiles
     axes = case.axes(read.base)
-    if len(where.axes) < len(axes) > 1 and read.base not in case.launch.inferred:
+    if stored.is_joined(read) and len(axes) > 1 and read.base not in case.launch.inferred:
         (rows, _), (cols, _) = axes[-2:]
         steps = {where.places[0][-1].coefficient(each) for each in lanes_in(read.offset)}
         if rows != cols and rows.inputs and steps == {ONE, rows}:

@@ -339,6 +339,11 @@ class Cond(Node):
     def conjuncts(self) -> tuple[Cond, ...]:
         return self.args if self.op == "and" else (self,)
 
+    @property
+    def uniform_part(self) -> Cond:
+        """The conjuncts that are the same throughout a launch."""
+        return all_of(each for each in self.conjuncts if each.is_uniform)
+
     @functools.cached_property
     def tests(self) -> frozenset[Cond]:
         """The comparisons that it is made of."""
