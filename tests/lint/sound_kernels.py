@@ -18,9 +18,13 @@ FOLDER = TESTS / "data/kernels"
 FAULTS = json.loads((FOLDER / "faults.json").read_text())
 # A model wrote these to probe the linter, with several faults to a kernel.
 MORE_FAULTS = json.loads((FOLDER / "more_faults.json").read_text())
+# Sound kernels that are another with a few edits.
+VARIANTS = json.loads((FOLDER / "variants.json").read_text())
 
 
 def sound(name):
+    if name in VARIANTS:
+        return edited(sound(VARIANTS[name]["of"]), VARIANTS[name]["edits"])
     return (FOLDER / f"{name}.py").read_text()
 
 
@@ -31,6 +35,12 @@ def faulty(name):
 def changed(text, old, new):
     assert text.count(old) == 1, old
     return text.replace(old, new)
+
+
+def edited(text, edits):
+    for old, new in edits:
+        text = changed(text, old, new)
+    return text
 
 
 def verdict(text, without=(), name=None):

@@ -1,9 +1,7 @@
 """The rules that guess what a GEMM is meant to do: they refute no idiom, and pass no slip."""
 
-import functools
-
 import pytest
-from lint.sound_kernels import changed, sound, verdict
+from lint.sound_kernels import changed, edited, sound, verdict
 
 ALLOCATED, RETURNED = "torch.empty((M, N)", "    return c\n"
 ROWS_OF_A, LOOP = "A + rm[:, None] * K", "for k in range(0, K, BK)"
@@ -40,7 +38,7 @@ SLIPS = {
 
 @pytest.mark.parametrize("name", IDIOMS)
 def test_an_idiom_is_not_refuted(name):
-    text = functools.reduce(lambda old, edit: changed(old, *edit), IDIOMS[name], sound("bias_gemm"))
+    text = edited(sound("bias_gemm"), IDIOMS[name])
     assert verdict(text).status == ("proved" if name == "padded weights" else "partial")
 
 
