@@ -43,6 +43,12 @@ def test_the_nine_go_into_unpatched_emitters(tmp_path):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.fixture(autouse=True)
+def _installed():
+    """Before a test looks up an emitter's `emit`, which `install` replaces."""
+    interop.install()
+
+
 def gemm(functor, kind=lib.GemmKind.Universal):
     interop.install()
     operation = docs_generator()["operation"](functor)
