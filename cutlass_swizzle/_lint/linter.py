@@ -16,7 +16,7 @@ from .host.inputs import Bounds, Inputs, MayBeLess, OtherRank, Paths
 from .host.launch import Launch
 from .host.objects import SAMPLE_LENGTH
 from .host.wrapper import Wrapper
-from .kernel.trace import Gap
+from .kernel.trace import Gap, Trace
 from .reading.modules import wrappers
 from .reading.values import Place, Rejected, Unreadable, Value
 from .rules.bounds import check_bounds
@@ -65,6 +65,8 @@ class Verdict:
     lists: dict[str, Place] = field(default_factory=dict)  # that were read at one length
     totals: dict[str, bool] = field(default_factory=dict)  # tables that could be, as in `Objects`
     tables: set[str] = field(default_factory=set)  # the kernel's arguments with known entries
+    ranks: dict[str, int] = field(default_factory=dict)  # higher ones that the wrapper may mean
+    needs_ranks: bool = False  # since the kernel's addresses do not fit the lower ones
     is_out_of_time: bool = False
 
     def __post_init__(self) -> None:
@@ -74,6 +76,19 @@ class Verdict:
         """A gap that belongs to no one claim leaves all of them unproved."""
         self.gaps[f"{gap.place.source.place(gap.place.node)}: {gap.text}"] = None
         self.proved = [each for each in self.proved if claim not in (None, each)]
+
+    @property
+    def distance(self) -> int:
+        """From a proof, but for rare inputs: 0 if it is one, and 2 if it has a fault."""
+        if any(each.kind not in OF_RARE_INPUTS for each in self.findings.values()):
+            return 2
+        return int(bool(self.gaps or self.is_out_of_time or not self.stores))
+
+    def note_ranks(self, given: Launch, settled: Launch, trace: Trace) -> None:
+        for base in {each.base for each in trace.accesses}:
+            if (tensor := given.tensors[base]).rank and tensor.has_axis_named_twice:
+                self.ranks[tensor.rank.name] = len(tensor.shape) + 1
+                self.needs_ranks |= base in settled.inferred
 
     def examine(self, case: Case) -> None:
         self.launches += 1
@@ -152,9 +167,18 @@ class Question:
     bounds: Bounds
     constants: Mapping[str, Value]
     seconds: float
+    ranks: Mapping[str, int] = field(default_factory=dict)  # of tensors, where it is not the least
 
 
 def examined(question: Question) -> Verdict:
+    verdict = _with_any_tables(question)
+    if verdict.ranks and (verdict.needs_ranks or verdict.distance):
+        higher = _with_any_tables(replace(question, ranks=verdict.ranks))
+        return higher if verdict.needs_ranks or higher.distance < verdict.distance else verdict
+    return verdict
+
+
+def _with_any_tables(question: Question) -> Verdict:
     verdict = _at_any_length(question, {})
     if verdict.totals and verdict.result("").status == "partial":
         sampled = _at_any_length(question, verdict.totals)
@@ -192,7 +216,8 @@ def _read(question: Question, tables: Mapping[str, bool], sample: Verdict | None
     try:
         launches = _launches(question, inputs, budget, verdict)
         launches = (replace(x, listed=frozenset(sample.tables)) if sample else x for x in launches)
-        for launch, trace in (both for each in launches for both in settled(each, budget)):
+        for given, (launch, trace) in ((x, y) for x in launches for y in settled(x, budget)):
+            verdict.note_ranks(given, launch, trace)
             if verdict.gaps or trace.gaps:
                 budget.give_up_proof()
             elif launch.config and not verdict.findings:
@@ -222,7 +247,7 @@ def _launches(
     entries, leads = wrappers(source, kernel)
     seen, reached = set[object](), set[ast.AST]()
     for entry in entries:
-        paths, count = Paths(), 0
+        paths, count = Paths(question.ranks), 0
         while paths.waiting:
             if (count := count + 1) > min(_MOST_PATHS, _FIRST_PATHS * (1 + len(seen))):
                 verdict.leave_open(Gap(Place(source, entry), f"it has over {count - 1} paths"))

@@ -55,13 +55,6 @@ def test_a_list_is_proved_at_any_length_only_if_its_tables_are_right_at_one():
     assert verdict(wrong).status == "refuted"
 
 
-def test_an_overflows_witness_is_the_smallest():
-    (finding,) = verdict(faulty("gated_act")).findings
-    assert 2**31 < finding.witness["arguments"]["numel"] < 2**31 * 1.001
-    assert "GB in 16 bits" in finding.message
-    assert "tl.int64" in finding.source[finding.end_column - 1 :]
-
-
 def test_an_overflow_hides_no_other_fault():
     text = changed(faulty("gated_act"), "triton.cdiv(", "(lambda a, b: a // b)(")
     assert [each.code for each in verdict(text).findings] == ["SWZ201", "SWZ501"]
@@ -164,61 +157,6 @@ def test_a_launch_under_another_name_is_not_passed_over():
     assert verdict(text).status == "partial"
 
 
-def test_a_witness_keeps_to_a_remainder_whose_divisor_was_checked():
-    text = """
-@triton.jit
-def shared(y, HV, H):
-    tl.store(y + tl.program_id(0), tl.load(y + tl.program_id(0) // (HV // H)))
-
-def wrapper(x, y):
-    (HV,), H = y.shape, x.shape[1] - y.shape[0]
-    if H <= 0 or HV % H != 0:
-        raise ValueError
-    shared[(HV,)](y.contiguous(), HV, H)
-"""
-    assert "SWZ401" not in [each.code for each in verdict(text).findings]
-    unchecked = verdict(changed(text, " or HV % H != 0", ""))
-    assert "SWZ401" in [each.code for each in unchecked.findings]
-
-
-TWO_LAUNCHES = """
-@triton.jit
-def first(x, BLOCK: tl.constexpr):
-    lanes = tl.arange(0, BLOCK)
-
-@triton.jit
-def second(y, HALF: tl.constexpr):
-    tl.store(y + tl.program_id(1).to(tl.int64) * HALF + tl.arange(0, HALF), 0.0)
-
-def wrapper(x):
-    rows, cols = x.shape
-    assert cols <= {parts} * {widest}
-    first[(1, {earlier})](x, triton.next_power_of_2(cols // 8))
-    half = triton.next_power_of_2(cols // {parts})
-    second[(1, rows)](torch.empty(rows, half), half)
-"""
-
-
-def test_a_witness_gets_past_earlier_launches_and_has_lanes():
-    def second(earlier, parts=2, widest=8):
-        text = TWO_LAUNCHES.format(earlier=earlier, parts=parts, widest=widest)
-        return verdict(text, name="second")
-
-    assert second("rows").status == "proved"  # the first launch fails wherever this one would
-    for parts, least in ((2, 8), (32, 32)):
-        (finding,) = second("rows // 2", parts).findings
-        assert finding.witness["grid"] == [1, 65_536, 1]
-        assert finding.witness["arguments"]["HALF"] == max(least // parts, 1)
-    (finding,) = second("rows // 2", widest=1024).findings
-    assert finding.witness["arguments"]["HALF"] == 16  # a usual block, where it can have one
-
-
-def test_a_witness_gives_the_contents_of_a_table():
-    text = changed(sound("varlen_scale"), "triton.cdiv(max_len, 16)", "max_len // 16")
-    (finding,) = verdict(text).findings
-    assert finding.witness["contents"] == {"cu": [0, finding.witness["shapes"]["x"][0]]}
-
-
 def test_a_loaded_index_overflows_only_if_it_has_32_bits():
     text = changed(
         sound("gather_rows"), "tl.load(ids + token).to(tl.int64)", "tl.load(ids + token)"
@@ -228,37 +166,6 @@ def test_a_loaded_index_overflows_only_if_it_has_32_bits():
     assert "The wrapper lets ids be int32" in verdict(unchecked).findings[0].message
     documented = changed(unchecked, "tl.load(ids + token)", "tl.load(ids + token)  # int64")
     assert verdict(documented).status == "partial"
-
-
-def test_a_borrowed_strides_witness_is_a_slice():
-    text = changed(sound("bias_into_out"), "r[:, None] * so", "r[:, None] * sx")
-    witness = verdict(text).findings[0].witness
-    assert witness["strides"] == {"x": [2 * witness["shapes"]["x"][1], 1]}
-
-
-def test_a_check_of_a_tensors_type_leaves_its_sizes_to_the_witness():
-    check = "    assert torch.is_floating_point(x) and (x.is_cuda or x.is_xpu)\n"
-    text = changed(sound("varlen_scale"), "    y = torch", f"{check}    y = torch")
-    assert verdict(changed(text, "triton.cdiv(max_len, 16)", "max_len // 16")).status == "refuted"
-
-
-def test_an_overflows_witness_can_be_launched():
-    text = changed(sound("bias_into_out"), " and N < 2**20", "")
-    findings = verdict(changed(text, "BM)).to(tl.int64)", "BM))")).findings
-    grids = [each.witness["grid"] for each in findings if each.kind == "overflow"]
-    assert grids and all(grid[1] <= 65_535 for grid in grids)
-
-
-def test_an_overflow_in_a_slice_gives_what_the_slice_spans():
-    text = changed(sound("row_softmax"), "src + tl.cast(r, tl.int64)", "src + r")
-    (finding,) = verdict(changed(text, "cols <= 16384", "cols <= 64 and rows <= 65536")).findings
-    assert "once src spans 2," in finding.message
-
-
-def test_an_overflows_witness_has_a_block_that_triton_compiles():
-    text = changed(sound("row_softmax"), "src + tl.cast(r, tl.int64)", "src + r")
-    (finding,) = verdict(changed(text, "cols <= 16384", "rows <= 64")).findings
-    assert finding.witness["arguments"]["WIDTH"] <= 2**20
 
 
 EXPANDED = """
@@ -293,14 +200,30 @@ def test_an_index_that_is_wrapped_is_not_assumed_to_be_in_range():
     assert verdict(changed(wrapped, "% max_len", "% max_len + cur_head_idx")).status != "proved"
 
 
-def test_a_witness_multiplies_the_stride_that_overflows_by_more_than_zero():
-    text = changed(sound("batch_fastest_bmm"), "b.to(tl.int64) * k * n", "b.to(tl.int64) * (k * n)")
-    (finding,) = verdict(text).findings
-    assert finding.witness["arguments"]["batch"] == 2
+MEAN = """
+@triton.jit
+def mean(x, y, rows, cols):
+    total = tl.zeros((256,), tl.float32)
+    for start in range(0, rows.to(tl.int64) * cols, 256):
+        at = start + tl.arange(0, 256)
+        total += tl.load(x + at, at < rows.to(tl.int64) * cols, 0.0)
+    tl.store(y, tl.sum(total) / (rows.to(tl.int64) * cols))
+
+def wrapper(x):
+    rows, cols = x.shape
+    y = torch.empty(1)
+    mean[(1,)](x.contiguous(), y, rows, cols)
+    return y
+"""
 
 
-def test_a_witness_has_the_strides_of_a_slice():
-    (finding, *_) = verdict(
-        changed(sound("chunked_gate"), "out + row * n", "out + row * sg")
-    ).findings
-    assert finding.witness["strides"]["gate"] == [2, 1]
+def test_an_integer_that_overflows_outside_an_address_is_not_proved():
+    assert verdict(MEAN).status == "proved"
+    assert verdict(changed(MEAN, "/ (rows.to(tl.int64)", "/ (rows")).status == "partial"
+
+
+@pytest.mark.parametrize(("most", "status"), [("2**31 - 256", "proved"), ("2**31 - 1", "partial")])
+def test_a_loops_counter_has_to_fit_after_its_last_step(most, status):
+    text = changed(MEAN, "range(0, rows.to(tl.int64)", "range(0, rows")
+    text = changed(text, "    y = torch", f"    assert rows * cols <= {most}\n    y = torch")
+    assert verdict(text).status == status

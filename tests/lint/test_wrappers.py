@@ -312,3 +312,33 @@ def wrapper(x, shift: int):
 def test_a_number_whose_sign_is_removed_may_be_negative(limit):
     assert verdict(changed(SHIFTED, "LIMIT", "shift")).status == "proved"
     assert verdict(changed(SHIFTED, "LIMIT", limit)).status != "proved"
+
+
+@pytest.mark.parametrize(("size", "expected"), [("x.numel()", "proved"), ("1", "refuted")])
+def test_a_handler_that_sets_a_size_is_read(size, expected):
+    body = f"""
+        y = torch.empty(x.numel())
+        try:
+            count = y.numel()
+        except RuntimeError:
+            count = {size}
+        """
+    assert status(wrapper(body)) == expected
+
+
+@pytest.mark.parametrize(("made", "expected"), [("zeros", "proved"), ("empty", "refuted")])
+def test_a_launcher_that_adds_is_read_from_its_callers_too(made, expected):
+    text = (
+        changed(FILL, "tl.store(", "tl.atomic_add(")
+        + f"""
+def add_ones(y):
+    assert y.is_contiguous()
+    fill[(triton.cdiv(y.numel(), 64),)](y, y.numel(), 64)
+
+def ones(count: int):
+    y = torch.{made}(count)
+    add_ones(y)
+    return y
+"""
+    )
+    assert status(text) == expected

@@ -80,7 +80,7 @@ class Launch:
     unwritten: frozenset[Atom]  # those that nothing has, though they may have been sliced
     undecided: dict[Atom, Atom]  # numbers that may yet turn out to be tensors, with their bases
     is_none: dict[Atom, Cond]
-    numbers: frozenset[str]  # the names of the inputs that are no size of a tensor
+    numbers: dict[str, int]  # inputs that are no size of a tensor: the least that each is read at
     facts: Cond
     limits: Cond  # true of any tensor
     doubts: frozenset[str]  # arguments that an unread test may constrain
@@ -93,7 +93,6 @@ class Launch:
     turn: Turn | None = None  # where one such loop is round it
     ranges: tuple[Limit, ...] = ()  # that the wrapper has checked
     rerun: frozenset[str] = frozenset()  # arguments that an autotuner's trials leave as they are
-    widened: frozenset[tuple[str, int]] = frozenset()  # numbers that may be 0, or negative
     assumed: tuple[str, ...] = ()  # for the reader alone; the rules use the fields below
     restrided: tuple[Atom, ...] = ()  # tensors of which a stride is assumed
     unchecked: tuple[Atom, ...] = ()  # those that are the caller's matrices, with all strides open

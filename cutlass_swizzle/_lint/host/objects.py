@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import itertools
 import math
 import re
@@ -196,6 +197,9 @@ class Objects(Expressions):
         elif isinstance(owner, Opaque) and is_slicing and self.is_sequence(owner):
             self.sequences[part := self.result(owner)] = TRUE
             return part
+        elif isinstance(owner, Opaque) and _is_global_table(owner, index) and not self._is_callee():
+            self.inputs.doubts |= self.sources_of(index)  # some sizes may have no entry
+            return self.result(owner, index)
         elif self.is_tensor(owner) or (isinstance(owner, Opaque) and is_slicing):
             found = sliced(self, self.tensor(owner), index)
             return self.result(owner) if found is NotImplemented else found
@@ -209,12 +213,7 @@ class Objects(Expressions):
         elif isinstance(owner, dict | list | tuple) and (
             is_unsettled(index) or isinstance(index, Cond | Opaque)
         ):
-            try:
-                key = self.key_in(owner, index)
-            except Unreadable:  # so some sizes may have no entry
-                self.inputs.doubts |= self.sources_of(index)
-                raise
-            if key is None:
+            if (key := self.key_in(owner, index)) is None:
                 raise Rejected
             return owner[key]
         return super().subscript(owner, index)
@@ -243,9 +242,12 @@ class Objects(Expressions):
         is_named |= isinstance(key, tuple) and all(isinstance(each, tuple) for each in keys)
         is_numbered = isinstance(key, Term | Cond) and all(isinstance(each, int) for each in keys)
         is_plain = is_named or (is_numbered and self.integer(key).low >= 0)
-        if not is_plain or len(keys) > _MOST_KEYS:
-            raise Unreadable(f"{quoted(self.node)} is not followed")
-        return next((x for x in keys if self.holds(self.binary("==", key, x))), None)
+        keys = [x for x in keys if not is_plain or self.binary("==", key, x) is not False]
+        if is_plain and len(keys) <= _MOST_KEYS:
+            with contextlib.suppress(Unreadable):
+                return next((x for x in keys if self.holds(self.binary("==", key, x))), None)
+        self.inputs.doubts |= self.sources_of(key)  # some sizes may have no entry
+        raise Unreadable(f"{quoted(self.node)} is not followed")
 
     def items(self, value: Value, count: int | None = None) -> list[Value]:
         if isinstance(value, Sizes):
@@ -448,6 +450,11 @@ def is_unsettled(key: Value) -> bool:
     if isinstance(key, tuple):
         return any(map(is_unsettled, key))
     return isinstance(key, Term) or (isinstance(key, DType) and key.name is None)
+
+
+def _is_global_table(owner: Opaque, key: Value) -> bool:
+    """One whose entries are not known, since a function changes it."""
+    return owner.kind == "result" and owner.name.isidentifier() and is_unsettled(key)
 
 
 def _is_of_types(table: dict[Value, Value], key: DType) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any
 
 Choices = tuple[int, ...]
@@ -20,9 +21,9 @@ class Worth(enum.IntEnum):
 class Paths:
     """Each is known by the choices with which it starts. The last of `waiting` is next."""
 
-    def __init__(self) -> None:
+    def __init__(self, ranks: Mapping[str, int]) -> None:
         self.waiting: list[Choices] = [()]
-        self.ranks: dict[str, int] = {}  # the last that each tensor turned out to have
+        self.ranks = dict(ranks)  # the last that each tensor turned out to have
         self.raised_ranks: dict[str, int] = {}  # one more than that, where it is read too
         self.least: dict[str, int] = {}  # of the numbers that the code allows to be 0 or negative
         self.globals: dict[object, object] = {}  # that no path changes

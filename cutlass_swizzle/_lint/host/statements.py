@@ -241,18 +241,21 @@ class Statements(Ranges):
                 super().assign(target, value)
 
     def _try(self, node: ast.Try) -> None:
-        """A handler gets a path of its own where it is the way to a launch."""
+        """A handler gets a path of its own where it is the way to a launch, or sets a variable."""
         is_fast_path = any(map(_may_return, node.body)) and not any(map(self.leads_on, node.body))
-        inputs = self.inputs
+        inputs, unread = self.inputs, [*node.handlers]
         for each in node.handlers if inputs.may_fork and not inputs.is_abroad else ():
-            is_on_the_way = self.leads_on(each) or (is_fast_path and self.ahead.may_launch)
-            if is_on_the_way and inputs.decide(inputs.flag(Opaque(inputs.unique("raised")))):
+            matters = is_fast_path or (any(map(_assigns, each.body)) and not inputs.is_importing)
+            if not (self.leads_on(each) or (matters and self.ahead.may_launch)):
+                continue
+            if inputs.decide(inputs.flag(Opaque(inputs.unique("raised")))):
                 for statement in node.body:
                     self._pass_over(statement, may_fill=False)
                 return self.run([*each.body, *node.finalbody])
+            unread.remove(each)
         self.run([*node.body, *node.orelse, *node.finalbody])
         imported = {x for each in node.body if _is_import(each) for x in bound_names(each)}
-        return self._forget({x for each in node.handlers for x in bound_names(each)} - imported, ())
+        return self._forget({x for each in unread for x in bound_names(each)} - imported, ())
 
     def _delete(self, owner: Value, key: Value) -> None:
         if _is_place(owner, key) and (isinstance(owner, list) or key in owner):
@@ -429,6 +432,10 @@ def _is_place(owner: Value, key: Value) -> bool:
 
 def _is_empty(value: Value) -> bool:
     return isinstance(value, Tensor) and value.storage.origin == "empty"
+
+
+def _assigns(statement: ast.stmt) -> bool:
+    return bool(bound_names(statement)) and not _is_import(statement)
 
 
 def _is_import(statement: ast.stmt) -> bool:

@@ -61,8 +61,8 @@ class Rank:
     name: str
     choice: int = field(repr=False)  # which of the path's choices it is
     is_known: bool = False
-    is_read_from_start: bool = False
-    is_read_from_end: bool = False
+    leading: int = 0  # how many axes the code counts from the start
+    trailing: int = 0  # and from the end
     is_flattened: bool = False  # so any other rank comes to the same
     has_batch: bool = False  # the code allows for any leading axes, as in `x.shape[:-1]`
     is_first_named: bool = False
@@ -114,6 +114,12 @@ class Tensor:
     def may_have_more_dimensions(self) -> bool:
         ranks = self.rank.alike if self.rank else []
         return bool(ranks) and not any(each.is_known or each.is_flattened for each in ranks)
+
+    @property
+    def has_axis_named_twice(self) -> bool:
+        """As `shape[1]` and `shape[-1]` are at rank 2, where the code may mean a higher rank."""
+        rank = self.rank if self.may_have_more_dimensions else None
+        return rank is not None and rank.leading + rank.trailing > len(self.shape)
 
     def limits(self, most: int) -> list[Cond]:
         pairs = zip(self.shape, self.strides, strict=True)
@@ -292,9 +298,8 @@ class Tensors:
         """The place of a dimension that the code names."""
         self.need(tensor, at + 1 if at >= 0 else -at)
         if rank := tensor.rank:
-            rank.is_read_from_end |= at < 0
-            rank.is_read_from_start |= at >= 0
-            if rank.is_read_from_end and rank.is_read_from_start and not rank.is_known:
+            rank.leading, rank.trailing = max(rank.leading, at + 1), max(rank.trailing, -at)
+            if rank.leading and rank.trailing and not rank.is_known:
                 self.need(tensor, 2)
         self._bound(tensor, tensor.shape[at])
         return at % len(tensor.shape)
@@ -353,7 +358,7 @@ class Tensors:
         """Code that counts from the end and multiplies out the rest expects leading axes."""
         if tensor.rank and not tensor.rank.is_known:
             tensor.rank.is_flattened = True
-            self.need(tensor, 1 + tensor.rank.is_read_from_end)
+            self.need(tensor, 1 + bool(tensor.rank.trailing))
 
     def fix_rank(self, tensor: Tensor, count: int) -> None:
         if len(tensor.shape) != count:

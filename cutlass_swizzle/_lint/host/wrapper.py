@@ -284,10 +284,10 @@ class Wrapper(Classes):
 
         used_as_numbers = {*inputs.numbers}
         arguments = {name: passed(name, meta[name]) for name in parameters(function.node)}
-        numbers = frozenset(inputs.numbers)
+        numbers = {name: each.low for name, each in inputs.numbers.items()}
         if inputs.sampled_tables:  # a number such as `max_len` may be meant to fit their entries
-            inputs.doubts |= numbers - inputs.defaults.keys()
-        for name in numbers - used_as_numbers:  # a later statement may use it as a tensor
+            inputs.doubts |= numbers.keys() - inputs.defaults.keys()
+        for name in numbers.keys() - used_as_numbers:  # a later statement may use it as a tensor
             del inputs.numbers[name]
         return Launch(
             kernel=function,

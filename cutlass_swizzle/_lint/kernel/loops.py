@@ -23,6 +23,7 @@ from .intrinsics import Intrinsics
 from .trace import Gap, Trace
 
 _MOST_UNROLLED = 32
+_MOST_STATIC = 4096  # iterations of a `static_range`, for Triton to finish compiling it
 _MOST_SEARCHED = 4  # the entries of a table of three groups' offsets
 LONGEST_LOOP = 2**40
 TOTAL = "total of"  # starts the name of a running sum over a table
@@ -55,7 +56,12 @@ class Loops(Intrinsics):
         if (start, step) == (ZERO, ONE) and (outer := self._unflattened(node, count)):
             return self.for_loop(outer)
         is_narrow = ends[0].is_narrow & ends[1].is_narrow & ends[2].is_narrow
+        if not is_constant(plain(stop)):  # the counter takes one step past the last iteration
+            past = Block(value=stop - sign + step, is_narrow=is_narrow, place=self.place)
+            self.note_value(past, sym.below(start * sign, stop * sign))
         is_static = last_name(getattr(node.iter, "func", None)) == "static_range"  # so a constexpr
+        if is_static:
+            self.compiles_if(sym.at_most(count, _MOST_STATIC), sym.at_most(count, _MOST_UNROLLED))
 
         def enter(counter: Term) -> Cond:
             index = start + counter * step

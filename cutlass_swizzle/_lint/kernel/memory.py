@@ -10,12 +10,14 @@ from ..host.launch import LARGEST_BLOCK, is_block_size, table_entry
 from ..reading.values import DType, Value
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, TRUE, Atom, Cond, Term, all_of, atom, product
-from .blocks import Block, Read, Window, as_block, has_lanes, lanes_of, unfollowed
+from .blocks import Block, Read, Shape, Window, as_block, has_lanes, lanes_of, unfollowed
 from .operators import Operators
 from .padding import DATA, UNKNOWN, Region, tidied
 from .trace import Access, Gap
 
 _INT64 = DType.named("int64")
+_TMA_BITS = 128
+_SHORTEST_SIDE, _USUAL_BLOCK = 16, 2**15
 _SHORT = {"int8": 8, "uint8": 8, "int16": 16}
 _KINDS: dict[str, Literal["load", "store", "atomic"]] = {"load": "load", "store": "store"}
 
@@ -27,7 +29,21 @@ class Memory(Operators):
         sizes, steps, at = (tuple(map(as_block, self._tuple(x))) for x in (shape, strides, offsets))
         extents = tuple(map(self.term, self._tuple(block_shape)))
         self.compiles_if(all_of(map(is_block_size, extents)))
-        return Window(as_block(base), sizes, steps, extents, at)
+        window = Window(as_block(base), sizes, steps, extents, at)
+        if not at:
+            self._note_alignment(window)
+        return window
+
+    def _note_alignment(self, descriptor: Window) -> None:
+        """Its strides and its block's rows are multiples of 16 bytes, whatever its type is."""
+        base = descriptor.base.base
+        bits = self.launch.tensors[base].dtype.bits if base else None
+        sizes = *map(self.term, descriptor.strides[:-1]), *descriptor.block_shape[-1:]
+        needed, usual = (
+            all_of(sym.equal(sym.mod(x, _TMA_BITS // (bits or each)), 0) for x in sizes)
+            for each in (32, 8)
+        )
+        self.compiles_if(needed, usual)
 
     def _tuple(self, value: Value) -> list[Value]:
         return [*value] if isinstance(value, tuple | list) else [value]
@@ -67,6 +83,8 @@ class Memory(Operators):
             self.trace.gaps.append(Gap(self.place, "this mask is never true"))
         guard, reads = self.guard & enabled, frozenset[Read]()
         self.note(pointer.overflows, enabled)
+        if given and kind != "load":
+            self.note_value(given, enabled)
         address = sym.assuming([guard], self.term(pointer))
         if pointer.value is None and pointer.head:  # so the kernel is read again
             address += pointer.head.term
@@ -74,7 +92,7 @@ class Memory(Operators):
             if (own := sym.assuming([test], guard) & test) is FALSE:
                 continue
             lanes = sorted(each for each in (offset.variables | own.variables) if each.op == "lane")
-            self.compiles_if(sym.at_most(product(shape or ()), LARGEST_BLOCK))
+            self.compiles_if(sym.at_most(product(shape or ()), LARGEST_BLOCK), _is_usual(shape))
             is_none = self.launch.is_none.get(base, FALSE)
             if is_none.inputs & self.launch.facts.inputs:  # the wrapper's checks may depend on it
                 self.note_fact(~is_none)
@@ -148,3 +166,11 @@ class Memory(Operators):
         text = f"it is not known which tensor {quoted(self.node)} points into"
         self.trace.gaps.append(Gap(self.place, text))
         return []
+
+
+def _is_usual(block: Shape | None) -> Cond:
+    """Triton may not compile a tiny or a huge block, here or in an earlier launch."""
+    sides = [each for each in block or () if each.high >= _SHORTEST_SIDE]
+    tests = [sym.at_most(_SHORTEST_SIDE, each) for each in sides]
+    is_fixed = not (size := product(block or ())).args
+    return all_of(tests) & (TRUE if is_fixed else sym.at_most(size, _USUAL_BLOCK))

@@ -125,11 +125,17 @@ class Operators(Expressions):
                 each._replace(value=sym.assuming([when], each.value), when=when)
             ] = None
 
-    def compiles_if(self, test: Cond) -> None:
+    def note_value(self, block: Block, mask: Cond = TRUE) -> None:
+        """It is stored, or made a float. What is computed from data is outside a proof."""
+        for each in sorted(in_order(block.needed_exactly()), key=lambda each: each.place.line):
+            if not each.value.has("load", "unknown"):
+                self.trace.other_overflows[each._replace(when=each.when & self.guard & mask)] = None
+
+    def compiles_if(self, test: Cond, usually: Cond = TRUE) -> None:
         """Triton compiles a branch even if no program takes it."""
-        if test.inputs and test.is_uniform:
-            is_compiled = self.guard.uniform_part
-            self.trace.compiles[~is_compiled | test] = None
+        for each, kept in ((test, self.trace.compiles), (usually, self.trace.usual)):
+            if each.inputs and each.is_uniform:
+                kept[~self.guard.uniform_part | each] = None
 
     def note_fact(self, test: Cond) -> None:
         """Without which the kernel does not compile."""
@@ -308,6 +314,8 @@ class Operators(Expressions):
         if op == "/" or ((a.value is None or b.value is None) and not is_pointer):
             is_mask = op in "&|" and any(isinstance(each.value, Cond) for each in (a, b))
             if not is_mask or None in (a.shape, b.shape):
+                for each in (x for x in (a, b) if x.shape == ()):
+                    self.note_value(each)
                 return unfollowed(a, b)
             a, b = (replace(each, value=self.truth(each)) for each in (a, b))
         if isinstance(a.value, Cond) and isinstance(b.value, Cond) and op in "&|*":
@@ -403,6 +411,8 @@ class Operators(Expressions):
             return as_block(self.merged(test, *(self.cast(value, DType(x)) for x in codes)))
         block, name = as_block(value), dtype.name if isinstance(dtype, DType) else None
         if block.value is None or block.base or not (name and "int" in name):
+            if block.shape == ():
+                self.note_value(block)
             sources = frozenset(each for each in block.leaves if each.op != "base")
             fill = block.value.constant if isinstance(block.value, Term) else block.fill
             result = replace(unfollowed(block), sources=sources, fill=fill)

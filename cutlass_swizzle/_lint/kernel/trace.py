@@ -82,9 +82,11 @@ class Share(NamedTuple):
 class Trace:
     accesses: list[Access] = field(default_factory=list)
     overflows: dict[Overflow, None] = field(default_factory=dict)
+    other_overflows: dict[Overflow, None] = field(default_factory=dict)  # that no address has
     divisions: dict[Division, None] = field(default_factory=dict)
     facts: list[Cond] = field(default_factory=list)  # without which it does not compile
     compiles: dict[Cond, None] = field(default_factory=dict)  # all that a witness is held to
+    usual: dict[Cond, None] = field(default_factory=dict)  # and what it keeps to if it can
     loaded: dict[str, Atom] = field(default_factory=dict)  # each load's tensor, by its atom's name
     bypassed: dict[Atom, Place] = field(default_factory=dict)  # tensors in a branch that none takes
     shares: list[Share] = field(default_factory=list)

@@ -224,7 +224,8 @@ def block_sizes(kernel: ast.FunctionDef) -> frozenset[str]:
 def wrappers(source: Source, kernel: ast.FunctionDef) -> tuple[list[ast.FunctionDef], set[str]]:
     """The functions from which its launches are read, and the names that lead to a launch.
 
-    A private function is read from its callers, which may have checked its arguments.
+    A private function is read from its callers, which may have checked its arguments. So too is
+    the launcher of a kernel that adds to its output, which they have to clear.
     """
     module, names = Module.of(source), {kernel.name}
     for name, statements in module.setters.items():  # as in `tuned = autotune(...)(kernel)`
@@ -234,14 +235,15 @@ def wrappers(source: Source, kernel: ast.FunctionDef) -> tuple[list[ast.Function
     hosts = [x for x in source.definitions if not is_jit(x) and source.scope_of(x) is source.tree]
     found, entries = [each for each in hosts if names & names_in(each)], []
     found = [each for each in found if not _is_trial(each)] or found
+    launchers = [*found] if "atomic_add" in names_in(kernel) else []
     for function in found:
         callers = [
             each
-            for each in (hosts if _is_private(function) else ())
+            for each in (hosts if _is_private(function) or function in launchers else ())
             if each is not function and _calls(source, each, function) and not _is_trial(each)
         ]
         found += [each for each in callers if each not in found]
-        entries += [] if callers else [function]
+        entries += [] if callers and _is_private(function) else [function]
     return entries or found, names | {each.name for each in found}
 
 

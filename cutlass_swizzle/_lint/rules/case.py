@@ -17,14 +17,13 @@ from ..reading.values import Place
 from ..symbolic import arithmetic as sym
 from ..symbolic.budget import Budget, OutOfBudget
 from ..symbolic.evaluation import NoValue
-from ..symbolic.terms import TRUE, ZERO, Atom, Cond, Node, Term, all_of, inputs_of, product
+from ..symbolic.terms import TRUE, ZERO, Atom, Cond, Node, Term, all_of, inputs_of
 from .contract import prover_for
 from .layout import Axis, indices, is_data, is_stride, without_data
 from .samples import LAYOUTS, Samples, Sizes
 from .witnesses import Point, failing_point
 
 _UNITS_A_SEARCH = 10_000  # of the budget
-_SHORTEST_SIDE, _LARGEST_BLOCK = 16, 2**15  # of the blocks that a witness is to have, if it can
 
 
 class Case:
@@ -144,18 +143,13 @@ class Case:
         fault &= self.has_programs if in_a_program else TRUE
         found = self._search(fault, at_any_size)
         with contextlib.suppress(NoValue, OutOfBudget):
-            if found and not found[1].evaluate(self._has_usual_blocks):
-                return self._search(fault & self._has_usual_blocks, at_any_size) or found
+            if found and not found[1].evaluate(self._is_usual):
+                return self._search(fault & self._is_usual, at_any_size) or found
         return found
 
     @functools.cached_property
-    def _has_usual_blocks(self) -> Cond:
-        """Triton may not compile a tiny or a huge block, here or in an earlier launch."""
-        tests: list[Cond] = []
-        for access in self.trace.accesses:
-            sides = [x.extent for x in access.variables if x.op == "lane" and x.extent]
-            tests += (sym.at_most(_SHORTEST_SIDE, x) for x in sides if x.high >= _SHORTEST_SIDE)
-            tests += [sym.at_most(product(sides), _LARGEST_BLOCK)] * bool(product(sides).args)
+    def _is_usual(self) -> Cond:
+        tests = (x for each in self.trace.usual for x in each.conjuncts)
         return all_of(each for each in tests if self.samples.may_choose(each))
 
     def _search(self, fault: Cond, at_any_size: bool) -> tuple[Samples, Point] | None:

@@ -68,17 +68,13 @@ def _bounds_in(launch: Launch) -> list[object]:
 def _corrected(launch: Launch, trace: Trace) -> Launch | None:
     """By what the kernel shows its arguments to be."""
     values = {each: launch.undecided[each].term for each in sorted(trace.pointers)}
-    # Each only once, since the wrapper's facts may narrow it again.
-    signs = {
-        each: sign for each, sign in trace.signs.items() if (each.name, sign) not in launch.widened
-    }
-    for each, sign in signs.items():
-        values.setdefault(
-            each, atom(each.op, name=each.name, low=sign * each.high, high=each.high).term
-        )
+    # One that starts higher than it was read has been bounded by the wrapper.
+    lows = {x: sign * x.high for x, sign in trace.signs.items() if x.low == launch.numbers[x.name]}
+    for each, low in lows.items():
+        values.setdefault(each, atom(each.op, name=each.name, low=low, high=each.high).term)
     if values:
-        widened = launch.widened | {(each.name, sign) for each, sign in signs.items()}
-        return replace(launch.substituted(values), widened=widened)
+        numbers = launch.numbers | {each.name: low for each, low in lows.items()}
+        return replace(launch.substituted(values), numbers=numbers)
     new = {part for each in trace.facts for part in each.conjuncts} - {*launch.facts.conjuncts}
     new = new or {*exact_divisions(launch)}
     return launch.given(*new) if new else None

@@ -9,6 +9,7 @@ from ..._families.records import GRID_LIMITS
 from ..host.launch import LARGEST_BLOCK
 from ..kernel.blocks import UINT32, fits
 from ..kernel.trace import Access
+from ..reading.modules import names_in
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ZERO, Atom, Cond, Term, all_of, product
 from .case import Case
@@ -24,11 +25,13 @@ _CAST = "Cast an operand of this operation with .to(tl.int64). A cast of its res
 
 def check_grid(case: Case) -> None:
     place = case.launch.place
+    if "amd" in names_in(case.launch.kernel.node):  # as in Gluon's `gl.amd.cdna4.mfma`
+        return case.assume("the grid is within the limits of AMD's GPUs")
     for axis, (side, limit) in enumerate(zip(case.launch.grid, GRID_LIMITS, strict=True)):
         if "grid-limit" not in case.kinds or case.is_reported("grid-limit", place):
-            return
+            break
         if (
-            side.high > limit
+            side.low <= limit < side.high
             and not side.has("size")
             and not case.prover.proves(sym.at_most(side, limit), effort=0)
         ):
@@ -46,6 +49,7 @@ def check_grid(case: Case) -> None:
             case.leave_open(
                 place, f"it is not proved that axis {axis} of the grid is at most {limit:,}"
             )
+    return None
 
 
 def check_divisions(case: Case) -> None:
@@ -92,6 +96,16 @@ def check_overflows(case: Case) -> None:
             reported.add(place)
         elif not outcome:
             case.leave_open(place, f"it is not proved that this fits in {name}")
+    if "overflow" in case.kinds and not reported:
+        _check_other_overflows(case)
+
+
+def _check_other_overflows(case: Case) -> None:
+    """None is reported, since a hash or a seed may be meant to wrap round."""
+    for value, bits, when, place in case.trace.other_overflows:
+        if not case.prover.proves(fits(value, bits), when & _can_launch(case), effort=2):
+            return case.leave_open(place, "it is not proved that this integer fits in its type")
+    return None
 
 
 def _can_launch(case: Case) -> Cond:

@@ -34,7 +34,7 @@ def _check_rows(stored: Stored, read: Read) -> None:
     """No row of a product's operand is masked off where its results are stored."""
     case, store = stored.case, stored.store
     tests = [x for x in read.guard.conjuncts if not (is_data(x) or stored.inner(x))]
-    numbers = case.launch.numbers - {
+    numbers = case.launch.numbers.keys() - {
         x.name for y in case.samples.tensors.values() for x in inputs_of(y.shape)
     }
     mask = all_of(

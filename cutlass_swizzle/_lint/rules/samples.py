@@ -38,7 +38,7 @@ class Samples:
         nodes += [x for each in trace.accesses for x in (each.offset, each.guard, *each.variables)]
         nodes += [x for each in trace.overflows for x in (each.value, each.when)]
         nodes += [stride for each in self.tensors.values() for stride in each.strides]
-        inputs = set[Atom]().union(*(each.inputs for each in nodes))
+        inputs = set[Atom]().union(*(each.inputs for each in (*nodes, *trace.usual)))
         facts = all_of([launch.facts, launch.limits, *trace.compiles]).conjuncts
         while more := {x for each in facts if each.inputs & inputs for x in each.inputs} - inputs:
             inputs |= more
@@ -192,12 +192,13 @@ class Samples:
         return total
 
     def described(self, sizes: Sizes) -> dict[str, Any]:
-        """The tensors' shapes, the kernel's other arguments, and the grid."""
+        """The tensors' shapes, the kernel's other arguments where they are known, and the grid."""
         evaluate, launch, found = self.at(sizes), self._launch, dict[str, Any]()
         for name, value in launch.arguments.items():
             with contextlib.suppress(NoValue):
-                if isinstance(value, Node) and not value.has("base"):
-                    found[name] = evaluate(value)
+                if isinstance(value, Node):
+                    is_chosen = not (value.has("base") or any(map(_is_unread, value.inputs)))
+                    found |= {name: evaluate(value)} if is_chosen else {}
                 elif isinstance(value, int | str):
                     found[name] = value
         shapes = {

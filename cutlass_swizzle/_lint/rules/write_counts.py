@@ -161,7 +161,9 @@ class WriteCounts:
             is_buffer |= any(
                 self.case.is_spare(x) or self.case.has_room(x, used) for x in tensor.shape
             )
-        extras = {x.name for x in inputs_of(tensor.shape) - inputs_of(self.nodes)} & launch.numbers
+        extras = {x.name for x in inputs_of(tensor.shape) - inputs_of(self.nodes)} & {
+            *launch.numbers
+        }
         is_buffer |= bool(extras) and (
             tensor.storage.origin == "zeros" or self.base in launch.written
         )
