@@ -227,3 +227,10 @@ def test_a_loops_counter_has_to_fit_after_its_last_step(most, status):
     text = changed(MEAN, "range(0, rows.to(tl.int64)", "range(0, rows")
     text = changed(text, "    y = torch", f"    assert rows * cols <= {most}\n    y = torch")
     assert verdict(text).status == status
+
+
+def test_a_tile_queue_is_no_stride_for_a_program_that_counts_its_tiles():
+    text = changed(sound("tile_queue"), "    while ", "    done = 0\n    while ")
+    counted = "        row = (done * tl.num_programs(0) + tile % tl.num_programs(0)) // gn\n"
+    text = changed(text, "        m = (tile // gn)", f"{counted}        done += 1\n        m = row")
+    assert verdict(text).status == "partial"

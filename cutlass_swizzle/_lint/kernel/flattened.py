@@ -16,14 +16,16 @@ from ..reading.modules import bound_names
 TILES = "tiles of the flattened loop"  # a variable that no kernel can name
 
 
-def unflattened(loop: ast.For) -> tuple[str, ast.expr, ast.For] | None:
+def unflattened(loop: ast.For) -> tuple[ast.Name, ast.expr, ast.For] | None:
     """The counter, the depth and the outer loop.
 
     The caller must see to it that the counter starts at -1, and that the depth divides the count.
     """
     match loop.body:
         case [
-            ast.Assign([ast.Name(name)], ast.Call(args=[test, _, _]) | ast.IfExp(test)) as step,
+            ast.Assign(
+                [ast.Name(name) as counter], ast.Call(args=[test, _, _]) | ast.IfExp(test)
+            ) as step,
             ast.If(orelse=[]) as first,
             *each,
             ast.If(orelse=[]) as last,
@@ -53,7 +55,6 @@ def unflattened(loop: ast.For) -> tuple[str, ast.expr, ast.For] | None:
         made = ast.For(target, ast.Call(ast.Name("range", ast.Load()), [count], []), body, [])
         return ast.fix_missing_locations(ast.copy_location(made, loop))
 
-    counter = step.targets[0]
     start, finish = (ast.Assign([counter], value) for value in (ast.Constant(0), end))
     body = [start, *first.body, over(counter, depth, each), finish, *last.body]
-    return name, depth, over(loop.target, ast.Name(TILES, ast.Load()), body)
+    return counter, depth, over(loop.target, ast.Name(TILES, ast.Load()), body)

@@ -55,7 +55,7 @@ class Loops(Intrinsics):
             self.trace.gaps.append(Gap(self.place, "this loop never runs"))
         if (start, step) == (ZERO, ONE) and (outer := self._unflattened(node, count)):
             return self.for_loop(outer)
-        is_narrow = ends[0].is_narrow & ends[1].is_narrow & ends[2].is_narrow
+        is_narrow = self.types.get(node.target) or all_of(each.is_narrow for each in ends)
         if not is_constant(plain(stop)):  # the counter takes one step past the last iteration
             past = Block(value=stop - sign + step, is_narrow=is_narrow, place=self.place)
             self.note_value(past, sym.below(start * sign, stop * sign))
@@ -87,13 +87,13 @@ class Loops(Intrinsics):
         return self._any_iteration(node, carried, count, enter)
 
     def _unflattened(self, node: ast.For, count: Term) -> ast.For | None:
-        if not (found := unflattened(node)) or found[0] not in self.scope:
+        if not (found := unflattened(node)) or found[0].id not in self.scope:
             return None
-        name, depth, outer = found[0], self.term(self.value(found[1])), found[2]
+        first, depth, outer = self.scope[found[0].id], self.term(self.value(found[1])), found[2]
         tiles, rest = count.divided(depth)
-        if rest != ZERO or depth.low < 1 or self.term(self.scope[name]) != -ONE:
+        if rest != ZERO or depth.low < 1 or self.term(first) != -ONE:
             return None
-        self.scope[TILES] = Block(value=tiles)
+        self.scope[TILES], self.types[found[0]] = Block(value=tiles), as_block(first).is_narrow
         return outer
 
     def _unrolled(self, node: ast.For, items: Iterable[Value]) -> None:

@@ -69,6 +69,7 @@ class Operators(Expressions):
         ]
         self.variables: list[Atom] = [each.args[0] for each in self.ids if each.args]
         self.own_inputs: set[Atom] = set()  # of which the launch knows nothing
+        self.types: dict[ast.expr, Cond] = {}  # a rewritten loop's variable: where it is narrow
         self._serials = itertools.count()
 
     def unique(self, name: str) -> str:

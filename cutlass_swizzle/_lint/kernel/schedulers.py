@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..reading.modules import bound_names, names_in
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import FALSE, ONE, TRUE, ZERO, Atom, Term
+from ..symbolic.terms import FALSE, ONE, ZERO, Atom, Term
 from .blocks import Block, Lost, as_block
 from .group_walk import restarted
 from .loops import Loops
@@ -58,9 +58,15 @@ class Schedulers(Loops):
             storage and storage.users == ["zero_", launch.place] and not storage.parts
         )
         leaves = (x for y in self.scope.values() if isinstance(y, Block) for x in y.leaves)
-        if not is_new or launch.grid[1:] != (ONE, ONE) or any(x.op == "pid" for x in leaves):
+        is_flat = launch.grid[1:] == (ONE, ONE)
+        if not (base and is_new and is_flat) or any(x.op == "pid" for x in leaves):
             return False
-        is_narrow = FALSE if "int64" in names_in(node.body[-1]) else TRUE
+        kept = (self.scope.get(x) for each in found[1].body for x in bound_names(each))
+        if any(isinstance(x, int | Block) and as_block(x).value is not None for x in kept):
+            return False  # a count of its own tiles would be another under a stride
+        is_cast = "int64" in names_in(node.body[-1])
+        is_narrow = FALSE if is_cast else launch.tensors[base].dtype.is_narrow
+        self.types[found[1].target] = is_narrow
         self.scope[PROGRAM] = Block(value=self.ids[0], is_narrow=is_narrow)
         self.scope[PROGRAMS] = Block(value=launch.grid[0])
         self.ids[0] = self.stand_in(Block())

@@ -60,6 +60,8 @@ def as_one_add(writes: list[Access], share: Share, prover: Prover) -> Access | N
         is_whole = sym.at_most(share.start, first) & sym.at_most(first + share.depth, share.end)
         is_either = (store.guard & is_whole & ~add.guard) | (add.guard & ~store.guard)
         is_pair = store.kind == "store" and add.adds and store.offset == add.offset
-        if is_pair and store.written == add.written and prover.proves(is_either, common):
+        is_alone = {*store.variables} <= store.offset.variables | share.start.variables
+        is_pair = is_pair and is_alone and store.written == add.written
+        if is_pair and prover.proves(is_either, common):
             return replace(add, guard=common)
     return None

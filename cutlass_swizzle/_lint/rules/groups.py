@@ -69,6 +69,16 @@ def is_as_large_in_sample(case: Case, value: Term) -> bool:
     return bool(walkers) and (is_total or is_count)
 
 
+def leaves_no_gap(load: Access) -> bool:
+    """Where programs and a loop share a table, one steps over all that the other takes."""
+    walkers = (x for x in _walkers(load) if x.op != "lane" and not is_data(load.offset))
+    steps = [(load.offset.coefficient(x), x.extent or ZERO) for x in sorted(walkers)]
+    return all(
+        a == b * n or b == a * m or ZERO in (a, b)
+        for (a, m), (b, n) in itertools.combinations(steps, 2)
+    )
+
+
 def _walks(case: Case) -> list[tuple[Atom, set[Atom]]]:
     loads = [x for x in case.trace.accesses if x.kind == "load" and case.launch.is_listed(x.base)]
     return [(each.base, own) for each in loads if (own := _walkers(each))]

@@ -64,6 +64,9 @@ def _check_ends(case: Case, is_sampled: bool) -> None:
                 is_loose = is_sized and not case.prover.proves(
                     sym.below(index, size), access.guard, 0
                 )
+                # As with a shard of a vocabulary, where the same ids go to every rank.
+                if (start := load.term - index).is_uniform and start.inputs and start.low >= 0:
+                    is_loose |= not case.prover.proves(sym.at_most(0, index), access.guard, 0)
             if ends < needed or is_loose:
                 case.leave_open(access.place, f"what {table} holds may be outside {access.base}")
 

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 
 import numpy as np
 
 from ..kernel.blocks import Read
 from ..symbolic import arithmetic as sym
 from ..symbolic.evaluation import NoValue
-from ..symbolic.inverse import Piece, solved
-from ..symbolic.terms import TRUE, ZERO, Cond, Term, all_of, atom
+from ..symbolic.inverse import Piece, reached, solved
+from ..symbolic.terms import TRUE, ZERO, Atom, Cond, Term, all_of, any_of, atom
 from .coverage import any_index, covers, is_once
 from .layout import is_data, lanes_in, without_data
 from .passes import Pass
@@ -28,18 +29,23 @@ def check_parts(stored: Stored, passes: list[Pass], result: Result | None) -> No
     products = [each for each in passes if each.read.is_multiplied]
     if store.adds:
         _check_programs(stored)
+        _check_repeats(stored)
         if any(each.kept_by for each in (*stored.operands, *stored.carried)):
             case.leave_open(store.place, "this adds a running sum in each iteration")
     if result is None and not all(_is_added_once(stored, each) for each in products):
         case.leave_open(store.place, "it is not proved that the parts of this product are apart")
     is_split = case.trace.shares or any(each.index.has("pid") for each in products)
     # Of attention's operands along the keys, only one goes through the softmax.
-    finished = {x.read.base for x in products if x.read.is_finished and _has_parts(stored, x)}
-    if is_split and len(finished) > 1:
+    finished = [x for x in products if x.read.is_finished and _has_parts(stored, x)]
+    if is_split and any(itertools.starmap(_are_two_operands, itertools.combinations(finished, 2))):
         case.leave_open(store.place, "a function that is not linear is applied to each part")
     for read in (each for each in stored.operands if each.is_addend and not each.is_summed):
         if is_split or result is not None or read.chosen.variables:
             _check_addend(stored, read, result)
+
+
+def _are_two_operands(a: Pass, b: Pass) -> bool:
+    return a.read.base is not b.read.base or (a.index == b.index and a.read.offset != b.read.offset)
 
 
 def _has_parts(stored: Stored, each: Pass) -> bool:
@@ -77,12 +83,30 @@ def _check_programs(stored: Stored) -> None:
             case.leave_open(store.place, f"several programs may add the same to {store.base}")
 
 
-def _pieces(stored: Stored, indices: list[Term], guard: Cond, each: Pass) -> list[Piece] | None:
+def _check_repeats(stored: Stored) -> None:
+    """No other add has the same value, and none comes back to an element with it."""
+    case, store, out = stored.case, stored.store, axes_of(stored.out)
+    others = (x for x in case.trace.accesses if x.adds and x is not store)
+    twins = (x for x in others if (x.offset, x.written) == (store.offset, store.written))
+    is_repeated = not all(case.prover.proves(~x.guard, store.guard) for x in twins)
+    is_elementwise = all(axes_of(x) == out and not y.is_summed for y, x in stored.operands.items())
+    if is_elementwise and stored.operands and not is_data(store.offset):
+        pieces = _pieces(stored, [x for x, _ in out], store.guard)
+        is_repeated |= pieces is None or not is_once(pieces, case.prover, effort=1)
+    if is_repeated:
+        case.leave_open(store.place, f"the same may be added to {store.base} twice")
+
+
+def _pieces(stored: Stored, indices: list[Term], guard: Cond, *inner: Atom) -> list[Piece] | None:
     """For any values of these indices, as far as no data decide."""
-    targets = (atom("element", name=f"index{at}").term for at in range(len(indices)))
+    targets = (_target(at).term for at in range(len(indices)))
     tests = all_of(x for x in guard.conjuncts if not is_data(x))
-    variables = dict.fromkeys([*stored.store.variables, *each.variables])
+    variables = dict.fromkeys([*stored.store.variables, *inner])
     return solved(zip(indices, targets, strict=True), tests, variables, stored.case.prover)
+
+
+def _target(at: int) -> Atom:
+    return atom("element", name=f"index{at}")
 
 
 def _is_added_once(stored: Stored, each: Pass) -> bool:
@@ -91,12 +115,21 @@ def _is_added_once(stored: Stored, each: Pass) -> bool:
         return True  # then the data say what is summed
     loads = (x for x in sorted(stored.store.offset.leaves) if x.op == "load")
     entries = [x for load in loads for x in load.args if not is_data(x)]
-    places = (
-        without_data(x) for y in (stored.out, stored.operands[each.read]) for x, _ in axes_of(y)
-    )
+    operand = stored.operands[each.read]
+    places = (without_data(x) for y in (stored.out, operand) for x, _ in axes_of(y))
     indices = [x for x in dict.fromkeys([*entries, *places]) if x.variables]
-    pieces = _pieces(stored, indices, stored.store.guard & each.guard, each)
-    return pieces is not None and is_once(pieces, stored.case.prover, effort=1)
+    pieces = _pieces(stored, indices, stored.store.guard & each.guard, *each.variables)
+    if pieces is None or not is_once(pieces, prover := stored.case.prover, effort=1):
+        return False
+    if not (each.index.has("pid") and each.index in indices):
+        return True
+    # An element that gets the first part gets them all.
+    k, depth = (
+        _target(indices.index(each.index)),
+        next(size for x, size in axes_of(operand) if x == each.index),
+    )
+    is_begun = sym.Substitution({k: ZERO})(any_of(map(reached, pieces)))
+    return covers(pieces, prover, is_begun & sym.within(k.term, depth), effort=1)
 
 
 def _check_addend(stored: Stored, read: Read, result: Result | None) -> None:

@@ -243,6 +243,8 @@ class Sum(CountedSum):
             return None
         # A variable that only the guard has belongs to another axis of the sum.
         others = {x.name for x in variables if x not in telling}
+        if store.adds and store.written:  # if some operand moves with it
+            others &= {x.name for each in store.written.reads for x in each.offset.atoms}
         fixed = [x._replace(free=tuple(y for y in x.free if y.name not in others)) for x in pieces]
         return pieces if is_once(fixed, prover, effort) else None
 

@@ -9,6 +9,7 @@ from ..symbolic.terms import ONE, TRUE, ZERO, Atom, Term, all_of
 from .case import Case
 from .contract import by_tensor
 from .following import is_read_whole
+from .groups import leaves_no_gap
 from .layout import Axis, indices, is_data, lanes_in, masked_ranges, without_data, without_lanes
 
 _LEAST_BLOCK = 16
@@ -26,12 +27,14 @@ def check_table_entries(case: Case) -> None:
         is_table = base in case.tables and not _has_only_starts(case, base, accesses)
         if is_table and all(_is_at_tile_start(case, each) for each in accesses):
             case.assume(f"{base} is the same throughout the rows of a tile")
-        elif is_table and _is_read_in_part(case, base):
+        elif is_table and (_is_read_in_part(case, base) or _is_cut_by_cap(case, base)):
             case.leave_open(place, f"this reads only a part of {base}")
     _check_lengths(case)
     for access in (x for x in case.trace.accesses if x.base in case.tables):
         if _may_pass_length(case, access):
             case.leave_open(access.place, f"this may read {access.base} past a loaded length")
+        if case.launch.is_listed(access.base) and not leaves_no_gap(access):
+            case.leave_open(access.place, f"the programs may skip entries of {access.base}")
         if _skips_last_block(case, access):
             case.leave_open(access.place, f"the last block of {access.base} may be skipped")
 
@@ -128,6 +131,14 @@ def _is_read_in_part(case: Case, base: Atom) -> bool:
     is_known = base not in case.launch.inferred | case.launch.resized
     is_dense = is_known and tensor.strides == row_major(tensor.shape)
     return is_dense and not is_read_whole(case, base, [Axis(tensor.numel, ONE)], 0)
+
+
+def _is_cut_by_cap(case: Case, base: Atom) -> bool:
+    """Whether its length is taken from a grid such as `min(blocks, SMs)`, with no loop."""
+    sizes = case.launch.tensors[base].shape
+    capped = (x for x in case.launch.grid if x.atom and x.atom.op == "min")
+    is_unsized = base in case.launch.inferred | case.launch.resized
+    return is_unsized and any(x.atom in size.args for x in capped for size in sizes)
 
 
 def _check_lengths(case: Case) -> None:
