@@ -136,3 +136,37 @@ def test_a_table_that_is_not_followed_may_refuse_a_witness():
     assert verdict(text).status == "refuted"
     tuned = "    warps = {rows: 4 for rows in range(1, 65)}[M]\n    y = "
     assert verdict(changed(text, "    y = ", tuned)).status == "partial"
+
+
+def test_a_diagonal_is_no_axis_of_a_sum():
+    text = """
+@triton.jit
+def trace(x, y, count, row_stride, col_stride):
+    at = tl.arange(0, 64).to(tl.int64)
+    tl.store(y, tl.sum(tl.load(x + at * row_stride + at * col_stride, at < count, 0.0)))
+
+def wrapper(x):
+    rows, cols = x.shape
+    assert rows <= 64
+    y = torch.empty(1)
+    trace[(1,)](x, y, min(rows, cols), *x.stride())
+    return y
+"""
+    assert verdict(text).status == "partial"
+
+
+@pytest.mark.parametrize(("result", "status"), [("", "partial"), ("y", "refuted")])
+def test_a_workspace_may_have_a_padded_axis(result, status):
+    text = f"""
+@triton.jit
+def spread(y, cols, WIDTH: tl.constexpr):
+    at = tl.arange(0, WIDTH)
+    tl.store(y + tl.program_id(0).to(tl.int64) * WIDTH + at, 1.0, at < cols)
+
+def wrapper(x):
+    rows, cols = x.shape
+    y = torch.empty(rows, triton.next_power_of_2(cols))
+    spread[(rows,)](y, cols, y.shape[1])
+    return {result}
+"""
+    assert verdict(text).status == status

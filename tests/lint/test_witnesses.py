@@ -197,3 +197,22 @@ def wrapper(rows: int, cols: int):
         f"from triton.tools.tensor_descriptor import TensorDescriptor{text}"
     ).findings
     assert finding.witness["shapes"]["y"][1] % 8 == 0
+
+
+def test_a_witness_divides_more_than_zero_by_zero():
+    text = """
+@triton.jit
+def shared(y, H: tl.constexpr, GROUPS: tl.constexpr):
+    tl.store(y + tl.program_id(0), tl.load(y + tl.program_id(0) // (H // GROUPS)))
+
+def wrapper(y, groups: int):
+    (heads,) = y.shape
+    shared[(heads,)](y.contiguous(), heads, groups)
+"""
+    (finding,) = (each for each in verdict(text).findings if each.code == "SWZ401")
+    assert finding.witness["arguments"]["H"] > 1
+
+
+def test_a_tensor_whose_attribute_is_taken_is_not_none():
+    text = changed(HEADS, "pad, 1,", "0 if q is None else pad, 1,")
+    assert verdict(text, without=["grid-limit"]).status == "proved"

@@ -57,6 +57,8 @@ class Objects(Expressions):
         self._indexed: set[Opaque] = set()  # while they were taken for lists
         self._names: dict[Opaque, dict[str, Cond]] = {}  # the strings that each is compared with
         self.lost: dict[int, tuple[Value, Value]] = {}  # what has changed and to what, by its id
+        self.settings: dict[ast.AST, Value] = {}  # what each query of the platform has given
+        self._present: set[Opaque] = set()  # they are not None, since an attribute was taken
         self.left_empty: list[Cond] = []  # where it uses a tensor that nothing has written
 
     def note_used(self, value: Value) -> None:
@@ -174,6 +176,7 @@ class Objects(Expressions):
             ):
                 return _part(owner, f".{name}")
             case Opaque() | Tensor():
+                self._note_present(owner)
                 found = tensor_attribute(self, self.tensor(owner), name)
                 if not isinstance(found, Method) or name in TENSOR_ATTRIBUTES or self._is_callee():
                     return found
@@ -182,6 +185,12 @@ class Objects(Expressions):
             case None:
                 raise Rejected
         return Method(owner, name)
+
+    def _note_present(self, value: Value) -> None:
+        if isinstance(value, Opaque) and value not in self._present:
+            if self.inputs.known(self.is_none(value)) is TRUE:
+                raise Rejected
+            self._present |= {value} if self.inputs.under is TRUE else set()
 
     def subscript(self, owner: Value, index: Value) -> Value:
         is_slicing = isinstance(index, tuple | slice)
@@ -386,7 +395,7 @@ class Objects(Expressions):
     def is_none(self, value: Value) -> Cond:
         if isinstance(value, External):  # such as `torch.version.hip`, or an optional import
             value = Opaque(value.name)
-        if not isinstance(value, Opaque):
+        if not isinstance(value, Opaque) or value in self._present:
             return TRUE if value is None else FALSE
         return self.inputs.flag(replace(value, sources=frozenset()), " is None")
 

@@ -10,7 +10,7 @@ from abc import abstractmethod
 from collections import ChainMap
 from collections.abc import Iterable, Sequence
 
-from ..._read.source import last_name, quoted
+from ..._read.source import last_name, parameters, quoted
 from ..reading.expressions import is_key, symbol_of
 from ..reading.modules import bound_names, names_in, nodes_in
 from ..reading.values import (
@@ -25,7 +25,7 @@ from ..reading.values import (
     is_constant,
 )
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import FALSE, TRUE
+from ..symbolic.terms import FALSE, TRUE, Node
 from .kinds import SEQUENCES, annotated
 from .launch import Turn
 from .lookahead import Lookahead
@@ -65,7 +65,12 @@ class Statements(Ranges):
                 x for x in (*args, *keywords.values()) if not self.leads_on(function.node)
             ):
                 self.lose(each, keeps_lists=True)  # its decorator may launch a kernel on them
+        if function.node in self.settings and not (args or keywords):
+            return self.settings[function.node]
         result = self.entered(function, self.arguments_of(function, args, keywords))
+        is_query = function.source is not self.source and not parameters(function.node)
+        if is_query and isinstance(result, Opaque | Node) and self.inputs.under is TRUE:
+            self.settings[function.node] = result
         if any("cache" in last_name(getattr(each, "func", each)) for each in decorators):
             for each in result if isinstance(result, tuple) else (result,):
                 if isinstance(each, Tensor):

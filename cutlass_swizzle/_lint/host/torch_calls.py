@@ -98,7 +98,8 @@ def torch_function(host: Host, name: str, args: list[Value], keywords: Value) ->
     if name == "empty_strided" and len(args) == 2:
         made = _allocated(host, "empty", None, args[:1], keywords)
         strides = _shape(host, args[1:])
-        return replace(made, strides=strides) if len(strides) == len(made.shape) else NotImplemented
+        host.tensors.fix_rank(made, len(strides))
+        return replace(made, strides=strides)
     if args and (name in TENSOR_ATTRIBUTES | _ELEMENTWISE or contents.listed(args[0])):
         return tensor_method(host, host.tensor(args[0]), name, args[1:], keywords)
     return NotImplemented

@@ -27,6 +27,7 @@ from ..reading.values import (
 from ..symbolic.prover import Prover
 from ..symbolic.terms import FALSE, TRUE, Cond, Term, all_of, any_of
 from .blocks import Block, Either, Lost, as_block
+from .memory import is_usual_block
 from .schedulers import Schedulers
 from .trace import Gap, Trace
 
@@ -59,6 +60,8 @@ class _Interpreter(Schedulers):
             given[name] = passed = self._passed(value, "constexpr" in types.get(name, ""))
             if isinstance(passed, Block) and _WIDE.search(types.get(name, "")):
                 given[name] = replace(passed, is_narrow=FALSE)
+            if isinstance(passed, Term) and passed.has("pow2"):  # though reading may stop early
+                self.compiles_if(TRUE, is_usual_block((passed,)))
         self.entered(self.launch.kernel, given)
 
     def _passed(self, value: Value, is_constexpr: bool) -> Value:

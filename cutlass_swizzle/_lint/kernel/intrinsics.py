@@ -21,7 +21,7 @@ from ..reading.values import (
     is_constant,
 )
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import FALSE, TRUE, Cond, Term, product
+from ..symbolic.terms import FALSE, TRUE, Cond, Term, all_of, product
 from . import reductions, shapes
 from .blocks import (
     Block,
@@ -50,6 +50,7 @@ _OPERATORS |= {"minimum": "min", "maximum": "max"}
 _NOT_NEGATIVE = {"abs", "exp", "exp2", "sqrt", "sigmoid"}
 _SEVERAL = {"randint4x": 4, "rand4x": 4, "randn4x": 4, "philox": 4}
 _LEAST_DEPTH = 16  # of `tl.dot`
+_LARGEST_OPERAND = 2**17  # that fits in shared memory, at a byte each
 _INT32, _INT64 = DType.named("int32"), DType.named("int64")
 
 
@@ -285,7 +286,8 @@ class Intrinsics(Memory):
         inner = self.unique("k"), self.place
         match name, *args:
             case "dot", Block(shape=(*_, _, depth)) as a, Block(shape=(*_, _, _)) as b, start:
-                self.compiles_if(sym.at_most(_LEAST_DEPTH, depth))
+                fit = (sym.at_most(product(x.shape or ()), _LARGEST_OPERAND) for x in (a, b))
+                self.compiles_if(sym.at_most(_LEAST_DEPTH, depth) & all_of(fit))
                 result = reductions.multiplied(a, b, *inner)
                 return result if start is None else self.on_blocks("+", result, as_block(start))
             case "dot_scaled", Block(shape=(_, _)) as a, _, _, Block(shape=(_, _)) as b, *_, start:

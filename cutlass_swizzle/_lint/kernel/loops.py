@@ -23,7 +23,7 @@ from .intrinsics import Intrinsics
 from .trace import Gap, Trace
 
 _MOST_UNROLLED = 32
-_MOST_STATIC = 4096  # iterations of a `static_range`, for Triton to finish compiling it
+_MOST_STATIC = 512  # iterations of a `static_range`, for Triton to finish compiling it
 _MOST_SEARCHED = 4  # the entries of a table of three groups' offsets
 LONGEST_LOOP = 2**40
 TOTAL = "total of"  # starts the name of a running sum over a table

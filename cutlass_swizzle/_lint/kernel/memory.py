@@ -92,7 +92,9 @@ class Memory(Operators):
             if (own := sym.assuming([test], guard) & test) is FALSE:
                 continue
             lanes = sorted(each for each in (offset.variables | own.variables) if each.op == "lane")
-            self.compiles_if(sym.at_most(product(shape or ()), LARGEST_BLOCK), _is_usual(shape))
+            self.compiles_if(
+                sym.at_most(product(shape or ()), LARGEST_BLOCK), is_usual_block(shape)
+            )
             is_none = self.launch.is_none.get(base, FALSE)
             if is_none.inputs & self.launch.facts.inputs:  # the wrapper's checks may depend on it
                 self.note_fact(~is_none)
@@ -168,7 +170,7 @@ class Memory(Operators):
         return []
 
 
-def _is_usual(block: Shape | None) -> Cond:
+def is_usual_block(block: Shape | None) -> Cond:
     """Triton may not compile a tiny or a huge block, here or in an earlier launch."""
     sides = [each for each in block or () if each.high >= _SHORTEST_SIDE]
     tests = [sym.at_most(_SHORTEST_SIDE, each) for each in sides]

@@ -403,7 +403,7 @@ class Operators(Expressions):
         if a.low < 0 and not self.prover.proves(sym.at_most(0, a), self.guard, effort=0):
             result = sym.where(sym.at_most(0, a), result, -divide(-a, b))
         if b.low < 1:
-            self.trace.divisions[Division(b, result, self.guard, self.place)] = None
+            self.trace.divisions[Division(a, b, result, self.guard, self.place)] = None
         return result
 
     def cast(self, value: Value, dtype: Value) -> Block:

@@ -47,6 +47,7 @@ class Access:
 class Division(NamedTuple):
     """The terms are right only if its divisor is positive."""
 
+    dividend: Term
     divisor: Term
     result: Term
     guard: Cond

@@ -150,7 +150,7 @@ class Case:
     @functools.cached_property
     def _is_usual(self) -> Cond:
         tests = (x for each in self.trace.usual for x in each.conjuncts)
-        return all_of(each for each in tests if self.samples.may_choose(each))
+        return all_of(filter(self.samples.may_meet, tests))
 
     def _search(self, fault: Cond, at_any_size: bool) -> tuple[Samples, Point] | None:
         has_strides = any(map(is_stride, fault.inputs))

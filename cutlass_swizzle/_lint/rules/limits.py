@@ -56,13 +56,15 @@ def check_divisions(case: Case) -> None:
     """The other rules take the divisors in an address to be positive."""
     nodes = (x for each in case.trace.accesses for x in (each.offset, each.guard, *each.variables))
     used = frozenset[Atom]().union(*(each.atoms for each in nodes))
-    for divisor, result, guard, place in case.trace.divisions:
+    for dividend, divisor, result, guard, place in case.trace.divisions:
         own = result.operands - divisor.operands - result.leaves
         if (own and used.isdisjoint(own)) or case.prover.proves(
             sym.at_most(1, divisor), guard & case.has_programs, effort=2
         ):
             continue
-        is_zero = guard & sym.equal(divisor, 0)
+        # Triton does not compile a constant 0 // 0.
+        is_zero = guard & sym.equal(divisor, 0) & ~sym.equal(dividend, 0)
+        is_zero = is_zero if case.samples.may_choose(dividend) else guard & sym.equal(divisor, 0)
         if "division-by-zero" in case.kinds and (found := case.refutation(is_zero)):
             fix = "Launch no more programs than there are tiles, or return before this."
             case.report(

@@ -15,9 +15,10 @@ from ..host.wrapper import ANY_ARGUMENT
 from ..kernel.trace import Trace
 from ..symbolic.arithmetic import at_most, is_power_of_2
 from ..symbolic.evaluation import Evaluation, NoValue, Others
-from ..symbolic.terms import ONE, TRUE, Atom, Node, Term, all_of, atom, inputs_of
+from ..symbolic.terms import ONE, TRUE, Atom, Cond, Node, Term, all_of, atom, inputs_of
 from .layout import is_stride
 
+POINTS = 3000  # of one search
 _REPAIRS = 24
 _GROWTH = (256,) * 8 + (16,) * 8 + (2,) * 8
 _USUAL_SMS = 132
@@ -88,6 +89,12 @@ class Samples:
             and root_of(each) not in doubts
             for each in inputs
         )
+
+    def may_meet(self, test: Cond) -> bool:
+        """Whether some small sizes that the wrapper accepts do."""
+        with contextlib.suppress(NoValue):
+            return self.may_choose(test) and bool(np.any(self.at(self.drawn(POINTS, False))(test)))
+        return False
 
     def is_kept(self, each: Atom) -> bool:
         """Whether a witness leaves it at its usual value."""

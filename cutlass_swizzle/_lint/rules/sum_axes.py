@@ -61,6 +61,8 @@ def check_sums(stored: Stored, done: set[object]) -> None:
                 case.used_later & _PRODUCTS or _has_spare_slots(case, passes[0], size)
             )
             may_refute &= result is None or not _has_other_sum(stored, passes[0])
+            places = stored.operands[passes[0].read].places[0]
+            may_refute &= places.count(passes[0].index) < 2  # as along a diagonal
             Sum(case, passes, size, store, result, first).check(may_refute)
             if result is None and _is_by_tile(stored, passes, size):
                 case.leave_open(passes[0].read.place, f"this reduces only one tile of {base}")

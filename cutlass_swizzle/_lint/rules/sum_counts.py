@@ -118,7 +118,9 @@ class CountedSum(Passes):
         )
         lengths = inputs_of(self.case.launch.tables.values())
         is_ragged = self.is_masked_by_diagonal or not lengths.isdisjoint(self.size.inputs)
-        return has_end or (self.result is not None and is_ragged)
+        tests = (x.read.chosen for x in self.passes if not x.read.is_multiplied)
+        has_border = any(x.variables & self.store.element_variables for x in tests)  # of an image
+        return has_end or has_border or (self.result is not None and is_ragged)
 
     def _is_up_to_caller(self) -> bool:
         """Whether the loop goes by other sizes, and nothing ties this one to any."""

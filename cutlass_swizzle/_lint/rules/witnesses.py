@@ -11,10 +11,9 @@ import numpy as np
 
 from ..symbolic.evaluation import Evaluation
 from ..symbolic.terms import Atom, Cond, Node, Term
-from .samples import Samples, Sizes
+from .samples import POINTS, Samples, Sizes
 
 UNITS_AN_INSTANCE = 3000  # of the budget
-_POINTS = 3000
 _INSTANCES = 600
 _MOST_GRID, _ALL_GRIDS = 2_000_000, 6_000_000  # points, of one instance and of all
 _WHOLE = 2**20  # a variable's place in its extent is counted in so many parts
@@ -29,8 +28,8 @@ class Point(NamedTuple):
 
 def failing_point(samples: Samples, fault: Cond, is_large: bool) -> Point | None:
     """With sizes that cannot be made smaller one at a time."""
-    sizes = samples.drawn(_POINTS, is_large)
-    count = len(next(iter(sizes.values()))) if sizes else _POINTS
+    sizes = samples.drawn(POINTS, is_large)
+    count = len(next(iter(sizes.values()))) if sizes else POINTS
     rng = np.random.default_rng(1)
     variables = sorted((x for x in fault.atoms if x.variables == {x}), key=lambda each: each.name)
     places = {each: rng.choice([0, _WHOLE, _WHOLE, -1], count) for each in variables if each.extent}

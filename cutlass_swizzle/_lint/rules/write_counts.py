@@ -92,13 +92,20 @@ class WriteCounts:
         return False
 
     def _may_be_unused(self, index: tuple[int, ...]) -> bool:
-        """By what follows the launch: `tril`, or a kernel that reads a workspace's first slots."""
+        """By what follows the launch: `tril`, or a kernel that reads a workspace's first slots.
+
+        Or it lies along an axis of a workspace that may be padded.
+        """
         storage = self.case.launch.tensors[self.base].storage
         is_workspace = storage.origin == "empty" and storage.users[1:] and not storage.is_returned
         axes = zip(self.case.along(self.writes[0]), index, strict=False)
         later = [each for (each, _), at in axes if at]
         is_slot = len(later) == 1 and later[0].atom and later[0].atom.op == "pid"
         is_slot = is_slot and self._is_count_of_slots(index)
+        sizes = [x.size for x, at in zip(self.axes, index, strict=True) if at]
+        is_scratch = storage.is_new and not storage.is_returned
+        if is_scratch and any(is_rounded(x) or x.constant for x in sizes):
+            return True
         return bool((is_workspace and is_slot) or self.case.used_later & _MASKING)
 
     def _is_count_of_slots(self, index: tuple[int, ...]) -> bool:
@@ -167,7 +174,8 @@ class WriteCounts:
         is_buffer |= bool(extras) and (
             tensor.storage.origin == "zeros" or self.base in launch.written
         )
-        is_guess = self.base in launch.inferred and len(self.axes) > 2
+        is_state = any(x.base is self.base and x.kind == "load" for x in self.case.trace.accesses)
+        is_guess = self.base in launch.inferred and (len(self.axes) > 2 or is_state)
         is_spared = is_shared or is_buffer or is_guess or self._is_padded()
         return self.case.is_whole and is_sized and not is_spared
 
@@ -250,7 +258,9 @@ class WriteCounts:
         accesses = self.case.trace.accesses
         if not all(x in accesses and x.kind == "store" and x.written for x in (first, second)):
             return False
-        later = accesses[accesses.index(first) :]
+        loops = {each for each in first.variables if each.op == "counter"} - first.offset.variables
+        at = accesses.index(first)
+        later = [*accesses[at:], *(x for x in accesses[:at] if loops & {*x.variables})]
         is_loaded = any(each.kind == "load" and each.base is self.base for each in later)
         is_patch = first.variables != second.variables and not lanes_in(second.offset)
         are_results = all(x.written and x.written.reads for x in (first, second))
