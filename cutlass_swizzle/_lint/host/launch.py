@@ -10,17 +10,24 @@ from typing import NamedTuple
 from ..._read.source import Source
 from ..reading.values import DType, Function, Place, Record, Value
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ZERO, Atom, Cond, Term, all_of, atom
+from ..symbolic.terms import TRUE, ZERO, Atom, Cond, Term, all_of, atom
 from .inputs import Limit
 from .tensors import Tensor
 
 LARGEST_BLOCK = 2**20
+ANY_STRIDE = "*.stride"  # among the doubts
+LEAST_DEPTH, _USUAL_SIDE = 16, 128  # of `tl.dot`
 
 
 def is_block_size(extent: Term) -> Cond:
     """Whether Triton compiles so many lanes. Its `next_power_of_2(0)` is 0."""
     rounded = (sym.at_most(1, each.args[0]) for each in extent.args if each.op == "pow2")
     return all_of([sym.is_power_of_2(extent), sym.at_most(extent, LARGEST_BLOCK), *rounded])
+
+
+def is_usual_side(size: Term) -> Cond:
+    """Of an operand of `tl.dot`, which has to fit in shared memory several times."""
+    return sym.at_most(LEAST_DEPTH, size) & sym.at_most(size, _USUAL_SIDE) if size.args else TRUE
 
 
 def table_entry() -> Atom:
@@ -90,6 +97,7 @@ class Launch:
     most_elements: int
     filled: dict[Atom, Term]  # at most so many elements, of those that are filled through slices
     made_with: dict[Atom, tuple[int | Term, ...]]  # the numbers that a table's helper was given
+    usual: Cond  # for the launches before it, which a witness is to get through
     turn: Turn | None = None  # where one such loop is round it
     ranges: tuple[Limit, ...] = ()  # that the wrapper has checked
     rerun: frozenset[str] = frozenset()  # arguments that an autotuner's trials leave as they are
@@ -138,6 +146,7 @@ class Launch:
             ranges=tuple(x._replace(bound=put(x.bound)) for x in self.ranges),
             facts=put(self.facts),
             limits=put(self.limits),
+            usual=put(self.usual),
         )
 
     def alternatives(self) -> Iterator[Launch]:

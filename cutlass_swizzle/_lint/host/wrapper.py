@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 
 from ..._families.records import GRID_LIMITS
 from ..._read.source import Source, is_jit, last_name, parameters, quoted
 from ..reading.expressions import UNKNOWN_KEYWORDS
-from ..reading.modules import block_sizes
+from ..reading.modules import block_sizes, constexprs, names_in
 from ..reading.values import (
     Class,
     Function,
@@ -32,13 +33,14 @@ from .calls import decorated
 from .classes import Classes
 from .inputs import Inputs
 from .kinds import length_of
-from .launch import Launch, is_block_size
+from .launch import ANY_STRIDE, Launch, is_block_size, is_usual_side
 from .lookahead import Lookahead
 from .paths import Worth
 from .repeats import identity, without_idle_flags
 from .tensors import Sizes, Storage, Tensor
 
 ANY_ARGUMENT = "*"  # among the doubts
+_CONTIGUOUS = re.compile(r"contiguous|input_guard")
 _PLAIN_DECORATORS = {"jit", "libentry", "staticmethod"}
 
 
@@ -55,10 +57,13 @@ class Wrapper(Classes):
         self.kernel, self.ahead, self.unread = kernel, Lookahead(leads), []
         inputs.worth = self._worth
         self.launches: list[Launch] = []
+        self._usual: list[Cond] = []
 
     def read(self, function: ast.FunctionDef, constants: Mapping[str, Value]) -> None:
         self._constants, given = constants, {}
         owner = self.source.parents[function]
+        if _may_be_made_contiguous(self.source, function):
+            self.inputs.doubts.add(ANY_STRIDE)
         annotations = {
             x.arg: x.annotation for x in ast.walk(function.args) if isinstance(x, ast.arg)
         }
@@ -179,6 +184,9 @@ class Wrapper(Classes):
         inputs.numbers = numbers
         for name in block_sizes(function.node) & given.keys():
             tests += [is_block_size(given[name])] if isinstance(given[name], Term) else []
+        if "dot" in names_in(function.node):
+            sizes = (x for name, x in given.items() if name in constexprs(function.node))
+            self._usual += (is_usual_side(x) for x in sizes if isinstance(x, Term) and x.high > 1)
         inputs.limits += (x for x in tests if x.inputs and not x.has("opaque"))
 
     def _tuned(
@@ -307,6 +315,7 @@ class Wrapper(Classes):
             numbers=numbers,
             facts=all_of(inputs.facts),
             limits=all_of(inputs.limits),
+            usual=all_of(self._usual),
             doubts=frozenset(inputs.doubts),
             defaults=inputs.defaults,
             turn=self.turns[0] if len(self.turns) == self.repeats == 1 else None,
@@ -329,6 +338,13 @@ class Wrapper(Classes):
         self.inputs.may_fork, self.inputs.facts = False, [*facts.conjuncts]
         value = self.resolved(self.global_of(source, name))
         return Opaque(name) if isinstance(value, Method) else value
+
+
+@lru_cache(maxsize=256)
+def _may_be_made_contiguous(source: Source, function: ast.FunctionDef) -> bool:
+    """By a decorator, here or on a caller in the file, such as an autograd `forward`."""
+    callers = (x for x in source.definitions if x is function or function.name in names_in(x))
+    return any(_CONTIGUOUS.search(last_name(x)) for each in callers for x in each.decorator_list)
 
 
 def _rerun(launcher: Record, launch: Launch, users: dict[Storage, int]) -> frozenset[str]:

@@ -7,7 +7,7 @@ import math
 from dataclasses import replace
 
 from ..._read.source import quoted
-from ..host.launch import is_block_size
+from ..host.launch import LEAST_DEPTH, is_block_size, is_usual_side
 from ..reading.library import library_call
 from ..reading.values import (
     DTYPES,
@@ -49,7 +49,6 @@ _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "fdiv": "/", "div_rn": "/"}
 _OPERATORS |= {"minimum": "min", "maximum": "max"}
 _NOT_NEGATIVE = {"abs", "exp", "exp2", "sqrt", "sigmoid"}
 _SEVERAL = {"randint4x": 4, "rand4x": 4, "randn4x": 4, "philox": 4}
-_LEAST_DEPTH = 16  # of `tl.dot`
 _LARGEST_OPERAND = 2**17  # that fits in shared memory, at a byte each
 _INT32, _INT64 = DType.named("int32"), DType.named("int64")
 
@@ -287,7 +286,8 @@ class Intrinsics(Memory):
         match name, *args:
             case "dot", Block(shape=(*_, _, depth)) as a, Block(shape=(*_, _, _)) as b, start:
                 fit = (sym.at_most(product(x.shape or ()), _LARGEST_OPERAND) for x in (a, b))
-                self.compiles_if(sym.at_most(_LEAST_DEPTH, depth) & all_of(fit))
+                usual = all_of(is_usual_side(x) for each in (a, b) for x in (each.shape or ())[-2:])
+                self.compiles_if(sym.at_most(LEAST_DEPTH, depth) & all_of(fit), usual)
                 result = reductions.multiplied(a, b, *inner)
                 return result if start is None else self.on_blocks("+", result, as_block(start))
             case "dot_scaled", Block(shape=(_, _)) as a, _, _, Block(shape=(_, _)) as b, *_, start:

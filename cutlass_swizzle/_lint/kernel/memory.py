@@ -98,6 +98,7 @@ class Memory(Operators):
             is_none = self.launch.is_none.get(base, FALSE)
             if is_none.inputs & self.launch.facts.inputs:  # the wrapper's checks may depend on it
                 self.note_fact(~is_none)
+            self.compiles_if(~is_none)
             variables, written = (*self.variables, *lanes), None if kind == "load" else given
             self.trace.accesses.append(
                 Access(kind, base, offset, own, variables, self.place, written, function)

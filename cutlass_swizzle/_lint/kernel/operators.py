@@ -135,8 +135,8 @@ class Operators(Expressions):
     def compiles_if(self, test: Cond, usually: Cond = TRUE) -> None:
         """Triton compiles a branch even if no program takes it."""
         for each, kept in ((test, self.trace.compiles), (usually, self.trace.usual)):
-            if each.inputs and each.is_uniform:
-                kept[~self.guard.uniform_part | each] = None
+            if each.is_uniform and (needed := ~self.guard.uniform_part | each).inputs:
+                kept[needed] = None
 
     def note_fact(self, test: Cond) -> None:
         """Without which the kernel does not compile."""
@@ -247,6 +247,9 @@ class Operators(Expressions):
             isinstance(x, Block | Term | Cond | int | float | Lost) for x in (a, b)
         ):
             return self._is_same(a, b)
+        if op in ("+", "-") and (a is None or b is None):  # a pointer that the launch leaves out
+            self.note_fact(FALSE)
+            self.compiles_if(FALSE)
         is_signed = all(isinstance(x, int | Term) for x in (a, b)) and Term.of(a).low < 0
         if op in ("//", "%") and is_signed and Term.of(b).low >= 1:  # constexprs round down
             quotient = sym.floor_div(Term.of(a), Term.of(b))
@@ -321,6 +324,7 @@ class Operators(Expressions):
             a, b = (replace(each, value=self.truth(each)) for each in (a, b))
         if isinstance(a.value, Cond) and isinstance(b.value, Cond) and op in "&|*":
             both = a.value | b.value if op == "|" else a.value & b.value
+            a, b = (a, b) if op == "|" else _where_other_holds(a, b)
             return self._typed(both, a, b, is_exact=False)
         if op == "&" and any(
             isinstance(x.value, Cond) for x in (a, b)
@@ -455,6 +459,18 @@ class Operators(Expressions):
         if owner.shape is None:
             return Block(None, sources=owner.leaves)
         return owner.moved(lambda each, axis: lane(kept[axis], each.extent or ONE), shape)
+
+
+def _where_other_holds(a: Block, b: Block) -> tuple[Block, Block]:
+    """Of `a & b`. The simpler has to be exact, and the other only where that holds."""
+    if not (a.overflows or b.overflows):
+        return a, b
+    simpler, other = sorted((a, b), key=lambda x: (bool(x.overflows), len(x.leaves)))
+    if not isinstance(test := simpler.value, Cond) or test.has("load", "unknown"):
+        return a, b
+    overflows = (x._replace(when=x.when & test) for x in in_order(other.overflows))
+    other = replace(other, overflows=frozenset(overflows))
+    return (a, other) if simpler is a else (other, b)
 
 
 def _scales(index: Term, stride: Term) -> Cond:

@@ -221,6 +221,11 @@ def block_sizes(kernel: ast.FunctionDef) -> frozenset[str]:
     return frozenset(x.id for each in ends for x in each if isinstance(x, ast.Name)) - changed
 
 
+def constexprs(kernel: ast.FunctionDef) -> set[str]:
+    declared = (each for each in ast.walk(kernel.args) if isinstance(each, ast.arg))
+    return {x.arg for x in declared if x.annotation and "constexpr" in ast.unparse(x.annotation)}
+
+
 def wrappers(source: Source, kernel: ast.FunctionDef) -> tuple[list[ast.FunctionDef], set[str]]:
     """The functions from which its launches are read, and the names that lead to a launch.
 

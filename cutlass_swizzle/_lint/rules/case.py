@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import ast
-import contextlib
 import functools
 from collections.abc import Collection
 from typing import Any
 
 from ..._read.source import last_name
 from ..findings import OF_RARE_INPUTS, Finding, Key, finding_at
-from ..host.launch import Launch
+from ..host.launch import ANY_STRIDE, Launch
 from ..kernel.trace import Access, Gap, Trace
 from ..reading.modules import nodes_in
 from ..reading.values import Place
 from ..symbolic import arithmetic as sym
-from ..symbolic.budget import Budget, OutOfBudget
+from ..symbolic.budget import Budget
 from ..symbolic.evaluation import NoValue
 from ..symbolic.terms import TRUE, ZERO, Atom, Cond, Node, Term, all_of, inputs_of
 from .contract import prover_for
@@ -141,20 +140,9 @@ class Case:
         if not self.samples.may_choose(fault):
             return None
         fault &= self.has_programs if in_a_program else TRUE
-        found = self._search(fault, at_any_size)
-        with contextlib.suppress(NoValue, OutOfBudget):
-            if found and not found[1].evaluate(self._is_usual):
-                return self._search(fault & self._is_usual, at_any_size) or found
-        return found
-
-    @functools.cached_property
-    def _is_usual(self) -> Cond:
-        tests = (x for each in self.trace.usual for x in each.conjuncts)
-        return all_of(filter(self.samples.may_meet, tests))
-
-    def _search(self, fault: Cond, at_any_size: bool) -> tuple[Samples, Point] | None:
         has_strides = any(map(is_stride, fault.inputs))
-        for samples in map(self._samples_in, LAYOUTS if has_strides else LAYOUTS[:1]):
+        has_layouts = has_strides and ANY_STRIDE not in self.launch.doubts
+        for samples in map(self._samples_in, LAYOUTS if has_layouts else LAYOUTS[:1]):
             for is_large in (False, True)[: 1 + at_any_size]:
                 self.prover.budget.spend(_UNITS_A_SEARCH)
                 try:

@@ -12,6 +12,7 @@ from ..kernel.trace import Access
 from ..reading.modules import names_in
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ZERO, Atom, Cond, Term, all_of, product
+from .bounds import placed
 from .case import Case
 from .groups import is_as_large_in_sample
 from .layout import Axis, indices, is_data, is_switch, span, without_data
@@ -84,8 +85,11 @@ def check_overflows(case: Case) -> None:
         if is_data(value) or is_data(when) or (value.atom and is_data(value.atom.extent or ZERO)):
             outcome: bool | tuple[Samples, Point] = _fits_with_data(case, value, bits, when)
         else:
-            outcome = case.prover.proves(fits(value, bits), when, effort=0) or case.decide(
-                fits(value, bits), when & _can_launch(case)
+            claim = fits(value, bits)
+            outcome = (
+                case.prover.proves(claim, when, effort=0)
+                or _is_in_small_tensor(case, value, bits, when)
+                or case.decide(claim, when & _can_launch(case))
             )
         if isinstance(outcome, tuple):
             samples, (sizes, evaluate) = outcome
@@ -118,6 +122,16 @@ def _can_launch(case: Case) -> Cond:
         is_compiled = access.guard.uniform_part
         tests.append(~is_compiled | sym.at_most(block, LARGEST_BLOCK))
     return all_of(each for each in tests if case.samples.may_choose(each))
+
+
+def _is_in_small_tensor(case: Case, value: Term, bits: int, when: Cond) -> bool:
+    """Whether it is an offset within a tensor that the wrapper has found to be small enough."""
+    bases = dict.fromkeys(x.base for x in case.trace.accesses if x.offset == value)
+    return not value.has("unknown") and any(
+        case.prover.proves(fits(span(axes) - 1, bits), when.uniform_part, effort=0)
+        and placed(case, axes, [(value, when)])
+        for axes in map(case.axes, bases)
+    )
 
 
 def _fits_with_data(case: Case, value: Term, bits: int, when: Cond) -> bool:

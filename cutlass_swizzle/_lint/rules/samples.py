@@ -18,7 +18,6 @@ from ..symbolic.evaluation import Evaluation, NoValue, Others
 from ..symbolic.terms import ONE, TRUE, Atom, Cond, Node, Term, all_of, atom, inputs_of
 from .layout import is_stride
 
-POINTS = 3000  # of one search
 _REPAIRS = 24
 _GROWTH = (256,) * 8 + (16,) * 8 + (2,) * 8
 _USUAL_SMS = 132
@@ -32,6 +31,7 @@ class Samples:
 
     def __init__(self, launch: Launch, trace: Trace, layout: str = LAYOUTS[0]) -> None:
         self._launch, self._layout = launch, layout
+        self._usual = [*trace.usual, launch.usual]
         self.drawn = functools.cache(self._drawn)
         self.tensors = {each.base: launch.tensors[each.base] for each in trace.accesses}
         shapes = [size for each in self.tensors.values() for size in each.shape]
@@ -90,11 +90,12 @@ class Samples:
             for each in inputs
         )
 
-    def may_meet(self, test: Cond) -> bool:
-        """Whether some small sizes that the wrapper accepts do."""
-        with contextlib.suppress(NoValue):
-            return self.may_choose(test) and bool(np.any(self.at(self.drawn(POINTS, False))(test)))
-        return False
+    @functools.cached_property
+    def wishes(self) -> list[Cond]:
+        """What a witness keeps to where it can, so that Triton compiles it as it would any."""
+        tests = dict.fromkeys(x for each in self._usual for x in each.conjuncts)
+        known = {*self.inputs, *self._strides}
+        return [x for x in tests if x.inputs <= known and self.may_choose(x)]
 
     def is_kept(self, each: Atom) -> bool:
         """Whether a witness leaves it at its usual value."""

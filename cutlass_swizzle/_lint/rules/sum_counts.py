@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..symbolic.terms import TRUE, inputs_of
-from .layout import masked_ranges
+from .layout import is_stride, masked_ranges
 from .passes import Passes, loops_of
 from .samples import Sizes
 from .witnesses import UNITS_AN_INSTANCE, TooLarge, every_point, small_instances
@@ -37,6 +37,9 @@ class CountedSum(Passes):
             nodes += (self.store.offset, self.store.guard, *self.store.variables)
             variables = self.store.variables
         is_plain_product = self.read.is_multiplied and not (self.size.args and self.size.offset)
+        is_plain_product &= len(case.axes(self.read.base)) < 3 or any(
+            is_stride(x) for axis in case.axes(self.read.base) for x in axis.stride.inputs
+        )
         is_guess = self.read.base in case.launch.inferred and not is_plain_product
         if is_guess or self.peeled or not (case.is_whole and samples.may_choose(*nodes)):
             return False
@@ -65,7 +68,7 @@ class CountedSum(Passes):
                 totals = np.array([*self._totals(instance)], ndmin=2)
                 is_right = totals.all() and not (may_count and totals.max(initial=0) > 1)
                 is_ever_right |= bool(is_right) and totals.shape[1] > 1
-                if totals.shape[1] < 2 or not totals.any():
+                if totals.shape[1] < 2 or not (totals.any() or self._is_always_owed):
                     continue
                 if totals.all() and self._has_several_loops:
                     # Whole passes take every index equally often, whatever the size's remainder.
@@ -91,6 +94,12 @@ class CountedSum(Passes):
                 self._report(*fault)
                 return True
         return False
+
+    @property
+    def _is_always_owed(self) -> bool:
+        """Whether it is a product that no size can spare, since one store takes it at all sizes."""
+        is_alone = self.case.is_accessed_once(self.store.base) and self.result is None
+        return self.read.is_multiplied and is_alone and self.store.guard.uniform_part is TRUE
 
     @property
     def _has_several_loops(self) -> bool:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..symbolic.evaluation import Evaluation
 from ..symbolic.terms import Atom, Cond, Node, Term
-from .samples import POINTS, Samples, Sizes
+from .samples import Samples, Sizes
 
 UNITS_AN_INSTANCE = 3000  # of the budget
+_POINTS = 3000
+_USUAL_SIZES = 16, 64, 128, 1
 _INSTANCES = 600
 _MOST_GRID, _ALL_GRIDS = 2_000_000, 6_000_000  # points, of one instance and of all
 _WHOLE = 2**20  # a variable's place in its extent is counted in so many parts
@@ -27,9 +29,9 @@ class Point(NamedTuple):
 
 
 def failing_point(samples: Samples, fault: Cond, is_large: bool) -> Point | None:
-    """With sizes that cannot be made smaller one at a time."""
-    sizes = samples.drawn(POINTS, is_large)
-    count = len(next(iter(sizes.values()))) if sizes else POINTS
+    """With sizes that meet most wishes, and cannot be made smaller one at a time."""
+    sizes = samples.drawn(_POINTS, is_large)
+    count = len(next(iter(sizes.values()))) if sizes else _POINTS
     rng = np.random.default_rng(1)
     variables = sorted((x for x in fault.atoms if x.variables == {x}), key=lambda each: each.name)
     places = {each: rng.choice([0, _WHOLE, _WHOLE, -1], count) for each in variables if each.extent}
@@ -53,17 +55,41 @@ def failing_point(samples: Samples, fault: Cond, is_large: bool) -> Point | None
     hits = np.flatnonzero(np.broadcast_to(holds(sizes, places)[0], count))
     cost = np.broadcast_to(samples.elements(sizes), count)[hits]
     found = []
-    for at in hits[np.argsort(cost, kind="stable")[:3]]:
+    for at in (
+        hits[np.lexsort((cost, _unmet(samples, sizes, count)[hits]))[:3]] if len(hits) else ()
+    ):
         own, where = ({x: int(y[at]) for x, y in each.items()} for each in (sizes, places))
         if is_witness(own, where):
             for each in where:
                 where = where | {each: _WHOLE} if is_witness(own, where | {each: _WHOLE}) else where
-            own = _shrunk(own, functools.partial(is_witness, places=where), samples)
+            own = _polished(own, functools.partial(is_witness, places=where), samples)
             found.append(Point(own, holds(own, where)[1]))
-    return min(found, key=lambda each: samples.elements(each.sizes), default=None)
+    return min(
+        found,
+        key=lambda x: (_unmet(samples, x.sizes, 1)[0], samples.elements(x.sizes)),
+        default=None,
+    )
 
 
-def _shrunk(sizes: Sizes, is_witness: Any, samples: Samples) -> Sizes:
+def _unmet(samples: Samples, sizes: Sizes, count: int) -> Any:
+    evaluate = samples.at(sizes)
+    return sum((evaluate(each) ^ True for each in samples.wishes), np.zeros(count, int))
+
+
+def _polished(sizes: Sizes, is_witness: Callable[[Sizes], bool], samples: Samples) -> Sizes:
+    def keeps(wishes: list[Cond], trial: Sizes) -> bool:
+        return all(map(samples.at(trial), wishes)) and is_witness(trial)
+
+    met = [*filter(samples.at(sizes), samples.wishes)]
+    for wish in [each for each in samples.wishes if each not in met]:
+        free = (x for x in sorted(wish.inputs) if x in sizes and not samples.is_kept(x))
+        trials = (sizes | {x: n} for x in free for n in _USUAL_SIZES if x.low <= n <= x.high)
+        if better := next((x for x in trials if keeps([*met, wish], x)), None):
+            sizes, met = better, [*met, wish]
+    return _shrunk(sizes, functools.partial(keeps, met), samples)
+
+
+def _shrunk(sizes: Sizes, is_witness: Callable[[Sizes], bool], samples: Samples) -> Sizes:
     for each in sorted(sizes, key=lambda each: -sizes[each]):
         if samples.is_kept(each):
             continue
