@@ -216,3 +216,28 @@ def wrapper(y, groups: int):
 def test_a_tensor_whose_attribute_is_taken_is_not_none():
     text = changed(HEADS, "pad, 1,", "0 if q is None else pad, 1,")
     assert verdict(text, without=["grid-limit"]).status == "proved"
+
+
+def test_a_launch_that_adds_to_none_gives_no_witness():
+    text = changed(HEADS, "BLOCK: tl.constexpr", "BLOCK")
+    text = changed(text, "    tl.store(", "    row += tl.load(BLOCK + head)\n    tl.store(")
+    assert not verdict(changed(text, "options.block", "None")).findings
+
+
+def test_an_overflow_in_a_lane_that_another_test_masks_off_is_none():
+    text = """
+@triton.jit
+def rows(y, count, width):
+    lanes = tl.arange(0, 1024)
+    at = tl.program_id(0) * width + lanes
+    tl.store(y + at, 1.0, (at < count) & (lanes < width))
+
+def wrapper(x):
+    height, width = x.shape
+    assert width <= 1024 and height * width < 2**31
+    y = torch.empty(height, width)
+    rows[(height,)](y, height * width, width)
+    return y
+"""
+    assert verdict(text).status == "proved"
+    assert verdict(changed(text, "2**31", "2**32")).status == "refuted"

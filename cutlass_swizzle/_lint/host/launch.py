@@ -15,7 +15,6 @@ from .inputs import Limit
 from .tensors import Tensor
 
 LARGEST_BLOCK = 2**20
-ANY_STRIDE = "*.stride"  # among the doubts
 LEAST_DEPTH, _USUAL_SIDE = 16, 128  # of `tl.dot`
 
 

@@ -58,7 +58,7 @@ class Objects(Expressions):
         self._names: dict[Opaque, dict[str, Cond]] = {}  # the strings that each is compared with
         self.lost: dict[int, tuple[Value, Value]] = {}  # what has changed and to what, by its id
         self.settings: dict[ast.AST, Value] = {}  # what each query of the platform has given
-        self._present: set[Opaque] = set()  # they are not None, since an attribute was taken
+        self._absent: dict[Opaque, Cond] = {}  # where each is None
         self.left_empty: list[Cond] = []  # where it uses a tensor that nothing has written
 
     def note_used(self, value: Value) -> None:
@@ -187,10 +187,11 @@ class Objects(Expressions):
         return Method(owner, name)
 
     def _note_present(self, value: Value) -> None:
-        if isinstance(value, Opaque) and value not in self._present:
-            if self.inputs.known(self.is_none(value)) is TRUE:
-                raise Rejected
-            self._present |= {value} if self.inputs.under is TRUE else set()
+        """Its attribute is taken, so it is not None."""
+        if isinstance(value, Opaque) and value in self._absent:
+            self.inputs.require(~self.inputs.known(self._absent[value]))
+        elif isinstance(value, Opaque) and self.inputs.under is TRUE:
+            self._absent[value] = FALSE
 
     def subscript(self, owner: Value, index: Value) -> Value:
         is_slicing = isinstance(index, tuple | slice)
@@ -395,9 +396,10 @@ class Objects(Expressions):
     def is_none(self, value: Value) -> Cond:
         if isinstance(value, External):  # such as `torch.version.hip`, or an optional import
             value = Opaque(value.name)
-        if not isinstance(value, Opaque) or value in self._present:
+        if not isinstance(value, Opaque):
             return TRUE if value is None else FALSE
-        return self.inputs.flag(replace(value, sources=frozenset()), " is None")
+        flag = self.inputs.flag(replace(value, sources=frozenset()), " is None")
+        return self._absent.setdefault(value, flag)
 
     def truth(self, value: Value) -> Cond:
         match value:

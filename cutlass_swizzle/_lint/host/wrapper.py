@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import ast
 import contextlib
-import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 
 from ..._families.records import GRID_LIMITS
 from ..._read.source import Source, is_jit, last_name, parameters, quoted
@@ -33,14 +32,13 @@ from .calls import decorated
 from .classes import Classes
 from .inputs import Inputs
 from .kinds import length_of
-from .launch import ANY_STRIDE, Launch, is_block_size, is_usual_side
+from .launch import Launch, is_block_size, is_usual_side
 from .lookahead import Lookahead
 from .paths import Worth
 from .repeats import identity, without_idle_flags
 from .tensors import Sizes, Storage, Tensor
 
 ANY_ARGUMENT = "*"  # among the doubts
-_CONTIGUOUS = re.compile(r"contiguous|input_guard")
 _PLAIN_DECORATORS = {"jit", "libentry", "staticmethod"}
 
 
@@ -62,8 +60,6 @@ class Wrapper(Classes):
     def read(self, function: ast.FunctionDef, constants: Mapping[str, Value]) -> None:
         self._constants, given = constants, {}
         owner = self.source.parents[function]
-        if _may_be_made_contiguous(self.source, function):
-            self.inputs.doubts.add(ANY_STRIDE)
         annotations = {
             x.arg: x.annotation for x in ast.walk(function.args) if isinstance(x, ast.arg)
         }
@@ -338,13 +334,6 @@ class Wrapper(Classes):
         self.inputs.may_fork, self.inputs.facts = False, [*facts.conjuncts]
         value = self.resolved(self.global_of(source, name))
         return Opaque(name) if isinstance(value, Method) else value
-
-
-@lru_cache(maxsize=256)
-def _may_be_made_contiguous(source: Source, function: ast.FunctionDef) -> bool:
-    """By a decorator, here or on a caller in the file, such as an autograd `forward`."""
-    callers = (x for x in source.definitions if x is function or function.name in names_in(x))
-    return any(_CONTIGUOUS.search(last_name(x)) for each in callers for x in each.decorator_list)
 
 
 def _rerun(launcher: Record, launch: Launch, users: dict[Storage, int]) -> frozenset[str]:

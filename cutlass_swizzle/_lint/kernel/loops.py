@@ -20,7 +20,7 @@ from .blocks import Block, Lost, Read, as_block, lanes_of, share_a_product, unfo
 from .carried_padding import padded_like, weakened, with_idle_lanes, with_late_padding
 from .flattened import TILES, unflattened
 from .intrinsics import Intrinsics
-from .trace import Gap, Trace
+from .trace import Gap
 
 _MOST_UNROLLED = 32
 _MOST_STATIC = 512  # iterations of a `static_range`, for Triton to finish compiling it
@@ -148,7 +148,7 @@ class Loops(Intrinsics):
     def _trial(self, counter: Atom, read: Callable[[], Value]) -> Value:
         """Reads something, and keeps none of its effects."""
         outer = self.trace, self.scope, self.guard, self.variables
-        self.trace = Trace(pointers=self.trace.pointers, loaded=self.trace.loaded)
+        self.trace = self.trace.for_trial()
         self.scope = self.scope.new_child()
         self.variables = [*self.variables, counter]
         try:

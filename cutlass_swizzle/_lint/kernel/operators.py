@@ -135,12 +135,12 @@ class Operators(Expressions):
     def compiles_if(self, test: Cond, usually: Cond = TRUE) -> None:
         """Triton compiles a branch even if no program takes it."""
         for each, kept in ((test, self.trace.compiles), (usually, self.trace.usual)):
-            if each.is_uniform and (needed := ~self.guard.uniform_part | each).inputs:
-                kept[needed] = None
+            if each.inputs and each.is_uniform:
+                kept[~self.guard.uniform_part | each] = None
 
-    def note_fact(self, test: Cond) -> None:
+    def note_fact(self, test: Cond, guard: Cond | None = None) -> None:
         """Without which the kernel does not compile."""
-        parts = fact.conjuncts if (fact := ~self.guard | test).is_uniform else ()
+        parts = fact.conjuncts if (fact := ~(guard or self.guard) | test).is_uniform else ()
         self.trace.facts += (x for x in parts if self.own_inputs.isdisjoint(x.inputs))
 
     def negation(self, value: Value) -> Value:
@@ -248,8 +248,7 @@ class Operators(Expressions):
         ):
             return self._is_same(a, b)
         if op in ("+", "-") and (a is None or b is None):  # a pointer that the launch leaves out
-            self.note_fact(FALSE)
-            self.compiles_if(FALSE)
+            self.note_fact(FALSE, self.guard.uniform_part)
         is_signed = all(isinstance(x, int | Term) for x in (a, b)) and Term.of(a).low < 0
         if op in ("//", "%") and is_signed and Term.of(b).low >= 1:  # constexprs round down
             quotient = sym.floor_div(Term.of(a), Term.of(b))

@@ -97,6 +97,11 @@ class Trace:
     pointers: set[Atom] = field(default_factory=set)
     signs: dict[Atom, int] = field(default_factory=dict)
 
+    def for_trial(self) -> Trace:
+        """An empty one, which shares what holds of the kernel whatever is being tried."""
+        names = "pointers", "loaded", "facts", "compiles", "usual"
+        return Trace(**{name: getattr(self, name) for name in names})
+
     def tables_in(self, node: Node) -> set[Atom | None]:
         """The tensors from which its data are loaded. None is for data that were computed."""
         return {self.loaded.get(each.name) for each in node.leaves if each.op == "load"}

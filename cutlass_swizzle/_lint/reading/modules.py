@@ -13,11 +13,13 @@ from pathlib import Path
 
 from ..._base.errors import SwizzleError
 from ..._read.source import Source, is_jit, last_name, parameters, statements_in
+from .values import Place
 
 _CHANGING = {"append", "extend", "insert", "pop", "update", "setdefault", "clear", "remove", "add"}
 _LIBRARIES = {"torch", "triton", "math", "numpy", "functools", "itertools", "operator", "typing"}
 _OTHER_COMPILERS = {"cute", "tilelang", "cuda", "numba", "jax", "flyc", "flydsl"}
 _TRIAL = re.compile(r"_*(test|bench|main|demo|example|warm_?up)|.*_(test|benchmark)$")
+_MAY_COPY = re.compile("contiguous|guard")
 _modules = weakref.WeakKeyDictionary[Source, "Module"]()
 
 
@@ -250,6 +252,20 @@ def wrappers(source: Source, kernel: ast.FunctionDef) -> tuple[list[ast.Function
         found += [each for each in callers if each not in found]
         entries += [] if callers and _is_private(function) else [function]
     return entries or found, names | {each.name for each in found}
+
+
+@functools.lru_cache(maxsize=64)
+def may_be_made_contiguous(launch: Place) -> bool:
+    """Of its tensors: by a decorator on the wrapper, or on a function that leads to it."""
+    functions = launch.source.definitions
+    reached = [each for each in functions if any(map(_is_copying, each.decorator_list))]
+    for each in reached:
+        reached += [x for x in functions if x.name in names_in(each) and x not in reached]
+    return any(launch.node in nodes_in(each) for each in reached)
+
+
+def _is_copying(decorator: ast.expr) -> bool:
+    return bool(_MAY_COPY.search(last_name(getattr(decorator, "func", decorator))))
 
 
 def _is_private(function: ast.FunctionDef) -> bool:

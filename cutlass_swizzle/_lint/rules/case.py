@@ -9,9 +9,9 @@ from typing import Any
 
 from ..._read.source import last_name
 from ..findings import OF_RARE_INPUTS, Finding, Key, finding_at
-from ..host.launch import ANY_STRIDE, Launch
+from ..host.launch import Launch
 from ..kernel.trace import Access, Gap, Trace
-from ..reading.modules import nodes_in
+from ..reading.modules import may_be_made_contiguous, nodes_in
 from ..reading.values import Place
 from ..symbolic import arithmetic as sym
 from ..symbolic.budget import Budget
@@ -141,7 +141,7 @@ class Case:
             return None
         fault &= self.has_programs if in_a_program else TRUE
         has_strides = any(map(is_stride, fault.inputs))
-        has_layouts = has_strides and ANY_STRIDE not in self.launch.doubts
+        has_layouts = has_strides and not may_be_made_contiguous(self.launch.place)
         for samples in map(self._samples_in, LAYOUTS if has_layouts else LAYOUTS[:1]):
             for is_large in (False, True)[: 1 + at_any_size]:
                 self.prover.budget.spend(_UNITS_A_SEARCH)

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from ..host.launch import ANY_STRIDE, Launch, Misaddressed
+from ..host.launch import Launch, Misaddressed
 from ..host.tensors import Tensor, row_major
 from ..kernel.interpreter import traced
 from ..kernel.trace import Access, Gap, Trace
@@ -113,8 +113,8 @@ def _with_strides(launch: Launch, trace: Trace) -> Launch | None:
             sentences.append(f"{base} {'is contiguous' if is_dense else strides}")
             restrided.append(base)
             is_all_open = all(each.atom in both for each in tensor.strides)
-            unchecked += [base] * (is_all_open and _is_given_matrix(tensor, launch))
             if not any(each.offset.has("unknown") for each in accesses):  # which may hide a stride
+                unchecked += [base] * (is_all_open and _is_given_matrix(tensor, launch))
                 misaddressed += _misaddressed(base, shared | own, used, launch)
     if values:
         changed = launch.substituted(values).assuming(*sentences)
@@ -170,7 +170,6 @@ def _is_given(tensor: Tensor, launch: Launch) -> bool:
     """Straight from the caller, with nothing that was not read to vouch for its strides."""
     is_own = tensor.storage.origin == "given" and tensor.storage.name not in launch.doubts
     is_known = tensor.rank is not None and not tensor.may_have_more_dimensions
-    is_own &= ANY_STRIDE not in launch.doubts
     return is_own and is_known and tensor.storage.name.isidentifier()
 
 

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import ast
-import re
-
-from ..._read.source import last_name
 from ..kernel.trace import Gap
-from ..reading.modules import names_in, nodes_in
+from ..reading.modules import may_be_made_contiguous
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import TRUE, ZERO, Atom, all_of
 from .case import Case
@@ -16,29 +12,19 @@ from .layout import is_stride
 
 _DENSE = "Call .contiguous() on it, assert that it is contiguous, or pass its strides."
 _OWN_STRIDES = "Address each tensor by its own strides, or assert that they are the same."
-_MAY_COPY = re.compile("contiguous|guard")  # a decorator that makes the arguments contiguous
 
 
 def check_strides(case: Case) -> None:
-    if "not-contiguous" in case.kinds and case.is_whole and not _may_copy(case):
+    if (
+        "not-contiguous" in case.kinds
+        and case.is_whole
+        and not may_be_made_contiguous(case.launch.place)
+    ):
         _check_contiguity(case)
         _check_borrowed(case)
         _check_models(case)
         if not any(each.kind == "not-contiguous" for each in case.findings):
             _check_assumed(case)
-
-
-def _may_copy(case: Case) -> bool:
-    """Whether such a decorator is on the wrapper, or on a function that leads to it."""
-    source, launch = case.launch.place
-    reached = [each for each in source.definitions if any(map(_is_copying, each.decorator_list))]
-    for each in reached:
-        reached += [x for x in source.definitions if x.name in names_in(each) and x not in reached]
-    return any(launch in nodes_in(each) for each in reached)
-
-
-def _is_copying(decorator: ast.expr) -> bool:
-    return bool(_MAY_COPY.search(last_name(getattr(decorator, "func", decorator))))
 
 
 def _sees_to_strides(case: Case, rank: int) -> bool:
