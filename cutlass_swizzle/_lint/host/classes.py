@@ -19,6 +19,7 @@ from ..reading.values import (
     Value,
 )
 from .imports import Globals
+from .inputs import SMS
 from .tensors import Tensor
 
 _INSTANCE = "instance"
@@ -85,7 +86,7 @@ class Classes(Globals):
             for key, value in self.attributes.items()
             if storers.get(key[1]) == {method}
             and not isinstance(value, Tensor | Method | None)  # None waits for another file
-            and not (isinstance(value, Opaque) and value.kind == "result")
+            and not (isinstance(value, Opaque) and value.kind == "result" and value.name != SMS)
         } | earlier
 
     def _argument(self, name: str, default: ast.expr | None) -> Opaque:

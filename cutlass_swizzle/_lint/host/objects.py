@@ -290,6 +290,8 @@ class Objects(Expressions):
             return self.is_none(b if a is None else a)
         if isinstance(a, Sizes) or isinstance(b, Sizes):
             return self._on_sizes(op, a, b)
+        if op == "==" and isinstance(a, Opaque) and a.kind == "argument" and _is_numbers(b):
+            return self.same_items(self.items(a, len(b)), b)
         if isinstance(a, DType | str) or isinstance(b, DType | str):
             return self._on_names(op, a, b)
         if isinstance(a, Opaque) and self.classes.get(a) == {"Tensor"}:
@@ -461,6 +463,10 @@ def is_unsettled(key: Value) -> bool:
     if isinstance(key, tuple):
         return any(map(is_unsettled, key))
     return isinstance(key, Term) or (isinstance(key, DType) and key.name is None)
+
+
+def _is_numbers(value: Value) -> bool:
+    return isinstance(value, tuple) and all(isinstance(each, int) for each in value)
 
 
 def _is_global_table(owner: Opaque, key: Value) -> bool:

@@ -28,7 +28,7 @@ _FACTORIES |= dict.fromkeys(("rand", "randn"), "computed")
 _INT64 = DType(Term.of(DTYPES.index("int64")))
 _CASTS = {"float", "half", "bfloat16", "double", "long", "int", "bool"}
 _ELEMENTWISE = {"clone", "abs", "exp", "log", "neg", "sqrt", "rsqrt", "sigmoid", "clamp", "cumsum"}
-_ELEMENTWISE |= {"relu", "gelu", "silu", "tanh"}
+_ELEMENTWISE |= {"relu", "gelu", "silu", "tanh", "argsort"}
 _OF_AXES = {"size", "stride", "flatten", "transpose", "squeeze", "unsqueeze", "unbind"}
 OF_THE_DEVICE = {"device", "is_cuda", "is_xpu", "is_cpu", "requires_grad", "layout", "data_ptr"}
 OF_THE_DEVICE |= {"get_device", "is_floating_point", "is_complex", "storage_offset"}
@@ -306,7 +306,7 @@ def _parts(host: Host, tensor: Tensor, name: str, args: list[Value]) -> Value:
 def _converted(host: Host, tensor: Tensor, name: str, args: Value, keywords: Value) -> Value:
     """`to` gives the tensor itself if nothing changes, and otherwise a copy."""
     types = [each for each in (*args, keywords.get("dtype")) if isinstance(each, DType)]
-    dtype = DType.named(name) or next(iter(types), None)
+    dtype = _INT64 if name == "argsort" else DType.named(name) or next(iter(types), None)
     if dtype is None:
         stays = name in _ELEMENTWISE - {"cumsum"} or [*keywords] == ["device"]
         stays |= name == "cumsum" and tensor.dtype == _INT64

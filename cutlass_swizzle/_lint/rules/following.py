@@ -79,7 +79,7 @@ def _follows(stored: Stored, read: Read, at: int, axis: Along) -> bool:
     if any(case.prover.proves(sym.equal(index, each), guard) for each in likely):
         return True
     rows = (x.index for x in axes_of(stored.out) if x.index.variables >= index.variables)
-    is_found = index.has("where") and not lanes_in(index)
+    is_found = (index.has("where") or not index.args) and not lanes_in(index)
     if is_found and any(is_group_of(case, index, size, each, guard) for each in rows):
         return True
     if stored.is_within_chunk(axis):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 
+from ..host.tensors import VIEW
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, ONE, Atom, Term, all_of
 from .bounds import Placed
@@ -57,9 +58,9 @@ def check_sums(stored: Stored, done: set[object]) -> None:
         if key not in done:
             done.add(key)
             may_refute = not (partners or all(may_skip(stored, each, size) for each in passes))
-            may_refute &= not (
-                case.used_later & _PRODUCTS or _has_spare_slots(case, passes[0], size)
-            )
+            is_sliced = VIEW in case.launch.tensors[base].storage.users
+            may_refute &= not (is_sliced and case.used_later & _PRODUCTS)
+            may_refute &= not _has_spare_slots(case, passes[0], size)
             may_refute &= result is None or not _has_other_sum(stored, passes[0])
             places = stored.operands[passes[0].read].places[0]
             may_refute &= places.count(passes[0].index) < 2  # as along a diagonal

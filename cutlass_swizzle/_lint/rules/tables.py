@@ -60,7 +60,7 @@ def with_sample_tables(launch: Launch, trace: Trace) -> list[Sampled]:
     """None at all, if no table is understood."""
     tables = _Tables(launch, trace)
     for uses in (understood := tables.uses()):
-        if any(each.rest.args or each.rest != uses[0].rest for each in uses):
+        if any(each.rest.variables or each.rest != uses[0].rest for each in uses):
             tables.add_starts(uses)
         else:
             tables.add_rows(uses)
@@ -276,6 +276,7 @@ def _mark_in(test: Cond) -> tuple[Atom, Term] | None:
 
 def _tests_of_range(uses: list[_Use], spare: int) -> set[Cond]:
     tests = {sym.below(each.load.term + each.rest, each.size + spare) for each in uses}
+    tests |= {sym.at_most(0, each.load.term + each.rest) for each in uses}
     return tests | {~each for each in tests}
 
 

@@ -35,6 +35,7 @@ from .terms import (
 
 _MOST_PRODUCTS = 150
 _LARGE = 2**15  # a bound such as a type's or the grid's
+_MOST_PADDING = 64  # programs by which a grid is rounded up, as to a multiple of the dies
 _STEPS = 150_000  # of z3, at an effort of 1
 _UNITS_A_FACT, _UNITS_A_LINE, _UNITS_A_COUNTEREXAMPLE = 60, 90, 10_000  # of the budget
 
@@ -78,13 +79,14 @@ class Prover:
         parts = (x for each in claim.atoms | given.atoms for x in (*each.args, each.extent))
         terms = (each for each in parts if isinstance(each, Term) and each.is_uniform)
         counts = sorted({x for each in terms for x in each.parts if len(x) == 2})
+        spares = (0, _MOST_PADDING) if _is_large(claim) else (0,)
         for row in filter(_is_varying_quotient, claim.args[0].args if claim.op == ">=" else ()):
             tile, cols = row.args
-            for count in (Term({each: 1}) for each in counts):
+            for count, spare in itertools.product((Term({x: 1}) for x in counts), spares):
                 rows, rest = count.divided(cols)
-                lemma = below(row.term, rows)
-                is_new = rest == ZERO and cols.low >= 1 and lemma not in given.conjuncts
-                if is_new and lemma is not TRUE and self.proves(below(tile, count), given, effort):
+                lemma, premise = below(row.term, rows + spare), below(tile, count + spare)
+                is_new = rest == ZERO and cols.low >= 1 and lemma not in (TRUE, *given.conjuncts)
+                if is_new and self.proves(premise, given, effort):
                     return lemma
         return None
 
@@ -119,10 +121,13 @@ class Prover:
         while more := [x for x in facts if x not in chosen and not reached.isdisjoint(x.atoms)]:
             chosen.update(dict.fromkeys(more))
             reached.update(*(each.atoms for each in more))
-        is_large = any(x.op == ">=" and x.args[0].offset >= _LARGE for x in claim.conjuncts)
-        if is_large:
+        if _is_large(claim):
             chosen |= dict.fromkeys([*bounds_on_products(claim, chosen), *_whole_blocks(chosen)])
         return facts if claim is FALSE or FALSE in facts else list(chosen)
+
+
+def _is_large(claim: Cond) -> bool:
+    return any(x.op == ">=" and x.args[0].offset >= _LARGE for x in claim.conjuncts)
 
 
 def _whole_blocks(facts: Collection[Cond]) -> Iterator[Cond]:
