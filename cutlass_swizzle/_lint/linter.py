@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import functools
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from .._base.errors import counted, listed
@@ -31,7 +31,7 @@ from .rules.writes import check_owed_writes, check_writes
 from .settings import kinds_named
 from .symbolic.budget import Budget, OutOfBudget
 from .symbolic.prover import Prover
-from .symbolic.terms import FALSE, own_terms
+from .symbolic.terms import FALSE, ONE, own_terms
 
 _UNITS = 10_000_000
 _UNITS_FOR_TABLES = 600_000
@@ -84,11 +84,16 @@ class Verdict:
             return 2
         return int(bool(self.gaps or self.is_out_of_time or not self.stores))
 
-    def note_ranks(self, given: Launch, settled: Launch, trace: Trace) -> None:
+    def note_ranks(
+        self, given: Launch, settled: Launch, trace: Trace, raised: Container[str]
+    ) -> None:
         for base in {each.base for each in trace.accesses}:
             if (tensor := given.tensors[base]).rank and tensor.has_axis_named_twice:
                 self.ranks[tensor.rank.name] = len(tensor.shape) + 1
                 self.needs_ranks |= base in settled.inferred
+            is_idle = settled.tensors[base].shape.count(ONE) > tensor.shape.count(ONE)
+            if is_idle and base in settled.resized and tensor.rank and tensor.rank.name in raised:
+                self.leave_open(Gap(given.place, f"no address moves along an axis of {base}"))
 
     def examine(self, case: Case) -> None:
         self.launches += 1
@@ -217,7 +222,7 @@ def _read(question: Question, tables: Mapping[str, bool], sample: Verdict | None
         launches = _launches(question, inputs, budget, verdict)
         launches = (replace(x, listed=frozenset(sample.tables)) if sample else x for x in launches)
         for given, (launch, trace) in ((x, y) for x in launches for y in settled(x, budget)):
-            verdict.note_ranks(given, launch, trace)
+            verdict.note_ranks(given, launch, trace, question.ranks)
             if verdict.gaps or trace.gaps:
                 budget.give_up_proof()
             elif launch.config and not verdict.findings:

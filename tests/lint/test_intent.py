@@ -25,6 +25,12 @@ IDIOMS = {
         ("    rm = pid_m", "    if pid_n > pid_m:\n        return\n    rm = pid_m"),
         (RETURNED, "    return c.tril()\n"),
     ],
+    "lower tiles, if a flag asks": [
+        ("    rm = pid_m", "    if FLAG and pid_n > pid_m:\n        return\n    rm = pid_m"),
+        ("BK: tl.constexpr", "BK: tl.constexpr, FLAG: tl.constexpr"),
+        ("32, 32, 16)", "32, 32, 16, is_causal)"),
+        ("bias):\n", "bias, is_causal=False):\n"),
+    ],
     "the tail of K is left to PyTorch": [
         (LOOP, "for k in range(0, K // BK * BK, BK)"),
         (RETURNED, "    c += a[:, K // 32 * 32 :] @ b[K // 32 * 32 :]\n" + RETURNED),
@@ -69,7 +75,7 @@ def test_a_size_that_is_bound_twice_is_assumed_to_be_one():
     assert (result.status, result.assumed) == ("proved", ["a.shape[1] is b.shape[0]"])
 
 
-@pytest.mark.parametrize("name", ["amax_of_parts", "greedy_pick", "window_decode"])
+@pytest.mark.parametrize("name", ["amax_of_parts", "greedy_pick", "window_decode", "suffix_states"])
 def test_a_sound_kernel_that_is_hard_to_tell_from_a_slip_is_not_refuted(name):
     assert verdict(sound(name)).status == "partial"
 

@@ -241,3 +241,31 @@ def wrapper(x):
 """
     assert verdict(text).status == "proved"
     assert verdict(changed(text, "2**31", "2**32")).status == "refuted"
+
+
+def test_a_launch_with_an_option_of_amds_is_not_on_cuda():
+    result = verdict(changed(HEADS, "options.block)", "options.block, waves_per_eu=2)"))
+    assert result.status == "proved" and "AMD" in result.assumed[-1]
+
+
+FLAT = """
+@triton.jit
+def spread(y, width: WIDTH, pitch, count):
+    at = tl.program_id(0) * 64 + tl.arange(0, 64)
+    tl.store(y + at // width * pitch + at % width, 1.0, at < count)
+
+def wrapper(x):
+    rows, cols = x.shape
+    y = torch.empty(rows, cols)
+    spread[(triton.cdiv(rows * cols, 64),)](y, cols, cols, rows * cols)
+    return y
+"""
+
+
+def test_what_follows_from_an_overflow_is_no_second_finding():
+    assert [each.line for each in verdict(FLAT.replace(": WIDTH", "")).findings] == [4]
+
+
+def test_a_witness_fits_an_argument_that_is_declared_int32():
+    text = changed(FLAT, "width: WIDTH, pitch, count", "width, pitch, count: tl.int32")
+    assert not verdict(text).findings

@@ -97,6 +97,7 @@ class Launch:
     filled: dict[Atom, Term]  # at most so many elements, of those that are filled through slices
     made_with: dict[Atom, tuple[int | Term, ...]]  # the numbers that a table's helper was given
     usual: Cond  # for the launches before it, which a witness is to get through
+    is_for_amd: bool
     turn: Turn | None = None  # where one such loop is round it
     ranges: tuple[Limit, ...] = ()  # that the wrapper has checked
     rerun: frozenset[str] = frozenset()  # arguments that an autotuner's trials leave as they are

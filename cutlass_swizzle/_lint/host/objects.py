@@ -231,6 +231,12 @@ class Objects(Expressions):
     def _is_callee(self) -> bool:
         return getattr(self.source.parents.get(self.node), "func", None) is self.node
 
+    def _is_test(self, node: ast.AST) -> bool:
+        """Whether only its truth matters."""
+        parent = self.source.parents.get(node)
+        is_part = isinstance(parent, ast.BoolOp) and self._is_test(parent)
+        return is_part or getattr(parent, "test", None) is node
+
     def _axes(self, index: Value, rank: int) -> Value:
         """Each axis that a number such as `dim % x.ndim` may name gets a path."""
         if isinstance(index, slice):
@@ -451,7 +457,7 @@ class Objects(Expressions):
         if goes_on is TRUE or goes_on is FALSE:
             return rest() if goes_on is TRUE else first
         second = self.under(goes_on, rest)
-        if isinstance(first, Cond) or isinstance(second, bool | Cond):
+        if isinstance(first, Cond) or isinstance(second, bool | Cond) or self._is_test(self.node):
             return test & self.truth(second) if is_and else test | self.truth(second)
         if isinstance(second, Opaque) and isinstance(self.node, ast.BoolOp):
             return self.result(first, second)

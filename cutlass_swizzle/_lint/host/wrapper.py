@@ -39,6 +39,7 @@ from .repeats import identity, without_idle_flags
 from .tensors import Sizes, Storage, Tensor
 
 ANY_ARGUMENT = "*"  # among the doubts
+_AMD_OPTIONS = {"matrix_instr_nonkdim", "waves_per_eu", "kpack"}  # Triton refuses them on CUDA
 _PLAIN_DECORATORS = {"jit", "libentry", "staticmethod"}
 
 
@@ -55,6 +56,7 @@ class Wrapper(Classes):
         self.kernel, self.ahead, self.unread = kernel, Lookahead(leads), []
         inputs.worth = self._worth
         self.launches: list[Launch] = []
+        self._is_for_amd = False
         self._usual: list[Cond] = []
 
     def read(self, function: ast.FunctionDef, constants: Mapping[str, Value]) -> None:
@@ -138,6 +140,8 @@ class Wrapper(Classes):
     def launched(self, launcher: Record, args: list[Value], keywords: dict[str, Value]) -> None:
         function, place = launcher.fields["function"], self.place
         names = [*parameters(function.node)]
+        is_gluons = "amd" in names_in(function.node)  # as in `gl.amd.cdna4.mfma`
+        self._is_for_amd |= is_gluons or not _AMD_OPTIONS.isdisjoint(keywords.keys() - names)
         if function.node is not self.kernel:
             self._survived(launcher, dict(zip(names, args, strict=False)) | keywords)
             return self.lose((*args, *keywords.values()))
@@ -312,6 +316,7 @@ class Wrapper(Classes):
             facts=all_of(inputs.facts),
             limits=all_of(inputs.limits),
             usual=all_of(self._usual),
+            is_for_amd=self._is_for_amd,
             doubts=frozenset(inputs.doubts),
             defaults=inputs.defaults,
             turn=self.turns[0] if len(self.turns) == self.repeats == 1 else None,

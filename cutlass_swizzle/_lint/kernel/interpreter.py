@@ -24,9 +24,10 @@ from ..reading.values import (
     Unreadable,
     Value,
 )
+from ..symbolic import arithmetic as sym
 from ..symbolic.prover import Prover
 from ..symbolic.terms import FALSE, TRUE, Cond, Term, all_of, any_of
-from .blocks import Block, Either, Lost, as_block
+from .blocks import Block, Either, Lost, as_block, fits
 from .memory import is_usual_block
 from .schedulers import Schedulers
 from .trace import Gap, Trace
@@ -34,6 +35,8 @@ from .trace import Gap, Trace
 _DEEPEST_CALL = 16
 _HEAVIEST = 5000  # of one value. A sorting network or a butterfly doubles it at each step
 _ANY_CONSTANT = 2**31
+_USUAL_CONSTANT = 128
+_NARROW = re.compile(r"\b(int|i)32\b")
 _WIDE = re.compile(r"\b(u?int|[iu])64\b")
 
 
@@ -60,8 +63,11 @@ class _Interpreter(Schedulers):
             given[name] = passed = self._passed(value, "constexpr" in types.get(name, ""))
             if isinstance(passed, Block) and _WIDE.search(types.get(name, "")):
                 given[name] = replace(passed, is_narrow=FALSE)
-            if isinstance(passed, Term) and passed.has("pow2"):  # though reading may stop early
-                self.compiles_if(TRUE, is_usual_block((passed,)))
+            elif isinstance(value, Term) and _NARROW.search(types.get(name, "")):
+                self.compiles_if(fits(value, 32))  # or else the launcher raises
+            elif isinstance(passed, Term):  # a constexpr, whose uses may not all be read
+                is_block = is_usual_block((passed,)) if passed.has("pow2") else TRUE
+                self.compiles_if(TRUE, is_block & sym.at_most(passed, _USUAL_CONSTANT))
         self.entered(self.launch.kernel, given)
 
     def _passed(self, value: Value, is_constexpr: bool) -> Value:

@@ -289,9 +289,7 @@ class Loops(Intrinsics):
         for counter in (each for each in self.variables if each.op == "counter"):
             fresh = [(guard, x) for guard, x in blocks if _mark(name, counter) not in x.leaves]
             for guard, block in fresh if len(fresh) < len(blocks) else ():
-                steps = (
-                    x for x in block.reads if x.is_multiplied and counter in x.offset.variables
-                )
+                steps = (x for x in block.reads if block.shape and counter in x.offset.variables)
                 if any(steps) and not self.prover.proves(sym.equal(counter.term, 0), guard, 0):
                     self.trace.doubts.append(Gap(self.place, f"this overwrites {name}'s sum"))
 
@@ -403,12 +401,13 @@ def _overwritten(counter: Atom, blocks: dict[str, Block], starts: set[str]) -> d
     values = {x: y for x, y in blocks.items() if y.value is None or y.reads}
     lost = {x: y for x, y in values.items() if _mark(x, counter) not in used}
     kept = {x for name in blocks.keys() - lost for x in blocks[name].reads}
-    put = sym.Substitution({counter: (counter.extent or ONE) - 1})
+    put = sym.Substitution({counter: (count := counter.extent or ONE) - 1})
 
     def last(read: Read, is_started: bool) -> Read:
         if not is_started and (read in kept or not read.is_summed):
             return read
-        is_last = not read.is_summed and counter in read.offset.variables
+        is_counted = read.is_summed and not count.has("load")  # so the rules see what is left out
+        is_last = not is_counted and counter in read.offset.variables
         return read._replace(offset=put(read.offset), guard=put(read.guard), is_last=is_last)
 
     return {

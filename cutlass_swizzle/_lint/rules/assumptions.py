@@ -37,6 +37,8 @@ def check_assumptions(case: Case) -> None:
             case.leave_open(access.place, f"it is not known that {name} has these strides")
         if is_resized and is_data(access.offset) and launch.tensors[name].shape[0] == ONE:
             case.leave_open(access.place, f"this uses only the first row of {name}")
+        if is_resized and _lacks_loaded_index(case, access):
+            case.leave_open(access.place, f"{name} may be meant to have an index that is loaded")
 
 
 def _check_signs(case: Case) -> None:
@@ -68,6 +70,13 @@ def _check_loads_are_used(case: Case) -> None:
     for each in (x for x in accesses if x.kind == "load" and x.base not in used | case.tables):
         if not (case.launch.tensors[each.base].contents or case.gaps):
             case.leave_open(each.place, f"what is loaded from {each.base} reaches no store")
+
+
+def _lacks_loaded_index(case: Case, access: Access) -> bool:
+    """As `scale[token]` does beside `w[expert]`, which would need as many experts as tokens."""
+    loads = (x for x in case.trace.accesses if x.kind == "load" and x.base in case.launch.resized)
+    sizes = {size for each in loads for x, size in case.along(each) if x.atom and is_data(x)}
+    return any(x.variables and not is_data(x) and size in sizes for x, size in case.along(access))
 
 
 def _is_transposed(case: Case, access: Access) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 
 from ..._base.errors import listed
@@ -9,7 +10,7 @@ from ..._families.records import GRID_LIMITS
 from ..host.launch import LARGEST_BLOCK
 from ..kernel.blocks import UINT32, fits
 from ..kernel.trace import Access
-from ..reading.modules import names_in
+from ..reading.values import Place
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ZERO, Atom, Cond, Term, all_of, product
 from .bounds import placed
@@ -26,7 +27,7 @@ _CAST = "Cast an operand of this operation with .to(tl.int64). A cast of its res
 
 def check_grid(case: Case) -> None:
     place = case.launch.place
-    if "amd" in names_in(case.launch.kernel.node):  # as in Gluon's `gl.amd.cdna4.mfma`
+    if case.launch.is_for_amd:
         return case.assume("the grid is within the limits of AMD's GPUs")
     for axis, (side, limit) in enumerate(zip(case.launch.grid, GRID_LIMITS, strict=True)):
         if "grid-limit" not in case.kinds or case.is_reported("grid-limit", place):
@@ -76,12 +77,15 @@ def check_divisions(case: Case) -> None:
 
 
 def check_overflows(case: Case) -> None:
-    reported = set()
+    reported: dict[Place, tuple[Term, int]] = {}
     for value, bits, when, place in case.trace.overflows if "overflow" in case.kinds else ():
         if place in reported or case.is_reported("overflow", place):
             continue
         name = "uint32" if bits == UINT32 else f"int{bits}"
         when = all_of(each for each in when.conjuncts if not is_switch(each))
+        # What is worked out from a value that has wrapped round is no finding of its own.
+        earlier = (x for x in reported.values() if any(x[0] in y.args for y in value.operands))
+        when &= all_of(itertools.starmap(fits, earlier))
         if is_data(value) or is_data(when) or (value.atom and is_data(value.atom.extent or ZERO)):
             outcome: bool | tuple[Samples, Point] = _fits_with_data(case, value, bits, when)
         else:
@@ -99,7 +103,7 @@ def check_overflows(case: Case) -> None:
             if narrowed := [table for table, code in codes.items() if code in when.inputs]:
                 message += f" The wrapper lets {listed(narrowed)} be int32."
             case.report("overflow", place, message, samples, sizes, _CAST)
-            reported.add(place)
+            reported[place] = value, bits
         elif not outcome:
             case.leave_open(place, f"it is not proved that this fits in {name}")
     if "overflow" in case.kinds and not reported:

@@ -150,19 +150,20 @@ def _skips_valid_index(case: Case, access: Access) -> bool:
         load, *others = _loads_in(index) or [None]
         if others or not load:
             continue
-        own = [
-            x
-            for x in access.guard.conjuncts
-            if x.operands - size.operands == load.operands - size.operands
-        ]
+        shifted = index.atom.args[0] if index.atom and index.atom.op == "div" else index
+        is_plain = (shifted - load.term).is_uniform and access.base not in case.launch.inferred
+        known = size.operands | (index.inputs if is_plain else frozenset())
+        in_lanes = [x for x in access.guard.conjuncts if not is_data(x)]
+        conjuncts = sym.assuming(in_lanes, access.guard).conjuncts
+        own = [x for x in conjuncts if x.operands - known == load.operands - known]
         # A constant upper bound may be the axis's size.
         tests = [
             x for x in filter(is_switch, own) if x.op != ">=" or x.args[0].coefficient(load).low > 0
         ]
         is_valid = sym.at_most(0, load.term + min(index.offset, 0))
-        if index == load.term and access.base not in case.launch.inferred:
+        if is_plain:
             tests = own
-            is_valid &= sym.below(index, size)
+            is_valid &= sym.within(index, size)
         if not case.prover.proves(all_of(tests), is_valid, effort=0):
             return True
     return False

@@ -8,6 +8,7 @@ from .case import Case
 from .following import check_following
 from .loaded_indices import check_loaded_indices
 from .masks import check_admitted, check_masks, check_padding
+from .pages import check_pages
 from .segments import check_segments
 from .stored import Stored
 from .sum_axes import check_sums
@@ -40,6 +41,7 @@ def check_operands(case: Case) -> None:
         check_table_entries(case)
         check_loaded_indices(case)
         check_segments(case)
+        check_pages(case)
         for stored in placed_stores:
             check_following(stored)
             check_admitted(stored)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -22,6 +23,7 @@ _REPAIRS = 24
 _GROWTH = (256,) * 8 + (16,) * 8 + (2,) * 8
 _USUAL_SMS = 132
 _ENTRIES_SHOWN = 4
+_ON_CUDA = re.compile(r"is_cuda(_alike)?(\(\))? is true$")
 LAYOUTS = ("row-major", "column-major", "slices of wider tensors")
 Sizes = dict[Atom, Any]  # a number for each input, or an array of them
 
@@ -45,6 +47,7 @@ class Samples:
             inputs |= more
         self.facts = [each for each in facts if each.inputs & inputs]
         self.facts += [x for x in (at_most(1, size) for size in shapes) if x is not TRUE]
+        self.facts += [at_most(1, x.term) for x in sorted(inputs) if _ON_CUDA.search(x.name)]
         self._strides = self._open_strides({x for each in shapes for x in each.inputs})
         inputs.update(*(each.inputs for each in self._strides.values()))
         self.inputs = sorted(inputs - self._strides.keys(), key=lambda each: each.name)
@@ -68,7 +71,7 @@ class Samples:
                 is_open = own and own.name and own not in sizes and own not in found
                 if own and is_open and own not in inner.inputs and inner.inputs <= sizes:
                     found[own] = inner
-                    if self._layout == LAYOUTS[2] and at == len(axes):
+                    if self._layout == LAYOUTS[2] and at == len(axes) and not tensor.storage.is_new:
                         found[own] *= atom("size", name=f"{base}.wider", low=1, high=2**16).term
                 inner = (found.get(own, stride) if own else stride) * size
         return found

@@ -24,7 +24,29 @@ def check_segments(case: Case) -> None:
                 case.leave_open(access.place, text)
     for access in (each for each in case.trace.accesses if _has_foreign_stride(case, each)):
         case.leave_open(access.place, f"a loaded index has a stride that {access.base} lacks")
+    for access in filter(_takes_lengths_as_equal, case.trace.accesses):
+        case.leave_open(access.place, "this start is right only if all lengths are equal")
     _check_lengths(case)
+    _check_starts(case)
+
+
+def _takes_lengths_as_equal(access: Access) -> bool:
+    """As `seq * length[seq]` does, which no sample of one length shows."""
+    parts = access.offset.parts
+    return any(x.op == "load" and not x.variables.isdisjoint(part) for part in parts for x in part)
+
+
+def _check_starts(case: Case) -> None:
+    """Rows below a loaded length that one access takes from a start, all along that axis do."""
+    uses: dict[tuple[Term, Term], list[tuple[Access, bool]]] = {}
+    for access in case.trace.accesses:
+        lengths = {x: length for x, length in masked_ranges(access.guard) if is_data(length)}
+        for index, size in case.along(access):
+            if length := lengths.get(without_data(index)):
+                uses.setdefault((size, length), []).append((access, is_data(index)))
+    for own in (each for each in uses.values() if any(has_start for _, has_start in each)):
+        for access in (x for x, has_start in own if not has_start):
+            case.leave_open(access.place, f"this lacks the loaded start along {access.base}")
 
 
 def _check_lengths(case: Case) -> None:
@@ -63,12 +85,13 @@ def _segments(case: Case) -> Iterator[tuple[Access, Atom]]:
 
 
 def _keeps_to(case: Case, access: Access, index: Term, start: Atom, end: Atom) -> bool:
-    is_from_ends = index.parts.get((start,)) == 1 or index - without_data(index) == end.term
-    if not (without_data(index).variables and is_from_ends):
+    rest, starts = without_data(index), index.parts.get((start,))  # 2 if the counter has it too
+    if not (rest.variables and (starts in (1, 2) or index - rest == end.term)):
         return True
     is_inside = sym.below(index, end.term)
     gaps = (x.args[0] - (end.term - 1 - index) for x in access.guard.conjuncts if x.op == ">=")
     is_short = any((each.constant or 0) < 0 for each in gaps)
+    is_short |= rest.low > 0 and not lanes_in(rest)
     is_whole = not (is_short and case.is_accessed_once(access.base))
     return is_whole and case.prover.proves(is_inside, access.guard)
 

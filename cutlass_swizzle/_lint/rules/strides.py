@@ -8,7 +8,7 @@ from ..symbolic import arithmetic as sym
 from ..symbolic.terms import TRUE, ZERO, Atom, all_of
 from .case import Case
 from .contract import by_tensor
-from .layout import is_stride
+from .layout import is_data, is_stride, span
 
 _DENSE = "Call .contiguous() on it, assert that it is contiguous, or pass its strides."
 _OWN_STRIDES = "Address each tensor by its own strides, or assert that they are the same."
@@ -40,6 +40,12 @@ def _is_all_else_checked(case: Case, base: Atom) -> bool:
     return given == {base} and _moves_along(case, base) and not (launch.inferred or launch.resized)
 
 
+def _is_stand_in(case: Case, base: Atom) -> bool:
+    """Whether an earlier argument is the same tensor, as in `x if bias is None else bias`."""
+    tensors = case.launch.tensors
+    return next(x for x in tensors if tensors[x].storage is tensors[base].storage) is not base
+
+
 def _moves_along(case: Case, base: Atom) -> bool:
     return any(each.base is base and each.offset != ZERO for each in case.trace.accesses)
 
@@ -47,7 +53,7 @@ def _moves_along(case: Case, base: Atom) -> bool:
 def _check_borrowed(case: Case) -> None:
     accesses = by_tensor(case.trace.accesses)
     for base, owner, axis, is_plain in case.launch.misaddressed:
-        if owner not in accesses or base in case.launch.unchecked:
+        if owner not in accesses or base in case.launch.unchecked or _is_stand_in(case, base):
             continue
         if not (is_plain or (_is_all_else_checked(case, base) and _sees_to_strides(case, 1))):
             continue
@@ -82,10 +88,13 @@ def _check_models(case: Case) -> None:
 def _check_contiguity(case: Case) -> None:
     """Only where the wrapper sees to another input's strides, and so seems to have missed these."""
     launch, accesses = case.launch, by_tensor(case.trace.accesses)
-    for base in launch.unchecked if _sees_to_strides(case, 2) else ():
+    bases = (x for x in launch.unchecked if not _is_stand_in(case, x))
+    for base in bases if _sees_to_strides(case, 2) else ():
         access, shape = accesses[base][0], launch.tensors[base].shape
         is_wide = all_of(sym.at_most(2, size) for size in shape[-2:])
-        if found := case.refutation(is_wide & access.guard, at_any_size=False):
+        is_inside = sym.within(access.offset, span(case.axes(base)))
+        fault = is_wide & access.guard & (TRUE if is_data(access.offset) else is_inside)
+        if found := case.refutation(fault, at_any_size=False):
             message = f"This ignores the strides of {base}, so a transposed one is misread."
             case.report("not-contiguous", access.place, message, found[0], found[1].sizes, _DENSE)
 

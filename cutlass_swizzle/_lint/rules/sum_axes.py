@@ -12,7 +12,7 @@ from .case import Case
 from .layout import Axis, group_sizes, is_data, lanes_in, without_lanes
 from .loaded_sums import check_blocks, check_loaded_sum, is_loaded
 from .parts import Result, check_copies_of_product, check_parts
-from .passes import Pass, pass_of
+from .passes import Pass, loops_of, pass_of
 from .stored import Stored, axes_of
 from .sums import Sum
 from .windows import may_skip, takes_its_windows
@@ -143,6 +143,9 @@ def _result_axes(stored: Stored, summed: Pass, depth: Term) -> Result | None:
         if index.variables & summed.index.variables and not lanes_in(index) and index not in places
     ]
     is_split = parts and summed.read.is_multiplied and places.count(summed.index) > 1
+    steps = [summed.index.coefficient(x) for x in loops_of(summed) & stored.inner(summed.index)]
+    if any((sym.cdiv(depth, x), y) in axes for x in steps if x.low >= 1 for y in parts):
+        return None  # it has a slot for each step of the loop, as a scan over chunks does
     if len(parts) == 1 and (depth, parts[0]) not in axes and not summed.read.is_multiplied:
         is_split = _strides_to_end(summed, parts[0], depth) and not stored.siblings(summed.read)
     return tuple(each for each in axes if each[1] not in parts) if is_split else None

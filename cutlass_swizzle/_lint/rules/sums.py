@@ -91,7 +91,9 @@ class Sum(CountedSum):
             for x in each.guard.conjuncts
             if x.op == ">=" and loop in x.variables and not lanes_in(x)
         )
-        return bool(each.index.variables & outer) and any(x.variables & outer for x in ends)
+        last = sym.Substitution({loop: loop.extent or ONE})(each.index)  # a loop may count chunks
+        is_moved = all(x.variables & outer for x in (each.index, last))
+        return is_moved and any(x.variables & outer for x in ends)
 
     def _is_cut_short(self) -> bool:
         """Whether a loop whose ends move with the tile skips what its causal mask admits."""
@@ -113,7 +115,8 @@ class Sum(CountedSum):
         """The index and the mask one step beyond the loop, on a side where the mask closes."""
         index, outer = self.passes[0].index, self.store.element_variables
         loops = [each for each in index.variables - outer if each.op == "counter"]
-        if len(loops) != 1 or any(each.index != index for each in self.passes):
+        is_window = lanes_in(index) & outer
+        if len(loops) != 1 or is_window or any(each.index != index for each in self.passes):
             return
         (loop,), tiles = loops, index.atoms & outer
         for chosen in map(self._causal_mask, self.passes):

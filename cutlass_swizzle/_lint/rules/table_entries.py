@@ -31,23 +31,22 @@ def check_table_entries(case: Case) -> None:
             case.leave_open(place, f"this reads only a part of {base}")
     _check_lengths(case)
     for access in (x for x in case.trace.accesses if x.base in case.tables):
-        if _may_pass_length(case, access):
-            case.leave_open(access.place, f"this may read {access.base} past a loaded length")
         if case.launch.is_listed(access.base) and not leaves_no_gap(access):
             case.leave_open(access.place, f"the programs may skip entries of {access.base}")
-        if _skips_last_block(case, access):
-            case.leave_open(access.place, f"the last block of {access.base} may be skipped")
+        if _ends_at_other_block(case, access):
+            case.leave_open(access.place, f"this may not end at the last block of {access.base}")
 
 
-def _skips_last_block(case: Case, entries: Access) -> bool:
-    """A loaded count of entries lets through each block that starts below it."""
+def _ends_at_other_block(case: Case, entries: Access) -> bool:
+    """A loaded count of entries lets through each block that starts below it, and no other."""
     start = without_lanes(entries.offset)
     is_in_blocks = lanes_in(entries.offset) and not is_data(start) and not lanes_in(entries.guard)
     for index, count in masked_ranges(entries.guard) if is_in_blocks else ():
         loads = [each for each in count.args if each.op == "load" and not each.variables]
         if index.variables == start.variables and len(loads) == len(count.args) == 1:
             is_begun = sym.within(start, loads[0].term)
-            if not case.prover.proves(sym.below(index, count), is_begun):
+            is_late = index == start and count.offset > 0
+            if is_late or not case.prover.proves(sym.below(index, count), is_begun):
                 return True
     return False
 
@@ -75,20 +74,6 @@ def _stops_short(case: Case, access: Access) -> bool:
     tests = [*filter(is_data, moving)]
     of_block, of_mask = all_of(x for x in tests if not lanes_in(x)), all_of(filter(lanes_in, tests))
     return TRUE not in (of_block, of_mask) and case.prover.proves(of_mask, of_block, 0)
-
-
-def _may_pass_length(case: Case, entry: Access) -> bool:
-    """In an iteration that the length masks off whole. A table need have no page for that."""
-    loops = {x for x in entry.offset.variables if x.op == "counter" and is_data(x.extent or ONE)}
-    paged = (
-        x for x in case.trace.accesses if loops and entry.base in case.trace.tables_in(x.offset)
-    )
-    for position, length in (x for each in paged for x in masked_ranges(each.guard)):
-        if is_data(length) and lanes_in(position) and loops & position.variables:
-            is_begun = sym.below(without_lanes(position), length)
-            if not case.prover.proves(is_begun, entry.guard & sym.at_most(1, length)):
-                return True
-    return False
 
 
 def _stays_at_first_entry(case: Case, base: Atom, accesses: list[Access]) -> bool:

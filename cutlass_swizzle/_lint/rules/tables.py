@@ -25,7 +25,7 @@ from ..host.launch import Launch, table_entry
 from ..kernel.trace import Access, Trace
 from ..reading.values import DTYPES
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import ONE, ZERO, Atom, Cond, Node, Term, atom, inputs_of
+from ..symbolic.terms import FALSE, ONE, ZERO, Atom, Cond, Node, Term, atom, inputs_of
 from .layout import (
     indices,
     is_data,
@@ -76,14 +76,15 @@ def with_sample_tables(launch: Launch, trace: Trace) -> list[Sampled]:
     chosen = {x.args[0]: atom("size", name=x.args[0].name, low=1, high=x.high).term for x in sizes}
     chosen |= tables.renamed | _open_types(sampled)
 
-    def holding(contents: dict[Atom, Term]) -> Launch:
+    def holding(contents: dict[Atom, Term], *facts: Cond) -> Launch:
         own = replace(sampled, tables=contents)
-        return own.given(*_within_limits(own)).substituted(chosen)
+        return own.given(*facts, *_within_limits(own)).substituted(chosen)
 
     found = [Sampled(holding(tables.contents), tables.gathers)] if tables.contents else []
     is_first = sym.equal(table_entry().term, 0)
     if padded := {x: sym.where(is_first, y, sampled.tables[x]) for x, y in marks.items()}:
-        found.append(Sampled(holding(sampled.tables | padded), True, is_padding=True))
+        is_given = (~launch.is_none.get(x, FALSE) for x in inputs_of(marks.values()))
+        found.append(Sampled(holding(sampled.tables | padded, *is_given), True, is_padding=True))
     return found
 
 

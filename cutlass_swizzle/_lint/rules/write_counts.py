@@ -174,16 +174,23 @@ class WriteCounts:
         is_buffer |= bool(extras) and (
             tensor.storage.origin == "zeros" or self.base in launch.written
         )
+        along = self.case.along(self.writes[0])
         is_state = any(x.base is self.base and x.kind == "load" for x in self.case.trace.accesses)
         is_guess = self.base in launch.inferred and (len(self.axes) > 2 or is_state)
+        is_buffer |= is_state and any(itertools.starmap(_is_row_end, along))
         is_spared = is_shared or is_buffer or is_guess or self._is_padded()
         return self.case.is_whole and is_sized and not is_spared
 
     def _is_padded(self) -> bool:
-        """Whether a margin is masked off that is filled or not returned; or a filled triangle."""
+        """Whether a margin is masked off that is filled or not returned.
+
+        Or a triangle of tiles that is filled, or that a flag leaves out.
+        """
         tensor, guard = self.case.launch.tensors[self.base], self.writes[0].guard
         is_filled = tensor.storage.origin in ("zeros", "filled")
-        if is_filled and any(_compares_tiles(x.args[0]) for x in guard.conjuncts if x.op == ">="):
+        optional = (x for x in guard.conjuncts if x.op == "not" and any(map(is_setting, x.tests)))
+        tests = [*guard.conjuncts * is_filled, *(x for each in optional for x in each.tests)]
+        if any(_compares_tiles(x.args[0]) for x in tests if x.op == ">="):
             return True
         ends, returned = dict(masked_ranges(guard)), tensor.storage.returned
         margins = [y for x, y in self.case.along(self.writes[0]) if ends.get(x, y) != y]
@@ -294,6 +301,11 @@ class WriteCounts:
         is_written = np.isin(offsets, np.concatenate([each.offsets for each in hits]))
         first = np.unravel_index(is_written.argmin(), shape)
         return () if is_written.all() else tuple(map(int, np.add(first, starts)))
+
+
+def _is_row_end(index: Term, size: Term) -> bool:
+    """As `size - n + arange(n)` is, which a partial RoPE updates."""
+    return any(index == size - (x.extent or size) + x.term != x.term for x in lanes_in(index))
 
 
 def _compares_tiles(slack: Term) -> bool:
