@@ -10,11 +10,12 @@ from ..reading.values import Opaque, Value, is_constant
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ZERO, Term
 from .contents import listed, listed_or_zeros, table
-from .objects import SAMPLE_LENGTH, Objects
+from .objects import SAMPLE_LENGTH
+from .operators import Operators
 from .tensors import Tensor
 
 
-class Sampling(Objects):
+class Sampling(Operators):
     def is_listed(self, value: Opaque) -> bool:
         """Whether the file iterates over a variable of this name, or sums it."""
         return value.kind == "argument" and value.name in Module.of(self.source).iterated

@@ -11,7 +11,7 @@ from ..reading.values import DType, Value
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, TRUE, Atom, Cond, Term, all_of, atom, product
 from .blocks import Block, Read, Shape, Window, as_block, has_lanes, lanes_of, unfollowed
-from .operators import Operators
+from .choices import Choices
 from .padding import DATA, UNKNOWN, Region, tidied
 from .trace import Access, Gap
 
@@ -22,7 +22,7 @@ _SHORT = {"int8": 8, "uint8": 8, "int16": 16}
 _KINDS: dict[str, Literal["load", "store", "atomic"]] = {"load": "load", "store": "store"}
 
 
-class Memory(Operators):
+class Memory(Choices):
     def window(
         self, base: Value, shape: Value, strides: Value, block_shape: Value, offsets: Value = ()
     ) -> Window:

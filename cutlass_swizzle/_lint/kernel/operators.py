@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
-import ast
-import itertools
 import math
-from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import replace
 
 from ..._read.source import quoted
 from ..host.inputs import lower_bounds_in_doubt
-from ..host.launch import Launch
-from ..reading.expressions import COMPARISONS, Expressions, on_terms
+from ..reading.expressions import COMPARISONS, on_terms
 from ..reading.values import DType, External, Opaque, Place, Unreadable, Value
 from ..symbolic import arithmetic as sym
-from ..symbolic.prover import Prover
 from ..symbolic.terms import (
     FALSE,
     ONE,
@@ -24,14 +19,9 @@ from ..symbolic.terms import (
     Atom,
     Cond,
     Term,
-    all_of,
-    any_of,
-    atom,
     in_order,
-    inputs_of,
 )
 from .blocks import (
-    UINT32,
     Block,
     Either,
     Lost,
@@ -40,71 +30,21 @@ from .blocks import (
     as_block,
     finished,
     fits,
-    has_lanes,
     in_doubt,
     lane,
-    lanes_of,
     share_a_product,
     unfollowed,
     with_padding,
-    zipped,
 )
-from .padding import Region, tidied
-from .trace import Division, Gap, Trace
+from .recorder import Recorder
+from .trace import Division, Gap
 
 _WRAPPING = {"+", "-", "*", "<<"}
 _LONGEST_DATUM = 8  # parts of a term with loads in it; a longer one is hardly an index
 _LARGEST_TERM = 120  # atoms, as from a search that is unrolled
-_INT64 = 2**63
 
 
-class Operators(Expressions):
-    def __init__(self, launch: Launch, prover: Prover) -> None:
-        self.launch, self.prover, self.budget = launch, prover, prover.budget
-        self.source, self.scope, self.node = launch.kernel.source, ChainMap(), launch.kernel.node
-        self.trace, self.guard = Trace(), TRUE
-        self.ids = [
-            ZERO if side == ONE else atom("pid", name=f"program_id({axis})", extent=side).term
-            for axis, side in enumerate(launch.grid)
-        ]
-        self.variables: list[Atom] = [each.args[0] for each in self.ids if each.args]
-        self.own_inputs: set[Atom] = set()  # of which the launch knows nothing
-        self.types: dict[ast.expr, Cond] = {}  # a rewritten loop's variable: where it is narrow
-        self._serials = itertools.count()
-
-    def unique(self, name: str) -> str:
-        return f"{name}#{next(self._serials)}"
-
-    def uniform(self, name: str, low: int = 0, high: int = 1) -> Term:
-        self.own_inputs.add(found := atom("opaque", name=name, low=low, high=high))
-        return found.term
-
-    def stand_in(self, block: Block, low: int = -_INT64, high: int = _INT64) -> Term:
-        """For a value that is not followed, and that may differ in each program and lane."""
-        if block.shape is None:
-            raise Unreadable(f"the shape of {quoted(self.node)} is not known")
-        kinds = {each.op for each in block.sources}
-        op = "load" if "load" in kinds and "unknown" not in kinds else "unknown"
-        places = [*lanes_of(block.shape), *(each.term for each in self.variables)]
-        return atom(op, *places, name=self.unique(op), low=low, high=high).term
-
-    def is_from_lists(self, leaves: frozenset[Atom]) -> bool:
-        """Whether all of its data are from tables that were checked with a few entries."""
-        tables = {self.trace.loaded.get(x.name) for x in leaves if x.op in ("load", "unknown")}
-        return bool(tables) and all(map(self.launch.is_listed, tables))
-
-    def found(self, name: str, leaves: frozenset[Atom], *places: Term) -> Term:
-        """What a search of such tables finds, which is then as good as loaded from them."""
-        self.trace.loaded[name] = min(self.trace.loaded[x.name] for x in leaves if x.op == "load")
-        places += tuple(x.term for x in self.variables if x in leaves)
-        return atom("load", *places, name=name, low=0, high=2**62).term
-
-    def term(self, value: Value) -> Term:
-        block = as_block(value)
-        if isinstance(block.value, Cond):
-            return sym.where(block.value, 1, 0)
-        return self.stand_in(block) if block.value is None else block.value
-
+class Operators(Recorder):
     def truth(self, value: Value) -> Cond:
         if not isinstance(value, Block | Term | Cond | Lost):
             return TRUE if value else FALSE
@@ -119,30 +59,6 @@ class Operators(Expressions):
             self.note(value.overflows)
         return sym.assuming([self.guard], self.truth(value))
 
-    def note(self, overflows: frozenset[Overflow], mask: Cond = TRUE) -> None:
-        for each in sorted(in_order(overflows), key=lambda each: each.place.line):
-            when = each.when & self.guard & mask
-            self.trace.overflows[
-                each._replace(value=sym.assuming([when], each.value), when=when)
-            ] = None
-
-    def note_value(self, block: Block, mask: Cond = TRUE) -> None:
-        """It is stored, or made a float. What is computed from data is outside a proof."""
-        for each in sorted(in_order(block.needed_exactly()), key=lambda each: each.place.line):
-            if not each.value.has("load", "unknown"):
-                self.trace.other_overflows[each._replace(when=each.when & self.guard & mask)] = None
-
-    def compiles_if(self, test: Cond, usually: Cond = TRUE) -> None:
-        """Triton compiles a branch even if no program takes it."""
-        for each, kept in ((test, self.trace.compiles), (usually, self.trace.usual)):
-            if each.inputs and each.is_uniform:
-                kept[~self.guard.uniform_part | each] = None
-
-    def note_fact(self, test: Cond, guard: Cond | None = None) -> None:
-        """Without which the kernel does not compile."""
-        parts = fact.conjuncts if (fact := ~(guard or self.guard) | test).is_uniform else ()
-        self.trace.facts += (x for x in parts if self.own_inputs.isdisjoint(x.inputs))
-
     def negation(self, value: Value) -> Value:
         if isinstance(value, Block):
             result = value if value.value is None else replace(value, value=~self.truth(value))
@@ -152,89 +68,6 @@ class Operators(Expressions):
     def inverse(self, value: Value) -> Value:
         is_boolean = isinstance(as_block(value).value, Cond)
         return self.negation(value) if is_boolean else super().inverse(value)
-
-    def under(self, test: Cond, read: Callable[[], Value]) -> Value:
-        outer, self.guard = self.guard, self.guard & test
-        try:
-            return read()
-        finally:
-            self.guard = outer
-
-    def choice(self, test: Value, yes: Callable[[], Value], no: Callable[[], Value]) -> Value:
-        if (holds := self.tested(test)) is TRUE or holds is FALSE:
-            return yes() if holds is TRUE else no()
-        return self.merged(holds, self.under(holds, yes), self.under(~holds, no))
-
-    def merged(self, test: Cond, a: Value, b: Value) -> Value:
-        """The values of two branches. Under a constexpr each keeps its own type."""
-
-        def either(x: Value, y: Value) -> Value:
-            found = x if x is y else self.selected(Block(value=test), x, y)
-            if not (isinstance(found, Block) and found.value is not None and test.is_uniform):
-                return found
-            x, y = as_block(x), as_block(y)
-            if x.is_narrow is y.is_narrow or not (x.bits and y.bits):
-                return found
-            return replace(found, is_narrow=(test & x.is_narrow) | (~test & y.is_narrow))
-
-        if isinstance(a, DType) and isinstance(b, DType) and test.is_uniform:
-            return a if a == b else DType(sym.choice(test, a.code, b.code))
-        found = zipped(either, a, b)
-        is_kept = isinstance(found, Lost) and found is not a and test.is_uniform
-        return Either(found.why, test, a, b) if is_kept else found
-
-    def value(self, node: ast.expr) -> Value:
-        found = super().value(node)
-        while isinstance(found, Either):
-            yes, no = ({*x.conjuncts} <= {*self.guard.conjuncts} for x in (found.test, ~found.test))
-            if not (yes or no):
-                break
-            found = found.yes if yes else found.no
-        return found
-
-    def selected(self, test: Block, yes: Value, no: Value) -> Value:
-        if all(isinstance(each, int | Term) for each in (yes, no)) and self.truth(test).is_uniform:
-            return sym.where(self.truth(test), yes, no)
-        a, b = as_block(yes), as_block(no)
-        result = self._selected(test, a, b)
-        if any(each.is_multiplied for each in test.reads):
-            result = finished(result)
-        if all(x.is_not_negative or x.fill == 0 or x.value == ZERO for x in (a, b)):
-            result = replace(result, is_not_negative=True)
-        result = replace(result, floor=min(a.least, b.least))
-        if not (a.regions or b.regions or test.regions or result.value is None):
-            return result
-        # Each lane takes either side, as far as data decide.
-        tests = test.value.conjuncts if isinstance(test.value, Cond) else ()
-        known = all_of(each for each in tests if not _is_lane_data(each))
-        first = a if known is test.value else with_padding("either", unfollowed(a, b), a, b)
-        regions = (
-            each._replace(when=each.when & holds)
-            for side, other, holds in ((first, b, known), (b, a, ~known))
-            for each in _in_place_of(side, other)
-        )
-        result = replace(result, regions=frozenset(x for x in tidied(regions) if has_lanes(x.when)))
-        return with_padding("where", result, test, a, b, result) if test.regions else result
-
-    def _selected(self, test: Block, a: Block, b: Block) -> Block:
-        if test.value is None and (a.value is None or b.value is None):
-            return unfollowed(test, a, b)
-        holds = self.truth(test)
-        # A test of the grid's sizes, as of `SPLIT_K == 1`, says whether the product is whole.
-        is_epilogue = holds.is_uniform and holds.inputs.isdisjoint(inputs_of(self.launch.grid))
-        a, b = a.only_if(holds, b, is_epilogue), b.only_if(~holds, a, is_epilogue)
-        if (a.value is None or b.value is None) and not (a.base or b.base):
-            return unfollowed(test, a, b)
-        if isinstance(a.value, Cond) and isinstance(b.value, Cond):
-            value: Term | Cond = (holds & a.value) | (~holds & b.value)
-        else:
-            value = sym.where(holds, self.term(a), self.term(b))
-        result = self._typed(value, a, b, is_exact=False, picked=(holds, ~holds))
-        both = unfollowed(test, result)
-        overflows = result.overflows | test.overflows
-        return replace(
-            result, shape=both.shape, reads=both.reads, leaks=both.leaks, overflows=overflows
-        )
 
     def junction(self, is_and: bool, first: Value, rest: Callable[[], Value]) -> Value:
         if not isinstance(first, Block) and (test := self.truth(first)) in (TRUE, FALSE):
@@ -409,43 +242,6 @@ class Operators(Expressions):
             self.trace.divisions[Division(a, b, result, self.guard, self.place)] = None
         return result
 
-    def cast(self, value: Value, dtype: Value) -> Block:
-        if isinstance(dtype, DType) and (choice := dtype.code.atom) and choice.op == "where":
-            test, *codes = choice.args
-            return as_block(self.merged(test, *(self.cast(value, DType(x)) for x in codes)))
-        block, name = as_block(value), dtype.name if isinstance(dtype, DType) else None
-        if block.value is None or block.base or not (name and "int" in name):
-            if block.shape == ():
-                self.note_value(block)
-            sources = frozenset(each for each in block.leaves if each.op != "base")
-            fill = block.value.constant if isinstance(block.value, Term) else block.fill
-            result = replace(unfollowed(block), sources=sources, fill=fill)
-            return with_padding(
-                "cast",
-                replace(result, is_not_negative=block.is_not_negative, is_loaded=block.is_loaded),
-                block,
-            )
-        if name == "int1":
-            return replace(block, value=self.truth(block))
-        term = self.term(block)
-        if (
-            name.startswith("u")
-            and not term.has("load")
-            and not (term.low >= 0 and dtype.bits == 64)
-        ):
-            value = sym.wrapped(term, 0, 2**dtype.bits - 1)
-            bits, is_narrow = (UINT32, TRUE) if dtype.bits == 32 else (32, FALSE)
-            return replace(block, value=value, bits=bits, is_narrow=is_narrow, place=None)
-        overflows = block.needed_exactly() if dtype.bits > block.bits else block.overflows
-        is_narrow = TRUE if dtype.bits < 64 else FALSE
-        place = self.place if fits(term, dtype.bits) is not TRUE and dtype.bits < 64 else None
-        if dtype.bits == block.bits and block.is_narrow is TRUE:
-            place = block.place
-        bits = min(dtype.bits, 32)
-        return replace(
-            block, value=term, bits=bits, is_narrow=is_narrow, place=place, overflows=overflows
-        )
-
     def subscript(self, owner: Value, index: Value) -> Value:
         parts = index if isinstance(index, tuple) else (index,)
         if not isinstance(owner, Block) or any(each not in (None, slice(None)) for each in parts):
@@ -494,19 +290,3 @@ def _beside_marks(index: Block, other: Block) -> Block:
         return index
     is_below = all(not isinstance(x, str) and x < index.value.low for x in fills)
     return replace(index, value=Term.of(index.value.low)) if is_below else index
-
-
-def _in_place_of(side: Block, other: Block) -> list[Region]:
-    """The parts of one side of a `where`. A constant that replaces padding is padding too."""
-    parts, padded = (
-        side.parts(None),
-        any_of(x.when for x in in_order(other.regions) if x.is_padding),
-    )
-    if side.regions or isinstance(fill := parts[0].fill, str) or parts[1:]:
-        return parts
-    return [Region(padded, fill, True), Region(~padded, fill, False)]
-
-
-def _is_lane_data(test: Cond) -> bool:
-    loaded = (each for each in test.operands if each.op in ("load", "unknown"))
-    return any(x.op == "lane" for each in loaded for x in each.variables)

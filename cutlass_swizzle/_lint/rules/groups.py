@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
-from ..kernel.loops import TOTAL
+from ..kernel.carried import TOTAL
 from ..kernel.trace import Access
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import ZERO, Atom, Cond, Term, inputs_of
