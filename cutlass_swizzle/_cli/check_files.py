@@ -42,6 +42,7 @@ class FileCheck:
     is_named: bool  # and not found in a folder
     settings: Settings
     options: dict[str, Any]  # of `prove`
+    is_alone: bool = False  # so that nothing is lost if its error ends the run
 
     def results(self) -> list[Result]:
         def is_off(finding: Any) -> bool:
@@ -63,9 +64,9 @@ class FileCheck:
         try:
             source = Source.of_file(path)
         except (InputError, LimitError) as error:
-            if self.is_named:
+            if self.is_alone or not path.is_file():
                 raise
-            yield Result(str(path), "unread", str(error))
+            yield Result(str(path), "unread" if TRITON in languages else "skipped", str(error))
             return
         yield from self._of_source(source)
 
@@ -145,8 +146,14 @@ def _collecting_rarely() -> Iterator[None]:
 
 def without_repeats(results: list[Result]) -> list[Result]:
     """A kernel that another file launches is not also listed as one with no launch."""
-    launched = {each.definition for each in results if each.status != "skipped"} - {None}
-    return [x for x in results if x.status != "skipped" or x.definition not in launched]
+
+    def is_own_file(result: Result) -> bool:
+        file = os.path.relpath(result.kernel.partition(".py:")[0])
+        return (result.definition or "").startswith(f"{file}.py:")
+
+    launched = {each.definition for each in results if not is_own_file(each)} - {None}
+    spare = [x for x in results if x.definition in launched and is_own_file(x) and not x.findings]
+    return [each for each in results if each not in spare]
 
 
 def _definition(source: Source, kernel: ast.FunctionDef) -> str:

@@ -17,7 +17,7 @@ def text_report(results: Sequence[Result]) -> Iterator[str]:
     """The findings come last, where a long log ends, and those of large sizes before the rest."""
     for result in results:
         yield from _kernel_lines(result)
-    found = [(each, result) for result in results for each in result.findings if not result.picture]
+    found = [(each, result) for result in results for each in result.findings]
     for finding, result in sorted(found, key=lambda pair: pair[0].kind not in OF_RARE_INPUTS):
         yield from _finding_lines(finding, result)
     yield f"\n{summary(results)}"
@@ -51,7 +51,11 @@ def _kernel_lines(result: Result) -> Iterator[str]:
 def _finding_lines(finding: Finding, result: Result) -> Iterator[str]:
     margin, source = " " * len(str(finding.line)), finding.source.replace("\t", " ")
     marks = " " * (finding.column - 1) + "^" * (finding.end_column - finding.column)
-    yield f"\n{finding.file}:{finding.line}:{finding.column}: {finding.code} {finding.message}"
+    start = f"\n{finding.file}:{finding.line}:{finding.column}: {finding.code}"
+    if result.picture:
+        yield f"{start} The order misses or repeats a tile, as shown above."
+        return
+    yield f"{start} {finding.message}"
     yield f"{margin} |\n{finding.line} | {source}\n{margin} | {marks}"
     if finding.file not in result.kernel:
         yield f"{margin} = kernel: {result.kernel}"

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from concurrent.futures import ProcessPoolExecutor, as_completed
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -67,7 +68,8 @@ def _check(args: Args) -> int:
     if args.timeout is not None and not args.timeout >= 0:
         raise InputError(f"--timeout must be 0 or more seconds, not {args.timeout}.")
     references = [Reference.parse(text) for text in args.files]
-    settings = _settings(args, [each.path for each in references])
+    common = os.path.commonpath([each.path.absolute() for each in references])
+    settings = _settings(args, Path(common))
     checks = _checks(args, references, settings)
     path = args.baseline or (settings.baseline and settings.folder / settings.baseline)
     if args.write_baseline and not path:
@@ -77,9 +79,11 @@ def _check(args: Args) -> int:
     baseline = Baseline(path, may_be_new=args.write_baseline) if path else None
 
     results = without_repeats(_results(checks, args.jobs))
+    results = without_repeats([*results, *_from_launchers(checks, results, args.jobs)])
     is_empty = all(each.status == "skipped" for each in results) and not args.allow_empty
     if baseline and args.write_baseline:
-        baseline.write(results, [x.reference.path for x in checks if not x.reference.function])
+        whole = (each for each in checks if not each.reference.function)
+        baseline.write(results, {each.reference.path: each.settings.kinds for each in whole})
     results = [*map(baseline.applied, results)] if baseline else results
     statuses = {each.status for each in results}
     code = 1 if statuses & {"refuted", "unknown"} else 2 * ("unread" in statuses or is_empty)
@@ -97,11 +101,11 @@ def _as_json(result: Result) -> dict[str, Any]:
     return {key: value for key, value in asdict(result).items() if key != "picture"}
 
 
-def _settings(args: Args, paths: list[Path]) -> Settings:
+def _settings(args: Args, path: Path) -> Settings:
     """As in ruff, --select replaces the project's codes, and --ignore adds to those it ignores."""
     from .._lint.settings import Settings, settings_for
 
-    stored = settings_for(Path(os.path.commonpath([path.absolute() for path in paths])))
+    stored = settings_for(path)
     ignored = (*(stored.ignore if args.select is None else ()), *(args.ignore or ()))
     return Settings.model_validate(dict(stored) | given(args, "select") | {"ignore": ignored})
 
@@ -112,19 +116,41 @@ def _checks(args: Args, references: list[Reference], settings: Settings) -> list
     from .._read.source import Source
     from .check_files import FileCheck
 
-    checks, options = [], given(args, "limit", "timeout")
+    checks: dict[Reference, FileCheck] = {}
+    options = given(args, "limit", "timeout")
+    settings_in = functools.cache(functools.partial(_settings, args))
     for named in references:
         named = named._replace(settings=(*args.set, *named.settings))
         is_folder, sources = named.path.is_dir(), []
         for path in files_in(named.path, settings) if is_folder else [named.path]:
-            if not is_excluded(path, settings):
-                checks.append(
-                    FileCheck(named._replace(path=path), not is_folder, settings, options)
-                )
+            own, is_alone = settings_in(path.absolute().parent), not (is_folder or references[1:])
+            if not (is_excluded(path, settings) or is_excluded(path, own)):
+                check = FileCheck(named._replace(path=path), not is_folder, own, options, is_alone)
+                checks.setdefault(named._replace(path=path.resolve()), check)
             with contextlib.suppress(InputError, LimitError):  # its check will say so
                 sources += [Source.of_file(path)] if named.hints().constants else []
         warn_of_strange_constants(sources, named.hints())
-    return checks
+    return [*checks.values()]
+
+
+def _from_launchers(
+    checks: list[FileCheck], results: list[Result], jobs: int | None
+) -> list[Result]:
+    """Of a named file's kernels that only other files launch, as when a hook passes it alone."""
+    from .._lint.files import launchers_of
+
+    wanted = {x.definition for x in results if x.definition and x.status != "refuted"}
+    checked = {each.reference.path.resolve() for each in checks}
+    more: dict[Path, FileCheck] = {}
+    for check in (each for each in checks if each.is_named and not each.reference.function):
+        path = check.reference.path
+        places = (each.rpartition(":") for each in wanted)
+        names = [name for file, _, name in places if file == os.path.relpath(path)]
+        for other in launchers_of(path, names, check.settings) if names else ():
+            if other.resolve() not in checked:
+                reference = check.reference._replace(path=other)
+                more[other] = replace(check, reference=reference, is_named=False, is_alone=False)
+    return [each for each in _results([*more.values()], jobs) if each.definition in wanted]
 
 
 def _results(checks: list[FileCheck], jobs: int | None) -> list[Result]:

@@ -17,7 +17,7 @@ from .host.launch import Launch
 from .host.objects import SAMPLE_LENGTH
 from .host.wrapper import Wrapper
 from .kernel.trace import Gap, Trace
-from .reading.modules import wrappers
+from .reading.modules import constexprs, names_in, wrappers
 from .reading.values import Place, Rejected, Unreadable, Value
 from .rules.bounds import check_bounds
 from .rules.case import Case
@@ -31,7 +31,7 @@ from .rules.writes import check_owed_writes, check_writes
 from .settings import kinds_named
 from .symbolic.budget import Budget, OutOfBudget
 from .symbolic.prover import Prover
-from .symbolic.terms import FALSE, ONE, own_terms
+from .symbolic.terms import FALSE, ONE, Term, own_terms
 
 _UNITS = 10_000_000
 _UNITS_FOR_TABLES = 600_000
@@ -67,6 +67,7 @@ class Verdict:
     tables: set[str] = field(default_factory=set)  # the kernel's arguments with known entries
     ranks: dict[str, int] = field(default_factory=dict)  # higher ones that the wrapper may mean
     needs_ranks: bool = False  # since the kernel's addresses do not fit the lower ones
+    unknown: dict[str, None] = field(default_factory=dict)  # constexprs that were not followed
     is_out_of_time: bool = False
 
     def __post_init__(self) -> None:
@@ -100,6 +101,10 @@ class Verdict:
         self.tables |= {base.name for base, each in case.launch.tensors.items() if each.contents}
         for each in case.trace.accesses:
             (self.loads if each.kind == "load" else self.stores).add(each.place)
+        for name in sorted(constexprs(case.launch.kernel.node)):
+            value = case.launch.arguments[name]
+            if isinstance(value, Term) and value.has("opaque") and value.high > 1:
+                self.unknown[name] = None
         for gap in case.trace.gaps:
             self.leave_open(gap)
         for claim, (rule, _) in _RULES.items() if case.trace.accesses or case.trace.gaps else ():
@@ -137,6 +142,8 @@ class Verdict:
         off = [kind for kind in CODES if kind not in self.kinds]
         assumed = [f"{OF_RARE_INPUTS[x]} ({CODES[x]} is off)" for x in off if x in OF_RARE_INPUTS]
         gaps = [*self.gaps, *(f"{CODES[x]} is off" for x in off if x not in OF_RARE_INPUTS)]
+        if self.gaps and self.unknown and not self.findings:
+            gaps.insert(0, f"the launch's {listed(self.unknown)} could not be read: try --set")
         accesses = listed([counted(len(self.loads), "load"), counted(len(self.stores), "store")])
         seen = f"{accesses}, under {counted(self.launches, 'configuration')}"
         findings = sorted(self.findings.values(), key=lambda x: (x.kind in OF_RARE_INPUTS, x.line))
@@ -176,6 +183,12 @@ class Question:
 
 
 def examined(question: Question) -> Verdict:
+    verdict = _at_any_rank(question)
+    verdict.assumed |= dict.fromkeys(question.bounds.stated(names_in(question.source.tree)))
+    return verdict
+
+
+def _at_any_rank(question: Question) -> Verdict:
     verdict = _with_any_tables(question)
     if verdict.ranks and (verdict.needs_ranks or verdict.distance):
         higher = _with_any_tables(replace(question, ranks=verdict.ranks))

@@ -69,6 +69,8 @@ def settings_for(path: Path) -> Settings:
             continue
         try:
             tools = tomli.loads(read_bytes(file, _LARGEST_FILE).decode("utf-8-sig")).get("tool")
+            if isinstance(tools, dict) and "cutlass_swizzle" in tools:
+                raise InputError("the table is [tool.cutlass-swizzle], with a hyphen.")
             if isinstance(tools, dict) and (table := tools.get("cutlass-swizzle")) is not None:
                 fields = {key.replace("-", "_"): value for key, value in dict(table).items()}
                 return validated(Settings, fields | {"folder": file.parent})

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from .._base.errors import InputError
+from .._base.errors import InputError, counted
 from .._base.files import protecting_inputs, read_bytes, write_text
 from .._base.validated import Validated
-from .findings import Finding, Result
+from .findings import CODES, Finding, Result
+from .settings import kinds_named
 
 _NOQA = re.compile(r"(?i)#\s*(?:noqa|cutlass-swizzle)\s*:([^#]*)")
 _LARGEST_FILE = 50_000_000
@@ -27,13 +28,14 @@ def without_silenced(result: Result, is_silenced: Callable[[Finding], bool], by:
     result = replace(result, findings=kept, not_read=[*notes, *result.not_read])
     if gone and not kept:
         return replace(result, status="partial", message="Its findings are silenced.")
-    return result
+    text = f"It has {counted(len(kept), 'finding')}, and {len(gone)} silenced."
+    return replace(result, message=text) if gone else result
 
 
 def has_noqa(finding: Finding) -> bool:
     """A bare `noqa` is meant for another linter, and silences nothing here."""
-    named = " ".join(_NOQA.findall(finding.source)).upper()
-    return finding.code in re.findall(r"\w+", named)
+    words = re.findall(r"[\w-]+", " ".join(_NOQA.findall(finding.source)))
+    return finding.kind in kinds_named(each for each in words if len(each) >= len("SWZ"))
 
 
 class BaselineEntry(Validated):
@@ -65,14 +67,24 @@ class Baseline:
         if result.status in _UNDECIDED and self._entry(result) in self._entries:
             text = f"It is {result.status}, which the baseline accepts. {result.message}"
             return replace(result, status="skipped", message=text)
-        return without_silenced(
-            result, lambda each: self._entry(result, each) in self._entries, "the baseline"
-        )
+        return without_silenced(result, lambda each: self._has(result, each), "the baseline")
 
-    def write(self, results: list[Result], checked: list[Path]) -> None:
-        """The entries of files that were not checked this time stay."""
-        files = {*map(self._relative, checked)}
-        entries = {each for each in self._entries if _file_and_rest(each.kernel)[0] not in files}
+    def _has(self, result: Result, finding: Finding) -> bool:
+        """Whatever comment the line has, or had."""
+        own = self._entry(result, finding)
+        lines = (x.source for x in self._entries if (x.kernel, x.code) == (own.kernel, own.code))
+        return _code_of(own.source) in map(_code_of, lines)
+
+    def write(self, results: list[Result], checked: Mapping[Path, Collection[str]]) -> None:
+        """`checked` has the kinds sought in each file. Other entries stay, while their files do."""
+        kinds = {self._relative(path): each for path, each in checked.items()}
+
+        def stays(entry: BaselineEntry) -> bool:
+            file = _file_and_rest(entry.kernel)[0]
+            codes = {"undecided", *(CODES[x] for x in kinds[file])} if file in kinds else ()
+            return entry.code not in codes and (self.path.parent / file).exists()
+
+        entries = {*filter(stays, self._entries)}
         entries |= {self._entry(result, each) for result in results for each in result.findings}
         entries |= {self._entry(result) for result in results if result.status in _UNDECIDED}
         ordered = tuple(sorted(entries, key=lambda each: (each.kernel, each.code, each.source)))
@@ -89,6 +101,10 @@ class Baseline:
 
     def _relative(self, file: Path) -> str:
         return Path(os.path.relpath(file.resolve(), self.path.resolve().parent)).as_posix()
+
+
+def _code_of(line: str) -> str:
+    return line.partition("#")[0].rstrip()
 
 
 def _file_and_rest(kernel: str) -> tuple[str, str]:

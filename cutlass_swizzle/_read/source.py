@@ -40,6 +40,7 @@ class Source:
         self.functions = {node.name: node for node in self.definitions}
         self.imported = dict(pair for node in nodes for pair in _imported(node))
         self._imports = _USUAL_IMPORTS | self.imported
+        self._spell_out_jit()
         self.starred = [
             "." * node.level + (node.module or "")
             for node in nodes
@@ -47,6 +48,24 @@ class Source:
         ]
         self._neighbours: dict[str, Source | None] = {}
         self.assignments = functools.cache(_assignments)
+
+    def _spell_out_jit(self) -> None:
+        """`@compiled` after `import jit as compiled`, and `kernel = jit(kernel)`, become `@jit`."""
+        for function in self.definitions:
+            function.decorator_list = [
+                ast.copy_location(ast.Attribute(ast.Name("triton"), "jit"), each)
+                if isinstance(each, ast.Name) and self.full_name(each) == "triton.jit"
+                else each
+                for each in function.decorator_list
+            ]
+        for statement in self.tree.body:
+            match statement:
+                case ast.Assign(_, ast.Call(jit, [ast.Name(name) as own], [])) if (
+                    name in self.functions and self.full_name(jit) == "triton.jit"
+                ):
+                    if "program_id" in ast.unparse(self.functions[name]):  # or Python may call it
+                        self.functions[name].decorator_list.insert(0, jit)
+                        statement.value = own
 
     @classmethod
     def of_file(cls, path: Path) -> Source:

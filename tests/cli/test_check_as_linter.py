@@ -159,3 +159,52 @@ def test_a_helper_of_the_cute_dsl_is_no_triton_kernel(cli):
     write({"src/order.py": f"import cutlass.cute as cute\n\n{helper}", "src/k.py": sound("gram")})
     results = json.loads(cli("check", "src", "--json")[1])["results"]
     assert [each["status"] for each in results if "order.py:" in each["kernel"]] == []
+
+
+def test_a_named_kernel_is_checked_from_the_file_that_launches_it(check):
+    kernel, wrapper = UNWRITTEN.split("\n\n\ndef ")[0], UNWRITTEN.rpartition("\n\n\ndef ")[2]
+    name = re.search(r"def (\w+)", kernel)[1]
+    imports = f"import torch, triton\nfrom ..kernels import {name}\n"
+    write({"p/__init__.py": "", "p/kernels.py": kernel, "p/ops/run.py": f"{imports}def {wrapper}"})
+    assert check("p/kernels.py") == (1, ["refuted"])
+
+
+def test_a_file_that_is_not_python_ends_no_run(check):
+    write({"k.py": UNWRITTEN, "old.py": "print 1", "broken.py": "@triton.jit\ndef ("})
+    assert check("old.py", "broken.py", "k.py") == (1, ["skipped", "unread", "refuted"])
+
+
+def test_a_file_is_checked_once_under_its_nearest_settings(check):
+    nested = '[tool.cutlass-swizzle]\nignore = ["SWZ501"]'
+    write({"k.py": OVERFLOWING, "sub/k.py": OVERFLOWING, "sub/pyproject.toml": nested})
+    assert check("k.py", ".") == (1, ["refuted", "proved"])
+
+
+def test_a_table_under_the_modules_name_is_refused(cli):
+    write({"k.py": OVERFLOWING, "pyproject.toml": "[tool.cutlass_swizzle]"})
+    code, _, error = cli("check", "k.py")
+    assert code == 2 and "with a hyphen" in error
+
+
+def test_a_proof_lists_the_bounds_that_it_needs(cli):
+    write({"k.py": OVERFLOWING})
+    settings("max-elements = 1_000_000_000")
+    code, out, _ = cli("check", "k.py")
+    assert code == 0 and "a tensor's span is at most 1,000,000,000, by the settings" in out
+
+
+def test_a_baseline_keeps_what_was_not_sought_and_drops_files_that_are_gone(check):
+    write({"a.py": UNWRITTEN, "b.py": OVERFLOWING})
+    accept = "--baseline", "b.json", "--write-baseline"
+    check(".", *accept)
+    Path("b.py").unlink()
+    check(".", "--select", "SWZ5", *accept)
+    assert {x["kernel"][:4] for x in json.loads(Path("b.json").read_text())["entries"]} == {"a.py"}
+    write({"a.py": UNWRITTEN.replace(")\n", ")  # a remark\n")})
+    assert check(".", "--baseline", "b.json") == (0, ["partial"])
+
+
+@pytest.mark.parametrize(("word", "code"), [("SWZ5", 0), ("overflow", 0), ("S", 1), ("SWZ2", 1)])
+def test_noqa_takes_what_ignore_does(check, word, code):
+    write({"k.py": OVERFLOWING.replace(")\n", f")  # noqa: {word}\n")})
+    assert check("k.py")[0] == code

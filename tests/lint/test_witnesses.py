@@ -1,5 +1,7 @@
 """A witness has sizes that the wrapper accepts, and that Triton and CUDA can launch."""
 
+import math
+
 import pytest
 from lint.sound_kernels import changed, faulty, sound, verdict
 
@@ -269,3 +271,19 @@ def test_what_follows_from_an_overflow_is_no_second_finding():
 def test_a_witness_fits_an_argument_that_is_declared_int32():
     text = changed(FLAT, "width: WIDTH, pitch, count", "width, pitch, count: tl.int32")
     assert not verdict(text).findings
+
+
+def test_an_overflow_is_marked_at_its_stride_and_shown_at_its_smallest():
+    text = sound("banded_gemm").replace(".to(tl.int64)", "")
+    findings = verdict(text).findings
+    assert findings
+    for finding in findings:
+        assert "[" in finding.source[finding.column - 1 : finding.end_column - 1]
+        assert 2**31 < max(map(math.prod, finding.witness["shapes"].values())) < 2**31 * 1.1
+
+
+def test_a_cast_to_16_bits_is_not_ruled_out_with_large_tensors():
+    text = changed(FLAT, ": WIDTH", "")
+    assert verdict(text, without=["overflow"]).status == "proved"
+    narrow = changed(text, "program_id(0)", "program_id(0).to(tl.int16).to(tl.int32)")
+    assert verdict(narrow, without=["overflow"]).status == "partial"

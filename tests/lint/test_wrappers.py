@@ -342,3 +342,66 @@ def ones(count: int):
 """
     )
     assert status(text) == expected
+
+
+TUNED = changed(
+    changed(
+        FILL, "@triton.jit", "CONFIGS = [triton.Config({'BLOCK': 64})]\nBEFORE\nTUNER@triton.jit"
+    ),
+    "TUNER",
+    "@triton.autotune(CONFIGS, key=[])\n",
+) + changed(
+    wrapper("\ny, count = torch.empty(x.numel()), x.numel()\n")[len(FILL) :], ", 64)\n", ")\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("for each in CONFIGS:\n    each.kwargs['BLOCK'] = SIZE", ""),
+        ("", "CONFIGS.append(triton.Config({'BLOCK': SIZE}))"),
+        ("", "fill.configs.append(triton.Config({'BLOCK': SIZE}))"),
+    ],
+)
+def test_configs_that_change_are_followed(before, after):
+    text = changed(TUNED, "BEFORE", before) + after
+    assert status(changed(text, "SIZE", "64")) == "proved"
+    assert status(changed(text, "SIZE", "32")) == "refuted"
+
+
+def test_configs_that_change_under_another_name_are_not_proved():
+    text = changed(TUNED, "BEFORE", "more = CONFIGS\nmore.append(triton.Config({'BLOCK': 32}))")
+    assert "the launch's BLOCK could not be read" in verdict(text).not_read[0]
+
+
+@pytest.mark.parametrize(("less", "expected"), [(0, "proved"), (1, "refuted")])
+def test_a_closure_may_set_a_size(less, expected):
+    body = f"""
+        y, count = torch.empty(x.numel()), x.numel()
+        def shorten():
+            nonlocal count
+            count -= {less}
+        shorten()
+        """
+    assert status(wrapper(body)) == expected
+
+
+@pytest.mark.parametrize(("handler", "expected"), [("raise", "proved"), ("pass", "partial")])
+def test_an_assertion_that_is_caught_is_no_fact(handler, expected):
+    body = f"""
+        y, count = torch.empty(x.numel()), x.numel() // 2 * 2
+        try:
+            assert x.numel() % 2 == 0
+        except AssertionError:
+            {handler}
+        """
+    assert status(wrapper(body)) == expected
+
+
+@pytest.mark.parametrize(
+    ("decorator", "after"),
+    [("from triton import jit as compiled\n@compiled", ""), ("", "fill = triton.jit(fill)")],
+)
+def test_a_kernel_is_found_however_jit_is_spelled(decorator, after):
+    text = wrapper("\ny, count = torch.empty(x.numel()), x.numel() - 1\n")
+    assert status(changed(text, "@triton.jit", decorator) + after) == "refuted"

@@ -7,10 +7,12 @@ import contextlib
 import math
 import re
 from abc import abstractmethod
+from collections.abc import Mapping
 
 from ..._read.source import quoted
 from ..reading.expressions import UNKNOWN_KEYWORDS
 from ..reading.library import container_method, library_call
+from ..reading.modules import nodes_in
 from ..reading.values import (
     DType,
     External,
@@ -75,6 +77,13 @@ class Calls(Sampling):
         if isinstance(owner, Record) and owner.kind == "kernel":
             return Record("launcher", owner.fields | {"grid": index})
         return super().subscript(owner, index)
+
+    def attribute(self, owner: Value, name: str) -> Value:
+        is_kernel = isinstance(owner, Record) and owner.kind == "kernel"
+        for each in owner.fields["decorators"] if is_kernel and name == "configs" else ():
+            if isinstance(each, Record) and name in each.fields:
+                return each.fields[name]
+        return super().attribute(owner, name)
 
     def call(self, callee: Value, args: list[Value], keywords: dict[str, Value]) -> Value:
         if isinstance(callee, Record) and callee.kind == "launcher":
@@ -286,12 +295,21 @@ class Calls(Sampling):
             return Opaque(f"{name}({', '.join(map(repr, args))})", sources=self.sources_of(callee))
         return self.result(owner, args)
 
+    def set_outside(self, function: Function, values: Mapping[str, Value]) -> None:
+        """Gives its `nonlocal` variables these values, or else unknown ones."""
+        declared = (x for x in nodes_in(function.node) if isinstance(x, ast.Nonlocal))
+        for name in (x for each in declared for x in each.names):
+            scope = next((each for each in function.scope.maps if name in each), {})
+            scope[name] = values[name] if name in values else self.result()
+
     def lose(self, value: Value, keeps_lists: bool = False) -> None:
         """Forgets what code that is not followed may have changed."""
         if isinstance(value, Tensor):
             value.storage.add_user(self.node, value)
         elif isinstance(value, Record) and value.kind == "TensorDescriptor":
             self.lose(value.fields.get("base"))
+        elif isinstance(value, Function):
+            self.set_outside(value, {})
         elif isinstance(value, list | dict | tuple):
             for each in value.values() if isinstance(value, dict) else value:
                 self.lose(each, keeps_lists)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import ast
 import builtins
+import itertools
 from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from ..._read.source import Source, is_jit
-from ..reading.modules import Module, neighbour
+from ..reading.modules import Module, bound_names, neighbour
 from ..reading.values import External, Opaque, Record, Rejected, Value
 from ..symbolic.budget import Budget
 from ..symbolic.terms import TRUE
@@ -25,7 +26,9 @@ class Globals(Statements):
     def __init__(self, source: Source, inputs: Inputs, budget: Budget) -> None:
         super().__init__(source, inputs, budget)
         self._globals: dict[tuple[Source, str, int], Value] = {}
-        self._lines: dict[Source, int] = {}  # how far each has run, while a global is worked out
+        self._lines: dict[
+            Source, ast.stmt
+        ] = {}  # how far each has run, while a global is worked out
 
     @contextmanager
     def at_top_of(self, source: Source) -> Iterator[None]:
@@ -48,7 +51,7 @@ class Globals(Statements):
     def global_of(self, source: Source, name: str) -> Value:
         setters = Module.of(source).setters.get(name, [])
         if setters[1:] and source in self._lines:  # as in `kernel = relu`, before another `relu`
-            setters = [each for each in setters if each.lineno < self._lines[source]] or setters
+            setters = _seen_by(self._lines[source], name, setters)
         key, shared = (source, name, len(setters)), self.inputs.paths.globals
         if key not in self._globals and key not in shared:
             self._globals[key] = Opaque(name)  # while it is worked out
@@ -77,7 +80,7 @@ class Globals(Statements):
         try:
             with self.at_top_of(source), suppress(Rejected):
                 for each in setters:
-                    self._lines = lines | {source: each.lineno}
+                    self._lines = lines | {source: each}
                     self.run([each])
                 value = self.scope.get(name, value)
         finally:
@@ -117,3 +120,13 @@ class Globals(Statements):
         if isinstance(owner, Record) and owner.kind == "module":
             return self.resolved(self.global_of(owner.fields[""], name))
         return super().attribute(owner, name)
+
+
+def _seen_by(user: ast.stmt, name: str, setters: list[ast.stmt]) -> list[ast.stmt]:
+    """An autotuner keeps its list of configs, and so sees what is added to it later."""
+
+    def is_seen(each: ast.stmt) -> bool:
+        is_in_place = isinstance(each, ast.AugAssign) or name not in bound_names(each)
+        return each.lineno < user.lineno or (is_in_place and is_jit(user))
+
+    return [*itertools.takewhile(is_seen, setters)] or setters

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -26,6 +26,13 @@ class Bounds:
     dimension: int = 2**30
     elements: int = 2**36
     named: Mapping[str, int] = field(default_factory=dict)
+
+    def stated(self, names: Container[str]) -> Iterator[str]:
+        """Those that the project has narrowed, of code with these variables."""
+        own = {name: most for name, most in self.named.items() if name in names}
+        own |= {"a dimension": self.dimension} if self.dimension < Bounds.dimension else {}
+        own |= {"a tensor's span": self.elements} if self.elements < Bounds.elements else {}
+        return (f"{name} is at most {most:,}, by the settings" for name, most in own.items())
 
 
 class Limit(NamedTuple):

@@ -87,7 +87,7 @@ class Statements(Ranges):
         if self.inputs.is_abroad:
             self.inputs.may_fork &= len(nodes_in(node)) <= _LARGEST_HELPER
         self.source, self.scope = function.source, ChainMap(given, *function.scope.maps)
-        self._depth += 1
+        self._depth, is_read = self._depth + 1, True
         try:
             self._take(node, given)
             with self.ahead.kept():
@@ -101,10 +101,11 @@ class Statements(Ranges):
                 self.unread.append(error)
             if any(isinstance(each, ast.Assert | ast.Raise) for each in nodes_in(node)):
                 self.inputs.doubts |= self.sources_of(given)
-            self.target = outer[-1]
+            self.target, is_read = outer[-1], False
             return self.not_followed(None, [*given.values()])
         finally:
             self._depth -= 1
+            self.set_outside(function, self.scope if is_read else {})
             self.source, self.scope, self.node, self.target = outer
             self.inputs.may_fork, self.inputs.is_abroad = forks
 
@@ -207,7 +208,7 @@ class Statements(Ranges):
             case ast.Delete():
                 for each in (x for x in node.targets if isinstance(x, ast.Subscript)):
                     self._delete(self.value(each.value), self.small(self.value(each.slice)))
-            case ast.Pass() | ast.Global() | ast.AnnAssign():
+            case ast.Pass() | ast.Global() | ast.Nonlocal() | ast.AnnAssign():
                 pass
             case _:
                 raise Unreadable(f"{quoted(node)} is not followed")
@@ -246,12 +247,13 @@ class Statements(Ranges):
                 super().assign(target, value)
 
     def _try(self, node: ast.Try) -> None:
-        """A handler gets a path of its own where it is the way to a launch, or sets a variable."""
-        is_fast_path = any(map(_may_return, node.body)) and not any(map(self.leads_on, node.body))
+        """A handler gets a path of its own where a launch may follow it."""
+        is_before = not (all(map(_is_import, node.body)) or any(map(self.leads_on, node.body)))
         inputs, unread = self.inputs, [*node.handlers]
         for each in node.handlers if inputs.may_fork and not inputs.is_abroad else ():
-            matters = is_fast_path or (any(map(_assigns, each.body)) and not inputs.is_importing)
-            if not (self.leads_on(each) or (matters and self.ahead.may_launch)):
+            goes_on = not isinstance(each.body[-1], ast.Raise) and self.ahead.may_launch
+            matters = is_before or any(map(_assigns, each.body))
+            if not (self.leads_on(each) or (matters and goes_on and not inputs.is_importing)):
                 continue
             if inputs.decide(inputs.flag(Opaque(inputs.unique("raised")))):
                 for statement in node.body:

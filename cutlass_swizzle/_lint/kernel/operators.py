@@ -176,7 +176,9 @@ class Operators(Recorder):
         if value is None:
             return unfollowed(a, b)
         picked = (_scales(y, x), _scales(x, y)) if op == "*" else (TRUE, TRUE)
-        return self._typed(value, a, b, op not in _WRAPPING, picked)
+        result = self._typed(value, a, b, op not in _WRAPPING, picked)
+        is_first_stride = op == "*" and (_is_first_stride(x, y) or _is_first_stride(y, x))
+        return replace(result, place=self.place) if is_first_stride and result.place else result
 
     def _typed(
         self,
@@ -272,6 +274,12 @@ def _scales(index: Term, stride: Term) -> Cond:
     """Where a stride counts. One that has wrapped round does no harm at index 0."""
     is_plain = stride.is_uniform and index.low == 0 and not index.has("load", "unknown")
     return sym.at_most(1, index) if is_plain and stride.args and not stride.atom else TRUE
+
+
+def _is_first_stride(index: Term, stride: Term) -> bool:
+    """Such a product overflows long before its index does, and so is the place for a cast."""
+    is_plain = all(len(part) < 2 for part in index.parts)
+    return is_plain and bool(index.variables and stride.args) and stride.is_uniform
 
 
 def _place_for_cast(a: Block, b: Block, bits: int) -> Place | None:

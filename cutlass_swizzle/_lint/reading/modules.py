@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import functools
 import itertools
 import os
@@ -35,11 +36,15 @@ class Module:
         self.is_volatile = functools.cache(self._is_volatile)
 
     def _is_volatile(self, name: str) -> bool:
-        """Whether some function changes this global."""
+        """Whether this global is changed by a function, or under another name."""
         if name in self._declared_global:
             return True
         if name in _LIBRARIES or name == "tl":  # `torch.add(...)` is no `set.add`
             return False
+        aliases = (x for x in self._source.tree.body if isinstance(x, ast.Assign))
+        others = {y for x in aliases if getattr(x.value, "id", "") == name for y in bound_names(x)}
+        if others and others & {*_changed_in(self._source.tree.body)}:
+            return True
         changing, lines = re.compile(rf"\b{name}\s*[.\[]"), self._source.lines
         return any(
             name in {x for node in ast.walk(each) for x in _changed_by(node)} - _locals_of(each)
@@ -129,8 +134,14 @@ def _bound_names(statement: ast.AST) -> Iterator[str]:
 def _changed(statement: ast.stmt) -> Iterator[str]:
     for node in _outside_functions(statement):
         yield from _changed_by(node)
+        if isinstance(node, ast.For) and {*bound_names(node.target)} & {*_changed_in(node.body)}:
+            yield from names_in(node.iter) - {*dir(builtins)}  # it changes their items
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):  # it may change these
             yield from (each.id for each in node.value.args if isinstance(each, ast.Name))
+
+
+def _changed_in(body: list[ast.stmt]) -> Iterator[str]:
+    return (name for each in body for name in _changed(each))
 
 
 def _changed_by(node: ast.AST) -> Iterator[str]:
@@ -223,7 +234,8 @@ def block_sizes(kernel: ast.FunctionDef) -> frozenset[str]:
     return frozenset(x.id for each in ends for x in each if isinstance(x, ast.Name)) - changed
 
 
-def constexprs(kernel: ast.FunctionDef) -> set[str]:
+@functools.lru_cache(maxsize=256)
+def constexprs(kernel: ast.FunctionDef | ast.Lambda) -> set[str]:
     declared = (each for each in ast.walk(kernel.args) if isinstance(each, ast.arg))
     return {x.arg for x in declared if x.annotation and "constexpr" in ast.unparse(x.annotation)}
 

@@ -78,7 +78,9 @@ def check_divisions(case: Case) -> None:
 
 def check_overflows(case: Case) -> None:
     reported: dict[Place, tuple[Term, int]] = {}
-    for value, bits, when, place in case.trace.overflows if "overflow" in case.kinds else ():
+    is_sought = "overflow" in case.kinds
+    # A project that rules out tensors of gigabytes has not ruled out a cast to 8 or 16 bits.
+    for value, bits, when, place in (x for x in case.trace.overflows if is_sought or x.bits < 32):
         if place in reported or case.is_reported("overflow", place):
             continue
         name = "uint32" if bits == UINT32 else f"int{bits}"
@@ -95,7 +97,7 @@ def check_overflows(case: Case) -> None:
                 or _is_in_small_tensor(case, value, bits, when)
                 or case.decide(claim, when & _can_launch(case))
             )
-        if isinstance(outcome, tuple):
+        if isinstance(outcome, tuple) and is_sought:
             samples, (sizes, evaluate) = outcome
             message = f"Arithmetic from here reaches {evaluate(value):,}, which overflows {name}"
             message += f", {_largest(samples, sizes)}."
@@ -104,9 +106,9 @@ def check_overflows(case: Case) -> None:
                 message += f" The wrapper lets {listed(narrowed)} be int32."
             case.report("overflow", place, message, samples, sizes, _CAST)
             reported[place] = value, bits
-        elif not outcome:
+        elif outcome is not True:
             case.leave_open(place, f"it is not proved that this fits in {name}")
-    if "overflow" in case.kinds and not reported:
+    if is_sought and not reported:
         _check_other_overflows(case)
 
 

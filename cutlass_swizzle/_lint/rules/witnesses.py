@@ -93,12 +93,12 @@ def _shrunk(sizes: Sizes, is_witness: Callable[[Sizes], bool], samples: Samples)
     for each in sorted(sizes, key=lambda each: -sizes[each]):
         if samples.is_kept(each):
             continue
-        low, high = min(max(each.low, 1), sizes[each]), sizes[each]
-        middle = low
-        while low < high:
-            low, high = (low, middle) if is_witness(sizes | {each: middle}) else (middle + 1, high)
-            middle = (low + high) // 2
-        sizes = sizes | {each: high}
+        low = min(max(each.low, 1), sizes[each])
+        # Steps that are powers of 2 keep it a multiple of a block, as a fault may need.
+        steps = [sizes[each] - low, *(1 << x for x in reversed(range(sizes[each].bit_length())))]
+        for step in steps:
+            if 0 < step <= sizes[each] - low and is_witness(sizes | {each: sizes[each] - step}):
+                sizes = sizes | {each: sizes[each] - step}
     return sizes
 
 
