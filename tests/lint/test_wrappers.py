@@ -405,3 +405,19 @@ def test_an_assertion_that_is_caught_is_no_fact(handler, expected):
 def test_a_kernel_is_found_however_jit_is_spelled(decorator, after):
     text = wrapper("\ny, count = torch.empty(x.numel()), x.numel() - 1\n")
     assert status(changed(text, "@triton.jit", decorator) + after) == "refuted"
+
+
+@pytest.mark.parametrize(
+    ("undo", "expected"), [("restore_value", "proved"), ("reset_to_zero", "partial")]
+)
+def test_an_autotuner_may_erase_what_the_wrapper_fills_in(undo, expected):
+    text = changed(TUNED, "BEFORE", "CONFIGS.append(triton.Config({'BLOCK': 128}))")
+    text = changed(text, "key=[]", f"key=[], {undo}=['y']")
+    text = changed(changed(text, "tl.store(", "tl.atomic_add("), "torch.empty", "torch.ones")
+    assert status(text) == expected
+
+
+@pytest.mark.parametrize(("function", "expected"), [("reshape", "proved"), ("view", "partial")])
+def test_a_view_of_a_block_may_reorder_it(function, expected):
+    text = wrapper("\ny, count = torch.empty(x.numel()), x.numel()\n")
+    assert status(changed(text, "y + at", f"y + tl.{function}(at, (BLOCK,))")) == expected

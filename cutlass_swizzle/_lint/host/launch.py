@@ -101,6 +101,7 @@ class Launch:
     turn: Turn | None = None  # where one such loop is round it
     ranges: tuple[Limit, ...] = ()  # that the wrapper has checked
     rerun: frozenset[str] = frozenset()  # arguments that an autotuner's trials leave as they are
+    zeroed: frozenset[str] = frozenset()  # and those that it sets to 0 after them
     assumed: tuple[str, ...] = ()  # for the reader alone; the rules use the fields below
     restrided: tuple[Atom, ...] = ()  # tensors of which a stride is assumed
     unchecked: tuple[Atom, ...] = ()  # those that are the caller's matrices, with all strides open

@@ -25,7 +25,7 @@ from ..reading.values import (
     is_constant,
 )
 from ..symbolic import arithmetic as sym
-from ..symbolic.terms import FALSE, TRUE, Node
+from ..symbolic.terms import FALSE, TRUE, Cond, Node
 from .kinds import SEQUENCES, annotated
 from .launch import Turn
 from .lookahead import Lookahead
@@ -143,7 +143,7 @@ class Statements(Ranges):
                         self.unread.append(error)
                     self._pass_over(statement)
 
-    def _pass_over(self, statement: ast.stmt, may_fill: bool = True) -> None:
+    def _pass_over(self, statement: ast.AST, may_fill: bool = True) -> None:
         nodes = nodes_in(statement)
         names = dict.fromkeys(each.id for each in nodes if isinstance(each, ast.Name))
         used = [*map(self.scope.get, names)]
@@ -188,6 +188,12 @@ class Statements(Ranges):
                 self._branch(node)
             case ast.For() | ast.While():
                 self._loop(node)
+            case ast.With(items=[ast.withitem(ast.Call(name, [error, *_]))]) if (
+                last_name(name) == "suppress"
+            ):
+                self._try(
+                    ast.Try(node.body, [ast.ExceptHandler(error, None, [ast.Pass()])], [], [])
+                )
             case ast.With():
                 self._forget((x for each in node.items for x in bound_names(each)), ())
                 self.run(node.body)
@@ -249,20 +255,29 @@ class Statements(Ranges):
     def _try(self, node: ast.Try) -> None:
         """A handler gets a path of its own where a launch may follow it."""
         is_before = not (all(map(_is_import, node.body)) or any(map(self.leads_on, node.body)))
+        ends = node.body[-1], *node.orelse[-1:]
+        is_attempt = any(isinstance(each, ast.Break | ast.Return) for each in ends)
         inputs, unread = self.inputs, [*node.handlers]
         for each in node.handlers if inputs.may_fork and not inputs.is_abroad else ():
             goes_on = not isinstance(each.body[-1], ast.Raise) and self.ahead.may_launch
-            matters = is_before or any(map(_assigns, each.body))
+            matters = is_before or is_attempt or any(map(_assigns, each.body))
             if not (self.leads_on(each) or (matters and goes_on and not inputs.is_importing)):
                 continue
-            if inputs.decide(inputs.flag(Opaque(inputs.unique("raised")))):
-                for statement in node.body:
+            if inputs.decide(self._raises(node, each)):
+                *earlier, last = node.body  # whose assignment has not been made
+                for statement in (*earlier, last.value if isinstance(last, ast.Assign) else last):
                     self._pass_over(statement, may_fill=False)
                 return self.run([*each.body, *node.finalbody])
             unread.remove(each)
         self.run([*node.body, *node.orelse, *node.finalbody])
         imported = {x for each in node.body if _is_import(each) for x in bound_names(each)}
         return self._forget({x for each in unread for x in bound_names(each)} - imported, ())
+
+    def _raises(self, node: ast.Try, handler: ast.ExceptHandler) -> Cond:
+        match node.body, last_name(handler.type):
+            case [ast.Assign(value=ast.Subscript(ast.Name() as table, key))], "KeyError":
+                return ~self.truth(self._test(ast.Compare(key, [ast.In()], [table])))
+        return self.inputs.flag(Opaque(self.inputs.unique("raised")))
 
     def _delete(self, owner: Value, key: Value) -> None:
         if _is_place(owner, key) and (isinstance(owner, list) or key in owner):

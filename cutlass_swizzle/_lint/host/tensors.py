@@ -26,6 +26,7 @@ class Storage:
     users: list[object] = field(default_factory=list)  # launches, and all else that may write it
     returned: list[Tensor] = field(default_factory=list)
     is_kept: bool = False  # from one call of the wrapper to the next
+    is_strided: bool = False  # as the wrapper says, so its elements may overlap
     parts: dict[int, Term] = field(default_factory=dict)  # of users that see a slice: its elements
 
     @property

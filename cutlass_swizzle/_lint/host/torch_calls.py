@@ -99,6 +99,7 @@ def torch_function(host: Host, name: str, args: list[Value], keywords: Value) ->
         made = _allocated(host, "empty", None, args[:1], keywords)
         strides = _shape(host, args[1:])
         host.tensors.fix_rank(made, len(strides))
+        made.storage.is_strided = True
         return replace(made, strides=strides)
     if args and (name in TENSOR_ATTRIBUTES | _ELEMENTWISE or contents.listed(args[0])):
         return tensor_method(host, host.tensor(args[0]), name, args[1:], keywords)

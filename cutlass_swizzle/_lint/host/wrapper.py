@@ -40,6 +40,7 @@ from .tensors import Sizes, Storage, Tensor
 
 ANY_ARGUMENT = "*"  # among the doubts
 _AMD_OPTIONS = {"matrix_instr_nonkdim", "waves_per_eu", "kpack"}  # Triton refuses them on CUDA
+_ROUNDING = "div", "mod", "pow2", "min", "max", "where"  # so that many sizes have one key
 _PLAIN_DECORATORS = {"jit", "libentry", "staticmethod"}
 
 
@@ -155,7 +156,7 @@ class Wrapper(Classes):
             meta = self._completed(function, values)
             sides = self._sides(launcher.fields["grid"], meta)
             launch = self._launch(function, place, sides, meta, config)
-            self.launches.append(replace(launch, rerun=_rerun(launcher, launch, users)))
+            self.launches.append(_after_trials(launcher, launch, users))
             tensors |= dict.fromkeys(x.storage for x in self.launches[-1].tensors.values())
             del self.inputs.facts[facts:]  # what one config needs says nothing of the next
         for storage in tensors:
@@ -242,10 +243,13 @@ class Wrapper(Classes):
         """Whether it has the sizes that these facts test. A config is reused while it is equal."""
         names = key if isinstance(key, list | tuple) else ()
         values = (given.get(each) for each in names if isinstance(each, str))
-        numbers = (self.inputs.numbers.get(x.name) if isinstance(x, Opaque) else x for x in values)
-        keyed = inputs_of(each for each in numbers if isinstance(each, Node))
-        tested = inputs_of(self.inputs.facts[first_fact:])
-        return not any(".shape[" in each.name for each in tested - keyed)
+        known = self.inputs.numbers
+        numbers = (known.get(x.name) if isinstance(x, Opaque) else x for x in values)
+        nodes = [each for each in numbers if isinstance(each, Node)]
+        keyed = inputs_of(x for x in nodes if not (isinstance(x, Cond) or x.has(*_ROUNDING)))
+        tested = inputs_of(x for x in self.inputs.facts[first_fact:] if {x, ~x}.isdisjoint(nodes))
+        sizes = (each for each in tested - keyed if each.op == "size")
+        return not any(".shape[" in each.name or each.name in known for each in sizes)
 
     def _completed(self, function: Function, given: dict[str, Value]) -> dict[str, Value]:
         found = dict(given)
@@ -341,8 +345,8 @@ class Wrapper(Classes):
         return Opaque(name) if isinstance(value, Method) else value
 
 
-def _rerun(launcher: Record, launch: Launch, users: dict[Storage, int]) -> frozenset[str]:
-    """The arguments on which an autotuner tries this config, with nothing to undo the trials.
+def _after_trials(launcher: Record, launch: Launch, users: dict[Storage, int]) -> Launch:
+    """With the arguments on which an autotuner tries this config, by what it then does to them.
 
     `users` counts each storage's before the config's hook has run.
     """
@@ -355,5 +359,6 @@ def _rerun(launcher: Record, launch: Launch, users: dict[Storage, int]) -> froze
             continue
         if not tuner.get("pre_hook"):
             reset = hooked | {storages.get(name) for each in undone for name in each}
-            return frozenset(name for name, each in storages.items() if each not in reset)
-    return frozenset()
+            rerun = frozenset(name for name, each in storages.items() if each not in reset)
+            return replace(launch, rerun=rerun, zeroed=frozenset(undone[0]))
+    return launch

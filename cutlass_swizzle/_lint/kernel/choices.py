@@ -50,7 +50,7 @@ class Choices(Operators):
             if not (isinstance(found, Block) and found.value is not None and test.is_uniform):
                 return found
             x, y = as_block(x), as_block(y)
-            if x.is_narrow is y.is_narrow or not (x.bits and y.bits):
+            if x.is_narrow is y.is_narrow:
                 return found
             return replace(found, is_narrow=(test & x.is_narrow) | (~test & y.is_narrow))
 
@@ -101,6 +101,8 @@ class Choices(Operators):
         is_epilogue = holds.is_uniform and holds.inputs.isdisjoint(inputs_of(self.launch.grid))
         a, b = a.only_if(holds, b, is_epilogue), b.only_if(~holds, a, is_epilogue)
         if (a.value is None or b.value is None) and not (a.base or b.base):
+            if not (holds & self.guard).has("load", "unknown"):
+                self.note_value(test)
             return unfollowed(test, a, b)
         if isinstance(a.value, Cond) and isinstance(b.value, Cond):
             value: Term | Cond = (holds & a.value) | (~holds & b.value)

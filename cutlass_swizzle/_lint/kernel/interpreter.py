@@ -9,11 +9,12 @@ from collections import ChainMap
 from collections.abc import Iterable
 from dataclasses import replace
 
-from ..._read.source import last_name, quoted
+from ..._read.source import is_jit, last_name, quoted
 from ..host.launch import Launch
 from ..reading.expressions import symbol_of
-from ..reading.modules import names_in
+from ..reading.modules import Module, bound_names, names_in
 from ..reading.values import (
+    DType,
     External,
     Function,
     Opaque,
@@ -37,7 +38,8 @@ _HEAVIEST = 5000  # of one value. A sorting network or a butterfly doubles it at
 _ANY_CONSTANT = 2**31
 _USUAL_CONSTANT = 128
 _NARROW = re.compile(r"\b(int|i)32\b")
-_WIDE = re.compile(r"\b(u?int|[iu])64\b")
+_WIDE = re.compile(r"\b(?<!torch\.)(u?int|[iu])64\b")  # Triton ignores PyTorch's types
+_MAKE_TENSORS = {"cdiv", "minimum", "maximum", "where"}  # even of constexprs
 
 
 def traced(launch: Launch, prover: Prover) -> Trace:
@@ -52,12 +54,13 @@ def traced(launch: Launch, prover: Prover) -> Trace:
 
 class _Interpreter(Schedulers):
     _too_heavy: Gap | None = None
+    _assigned: tuple[str, ...] = ()  # the variables whose new values are being worked out
 
     def start(self) -> None:
         node, self._depth = self.launch.kernel.node, 0
         self._returns: list[tuple[Cond, Value]] = []
         declared = (each for each in ast.walk(node.args) if isinstance(each, ast.arg))
-        types = {each.arg: ast.unparse(each.annotation) for each in declared if each.annotation}
+        types = {each.arg: self._type(each.annotation) for each in declared if each.annotation}
         given = {}
         for name, value in self.launch.arguments.items():
             given[name] = passed = self._passed(value, "constexpr" in types.get(name, ""))
@@ -69,6 +72,15 @@ class _Interpreter(Schedulers):
                 is_block = is_usual_block((passed,)) if passed.has("pow2") else TRUE
                 self.compiles_if(TRUE, is_block & sym.at_most(passed, _USUAL_CONSTANT))
         self.entered(self.launch.kernel, given)
+
+    def _type(self, annotation: ast.expr) -> str:
+        """Triton sees through an alias, unless `from __future__` makes it a string."""
+        names = Module.of(self.source).setters
+        if isinstance(annotation, ast.Name) and "annotations" not in names:
+            match self.launch.global_named(self.source, annotation.id):
+                case DType(name=str(name)) | External(name=name):
+                    return name
+        return ast.unparse(annotation)
 
     def _passed(self, value: Value, is_constexpr: bool) -> Value:
         match value:
@@ -97,6 +109,16 @@ class _Interpreter(Schedulers):
             self.trace.doubts += [gap] * (gap not in self.trace.doubts)
             value = replace(value, reads=frozenset(), leaks=frozenset(), regions=frozenset())
         super().assign(target, value)
+
+    def merged(self, test: Cond, a: Value, b: Value) -> Value:
+        for name in self._assigned:
+            self.check_kept(name, (self.guard & test, a), (self.guard & ~test, b))
+        return super().merged(test, a, b)
+
+    def intrinsic(self, dotted: str, args: list[Value], keywords: dict[str, Value]) -> Value:
+        found = super().intrinsic(dotted, args, keywords)
+        is_tensor = dotted.removeprefix("triton.language.") in _MAKE_TENSORS
+        return self._passed(found, not is_tensor)
 
     def text(self) -> Value:
         return ""  # a kernel can only put it in a message
@@ -137,19 +159,21 @@ class _Interpreter(Schedulers):
                 ) from None
         if self._depth >= _DEEPEST_CALL:
             raise Unreadable(f"{quoted(self.node)} is called too deep")
-        return self.entered(callee, self.arguments_of(callee, args, keywords))
+        result = self.entered(callee, self.arguments_of(callee, args, keywords))
+        return self._passed(result, not is_jit(callee.node))
 
     def entered(self, function: Function, given: dict[str, Value]) -> Value:
         outer = self.source, self.scope, self.node, self.guard, self._returns
         self.source, self.scope = function.source, ChainMap(given, *function.scope.maps)
-        self._returns, self._depth = [], self._depth + 1
+        self._returns, self._depth, called = [], self._depth + 1, self.guard
         try:
             if isinstance(function.node, ast.Lambda):
                 return self.value(function.node.body)
             self.run(function.node.body)
             *earlier, (_, result) = self._returns or [(TRUE, None)]
+            self.guard = called
             for guard, value in reversed(earlier):
-                result = self.merged(guard, value, result)
+                result = self.merged(_beyond(called, guard), value, result)
             return result
         except Unreadable as error:
             error.place = error.place or self.place
@@ -167,10 +191,11 @@ class _Interpreter(Schedulers):
     def _statement(self, node: ast.stmt) -> None:
         match node:
             case ast.Assign():
-                value = self.value(node.value)
+                outer, self._assigned = self._assigned, self._assigned + bound_names(node)
+                value, self._assigned = self.value(node.value), outer
                 for target in node.targets:
                     # Without `: tl.constexpr`, an assignment makes a tensor.
-                    self.assign(target, self._passed(value, not isinstance(value, Term)))
+                    self.assign(target, self._passed(value, False))
             case ast.AnnAssign(value=ast.expr() as value):
                 self.assign(node.target, self.value(value))
             case ast.AugAssign():
@@ -235,6 +260,9 @@ class _Interpreter(Schedulers):
 def _either(common: Cond, a: Cond, b: Cond) -> Cond:
     if a is FALSE or b is FALSE:
         return b if a is FALSE else a
+    return common & any_of(_beyond(common, side) for side in (a, b))
+
+
+def _beyond(common: Cond, guard: Cond) -> Cond:
     shared = {*common.conjuncts}
-    own = (all_of(each for each in side.conjuncts if each not in shared) for side in (a, b))
-    return common & any_of(own)
+    return all_of(each for each in guard.conjuncts if each not in shared)

@@ -110,7 +110,7 @@ class Intrinsics(Memory):
         if name not in ("load", "store") and not name.startswith("atomic"):
             raise Unreadable(f"a descriptor's {name} is not followed")
         window = replace(descriptor, offsets=tuple(map(as_block, offsets)))
-        return self.access(name, *self.pointers(window, True), value)
+        return self.access(name, *self.pointers(window, [*range(len(offsets))]), value)
 
     def intrinsic(self, dotted: str, args: list[Value], keywords: dict[str, Value]) -> Value:
         name = dotted.rpartition(".")[2].removeprefix("_experimental_")
@@ -175,7 +175,8 @@ class Intrinsics(Memory):
             case "make_block_ptr", base, shape, strides, offsets, block_shape:
                 return self.window(base, shape, strides, block_shape, offsets)
             case "make_tensor_descriptor", base, shape, strides, block_shape, None | "zero":
-                return self.window(base, shape, strides, block_shape)
+                sizes = [self.cast(each, _INT32) for each in self._tuple(shape)]
+                return self.window(base, sizes, strides, block_shape)
             case "advance", Window() as window, steps:
                 return self.advanced(window, steps)
             case _, Window() as descriptor, *rest if name.endswith("_tensor_descriptor"):
@@ -248,6 +249,8 @@ class Intrinsics(Memory):
             case "broadcast", Block() as a, Block() as b:
                 return tuple(replace(each, shape=unfollowed(a, b).shape) for each in (a, b))
             case "reshape" | "view", Block(shape=tuple()) as block, shape:
+                if name == "view":
+                    self.trace.doubts.append(Gap(self.place, "tl.view may reorder its lanes"))
                 self.compiles_if(sym.equal(product(block.shape or ()), product(extents(shape))))
                 return shapes.reshaped(block, extents(shape))
             case "ravel", Block(shape=tuple(shape)) as block:

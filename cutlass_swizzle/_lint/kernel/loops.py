@@ -36,6 +36,8 @@ class Loops(Carrier):
         is_running = self.guard & all_of(sym.at_most(1, side) for side in self.launch.grid)
         if not self.prover.proves(sym.at_most(1, step * sign), is_running, effort=0):
             raise Unreadable(f"the step of {quoted(node.iter)} may be 0")
+        if sign < 0 and isinstance(over.step, Block):
+            self.trace.gaps.append(Gap(self.place, "a loop counts down only by a constexpr step"))
         count = sym.cdiv((stop - start) * sign, step * sign)
         if count.high < 1 and (start.args or isinstance(over.stop, Block)):
             self.trace.gaps.append(Gap(self.place, "this loop never runs"))
@@ -49,11 +51,11 @@ class Loops(Carrier):
         if is_static:
             self.compiles_if(sym.at_most(count, _MOST_STATIC), sym.at_most(count, _MOST_UNROLLED))
 
+        def typed(index: Term | int) -> Value:
+            return index if is_static else Block(value=Term.of(index), is_narrow=is_narrow)
+
         def enter(counter: Term) -> Cond:
-            index = start + counter * step
-            self.assign(
-                node.target, index if is_static else Block(value=index, is_narrow=is_narrow)
-            )
+            self.assign(node.target, typed(index := start + counter * step))
             return sym.multiplied_out(sym.below(index * sign, stop * sign))
 
         is_short = (
@@ -61,7 +63,7 @@ class Loops(Carrier):
             and count.high <= _MOST_UNROLLED
         )
         if is_short and count.high <= 1:
-            return self._unrolled(node, range(*fixed))
+            return self._unrolled(node, map(typed, range(*fixed)))
         try:
             carried, is_exact = self._carried(node, enter)
         except Unreadable:
@@ -69,7 +71,7 @@ class Loops(Carrier):
                 raise
             is_exact = False
         if is_short and not is_exact:
-            return self._unrolled(node, range(*fixed))
+            return self._unrolled(node, map(typed, range(*fixed)))
         return self._any_iteration(node, carried, count, enter)
 
     def _unflattened(self, node: ast.For, count: Term) -> ast.For | None:

@@ -10,7 +10,7 @@ from ..host.launch import LARGEST_BLOCK, is_block_size, table_entry
 from ..reading.values import DType, Value
 from ..symbolic import arithmetic as sym
 from ..symbolic.terms import FALSE, TRUE, Atom, Cond, Term, all_of, atom, product
-from .blocks import Block, Read, Shape, Window, as_block, has_lanes, lanes_of, unfollowed
+from .blocks import Block, Either, Read, Shape, Window, as_block, has_lanes, lanes_of, unfollowed
 from .choices import Choices
 from .padding import DATA, UNKNOWN, Region, tidied
 from .trace import Access, Gap
@@ -29,6 +29,7 @@ class Memory(Choices):
         sizes, steps, at = (tuple(map(as_block, self._tuple(x))) for x in (shape, strides, offsets))
         extents = tuple(map(self.term, self._tuple(block_shape)))
         self.compiles_if(all_of(map(is_block_size, extents)))
+        at = tuple(self.cast(each, _INT64) for each in at)  # so `tl.advance` adds in 64 bits
         window = Window(as_block(base), sizes, steps, extents, at)
         if not at:
             self._note_alignment(window)
@@ -61,13 +62,22 @@ class Memory(Choices):
                 "+", self.cast(offset, _INT64), Block(shape, place, is_narrow=FALSE)
             )
             pointer = self.on_blocks("+", pointer, self.on_blocks("*", index, stride))
-            if checked is True or axis in self._tuple(checked or ()):
+            if (is_checked := self._checks(checked, axis)) is not FALSE:
                 for test in (
                     self.on_blocks(">=", index, as_block(0)),
                     self.on_blocks("<", index, size),
                 ):
-                    mask = self.on_blocks("&", mask, test)
+                    mask = self.on_blocks(
+                        "&", mask, self.on_blocks("|", test, as_block(~is_checked))
+                    )
         return replace(pointer, shape=shape), mask
+
+    def _checks(self, checked: Value, axis: int) -> Cond:
+        """Whether this `boundary_check` has the axis. A constexpr may choose it."""
+        if isinstance(checked, Either):
+            yes, no = (self._checks(each, axis) for each in (checked.yes, checked.no))
+            return (checked.test & yes) | (~checked.test & no)
+        return self.truth(self.binary("in", axis, self._tuple(checked or ())))
 
     def access(
         self, function: str, pointer: Value, mask: Value = None, value: Value = None

@@ -192,7 +192,8 @@ class Operators(Recorder):
         if len(value.operands) > _LARGEST_TERM and not (a.base or b.base):
             return unfollowed(a, b)
         value = self._as_least(self._as_share(value)) if isinstance(value, Term) else value
-        bits, is_narrow = max(a.bits, b.bits), a.is_narrow & b.is_narrow
+        bits = max(a.bits, b.bits)
+        is_narrow = TRUE if isinstance(value, Cond) else a.is_narrow & b.is_narrow
         needed = (
             each.needed_exactly(own if is_exact or each.bits < bits else own & ~other.is_narrow)
             for each, other, own in zip((a, b), (b, a), picked, strict=True)

@@ -19,7 +19,9 @@ from .values import Place
 _CHANGING = {"append", "extend", "insert", "pop", "update", "setdefault", "clear", "remove", "add"}
 _LIBRARIES = {"torch", "triton", "math", "numpy", "functools", "itertools", "operator", "typing"}
 _OTHER_COMPILERS = {"cute", "tilelang", "cuda", "numba", "jax", "flyc", "flydsl"}
-_TRIAL = re.compile(r"_*(test|bench|main|demo|example|warm_?up)|.*_(test|benchmark)$")
+_TRIAL = re.compile(
+    r"_*(test|bench(mark)?|main|demo|example|warm_?up)(?![a-z])|.*_(test|benchmark)$"
+)
 _MAY_COPY = re.compile("contiguous|guard")
 _modules = weakref.WeakKeyDictionary[Source, "Module"]()
 

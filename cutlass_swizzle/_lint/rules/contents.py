@@ -33,12 +33,21 @@ def check_contents(case: Case, base: Atom, accesses: list[Access]) -> None:
             case.leave_open(each.place, f"{base} still holds what the wrapper's last call added")
     if base.name in launch.rerun:
         _check_trials(case, base, accesses)
+    if base.name in launch.zeroed and _has_contents(launch.tensors[base]):
+        case.leave_open(accesses[0].place, f"the autotuner erases what the wrapper put in {base}")
     is_zeroed = launch.tensors[base].storage.origin == "zeros" and base not in launch.written
     for each in accesses if is_zeroed else ():
         if _needs_other_start(each):
             case.leave_open(each.place, f"it is not proved that 0 is the right start for {base}")
         if each.kind == "store" and _is_scattered(case, each):
             case.leave_open(each.place, f"this overwrites where an index of {base} comes twice")
+
+
+def _has_contents(tensor: Tensor) -> bool:
+    """Such as a bias, to which the parts of a product are added."""
+    storage = tensor.storage
+    is_copy = "copy_" in storage.users or (storage.origin == "given" and tensor.model is not None)
+    return (is_copy or storage.origin in ("filled", "computed")) and "zero_" not in storage.users
 
 
 def _first_use(case: Case, accesses: list[Access]) -> tuple[Access, Cond] | None:

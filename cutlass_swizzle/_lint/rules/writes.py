@@ -206,8 +206,12 @@ class _Output:
         )
 
     def _are_apart(self, axes: list[Axis]) -> bool:
-        """Strides that were inferred from the kernel's own arithmetic may overlap."""
-        if self.base not in self.case.launch.inferred:
+        """Strides that were inferred from the kernel's own arithmetic may overlap.
+
+        So may those that the wrapper gives to `empty_strided`.
+        """
+        launch = self.case.launch
+        if not (self.base in launch.inferred or launch.tensors[self.base].storage.is_strided):
             return True
         nodes = (x for each in self.writes for x in (each.guard, *each.variables))
         sizes = inputs_of([*nodes, *(each.size for each in axes)])
