@@ -163,6 +163,8 @@ class Verdict:
 
 def _rules_for(sampled: Sampled) -> dict[Rule, Rule]:
     """Each with the rule of whose claim it checks a part."""
+    if sampled.is_computed:
+        return {check_overflows: check_overflows}
     if sampled.is_padding:
         return {check_bounds: check_bounds, check_owed_writes: check_writes}
     whole = {each: each for each in (check_overflows, check_bounds, check_writes)}

@@ -54,11 +54,18 @@ class Sampled(NamedTuple):
     launch: Launch
     gathers: bool  # so an operand is not meant to have the output's index
     is_padding: bool = False  # so only what the wrapper allocates is to be written
+    is_computed: bool = False  # by the wrapper, so all that is known is that it may name any row
 
 
 def with_sample_tables(launch: Launch, trace: Trace) -> list[Sampled]:
     """None at all, if no table is understood."""
-    tables = _Tables(launch, trace)
+    found = _sampled(launch, trace, takes_computed=False)
+    more = () if found else _sampled(launch, trace, takes_computed=True)[:1]
+    return [*found, *(each._replace(is_computed=True) for each in more if not each.is_padding)]
+
+
+def _sampled(launch: Launch, trace: Trace, takes_computed: bool) -> list[Sampled]:
+    tables = _Tables(launch, trace, takes_computed)
     for uses in (understood := tables.uses()):
         if any(each.rest.variables or each.rest != uses[0].rest for each in uses):
             tables.add_starts(uses)
@@ -110,8 +117,9 @@ def _within_limits(launch: Launch) -> Iterator[Cond]:
 
 
 class _Tables:
-    def __init__(self, launch: Launch, trace: Trace) -> None:
+    def __init__(self, launch: Launch, trace: Trace, takes_computed: bool) -> None:
         self.launch, self.trace, self.gathers = launch, trace, False
+        self._takes_computed = takes_computed
         self.contents: dict[Atom, Term] = {}
         self.renamed: dict[Atom, Term] = {}
         self.facts: list[Cond] = []
@@ -123,9 +131,10 @@ class _Tables:
         base = self.trace.loaded.get(load.name)
         if not base or base in self._written or load.args[0].has("load", "unknown"):
             return None
-        storage = self.launch.tensors[base].storage
+        storage = (tensor := self.launch.tensors[base]).storage
         is_callers = storage.origin == "given" and storage.name not in self.launch.doubts
-        return base if is_callers else None
+        is_narrow = storage.origin == "computed" and tensor.dtype.name == "int32"
+        return base if is_callers or (is_narrow and self._takes_computed) else None
 
     def uses(self) -> list[list[_Use]]:
         """Of each table whose entries are only used as they are, so that any in range will do."""
@@ -164,7 +173,7 @@ class _Tables:
         tests = (x for each in self.trace.accesses for x in each.guard.conjuncts)
         found = (x for each in tests for x in sym.assuming([uses[0].access.guard], each).tests)
         own = {
-            x
+            sym.Substitution({y: z.term for y in x.operands if (z := _load_in(y.term))})(x)
             for x in found
             if base in self.trace.tables_in(x) and not (is_switch(x) or _mark_in(x))
         }
@@ -306,8 +315,9 @@ def _before_division(index: Term, size: Term) -> tuple[Term, Term]:
 
 
 def _load_in(data: Term) -> Atom | None:
-    """The load that it is, where a mask or a test may put 0 in its place."""
+    """The load that it is, where a mask or a test may put one number in its place."""
     own: Node | None = data.atom
-    if isinstance(own, Atom) and own.op == "where" and ZERO in own.args[1:]:
-        own = (own.args[1] + own.args[2]).atom
+    if isinstance(own, Atom) and own.op == "where":
+        sides = [each for each in own.args[1:] if not each.is_uniform]
+        own = sides[0].atom if len(sides) == 1 else None
     return own if isinstance(own, Atom) and own.op == "load" else None
