@@ -234,3 +234,10 @@ def test_a_tile_queue_is_no_stride_for_a_program_that_counts_its_tiles():
     counted = "        row = (done * tl.num_programs(0) + tile % tl.num_programs(0)) // gn\n"
     text = changed(text, "        m = (tile // gn)", f"{counted}        done += 1\n        m = row")
     assert verdict(text).status == "partial"
+
+
+def test_a_ring_is_not_stepped_back_from_zero():
+    text = changed(sound("store_kv_by_position"), "position < 0 or position >= max_len", "False")
+    ring = changed(text, "position * stride_cs", "(position % max_len) * stride_cs")
+    assert verdict(ring).status == "partial"
+    assert verdict(changed(ring, "int64) - 1", "int64) + max_len - 1")).status == "proved"

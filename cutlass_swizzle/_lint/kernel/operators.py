@@ -170,6 +170,8 @@ class Operators(Recorder):
         if is_data and op == "*" and x.has("load", "unknown") and y.has("load", "unknown"):
             return unfollowed(a, b)
         value = self._divided(op, x, y) if op in ("//", "%") and not is_data else on_terms(op, x, y)
+        if op == "%" and isinstance(value, Term) and x.offset < 0 and (x - x.offset).atom:
+            self.trace.signed |= {value} if is_data else set()
         if isinstance(value, Term) and is_data and not is_pointer:
             loaded = value.only(lambda part: any(each.has("load") for each in part))
             value = value if len(loaded.parts) <= _LONGEST_DATUM else None

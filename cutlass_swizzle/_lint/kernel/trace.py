@@ -90,6 +90,7 @@ class Trace:
     usual: dict[Cond, None] = field(default_factory=dict)  # and what it keeps to if it can
     loaded: dict[str, Atom] = field(default_factory=dict)  # each load's tensor, by its atom's name
     bypassed: dict[Atom, Place] = field(default_factory=dict)  # tensors in a branch that none takes
+    signed: set[Term] = field(default_factory=set)  # remainders of a loaded index less a constant
     shares: list[Share] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
     doubts: list[Gap] = field(default_factory=list)  # about values alone, so no access is missing

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 
 from ..kernel.trace import Access
@@ -26,6 +27,7 @@ def check_loaded_indices(case: Case) -> None:
     if is_sampled:  # so the sample has shown the rest
         return
     _check_room(case)
+    _check_axes(case)
     for access in (x for x in case.trace.accesses if _skips_valid_index(case, x)):
         case.leave_open(
             access.place, f"a test of a loaded index skips a valid one of {access.base}"
@@ -124,6 +126,21 @@ def _has_unused_mark(case: Case) -> bool:
         *map(names_in, kernel.body if isinstance(kernel.body, list) else ())
     )
     return any(_MARK.search(name) and name not in used for name in case.launch.arguments)
+
+
+def _check_axes(case: Case) -> None:
+    """As in `x[expert]` beside `w[expert]` and `y[token]`, where x has a row for each token."""
+    uses: dict[Atom, dict[frozenset[Atom], Access]] = {}
+    guessed = case.launch.inferred | case.launch.resized
+    for access in (each for each in case.trace.accesses if each.base not in guessed):
+        for index, size in case.along(access):
+            if size.inputs and len(loads := _loads_in(index)) == 1:
+                table = case.trace.loaded.get((load := min(loads)).name, load)
+                uses.setdefault(table, {})[size.inputs] = access
+    for (table, own), (_, other) in itertools.permutations(uses.items(), 2):
+        for sizes in own.keys() & other.keys():
+            if len(other) == 1 and any(map(sizes.isdisjoint, own)):
+                case.leave_open(own[sizes].place, f"what {table} holds may be for another axis")
 
 
 def _check_room(case: Case) -> None:

@@ -19,6 +19,16 @@ def check_pages(case: Case) -> None:
             case.leave_open(access.place, "this may not be the position that its mask tests")
         if _drops_remainder(case, access):
             case.leave_open(access.place, "this has a loaded slot's page, and not its place in it")
+        if _may_wrap_below_zero(case, access):
+            case.leave_open(access.place, "this remainder is negative if 0 is loaded")
+
+
+def _may_wrap_below_zero(case: Case, access: Access) -> bool:
+    """As `(head - 1) % n` does in a ring. With its quotient for a page, it is of a length."""
+    paged = {x.args for y in case.trace.accesses for x in y.offset.operands if x.op == "div"}
+    rings = (x for x in sorted(access.offset.operands) if x.term in case.trace.signed)
+    wholes = (each.args[0] for each in rings if each.args not in paged)
+    return not all(case.prover.proves(sym.at_most(0, x), access.guard, effort=0) for x in wholes)
 
 
 def _may_pass_length(case: Case, entry: Access) -> bool:

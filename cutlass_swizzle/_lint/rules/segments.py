@@ -18,7 +18,13 @@ def check_segments(case: Case) -> None:
         if not (start := next((x for x in starts if x.args == (entry.offset,)), None)):
             case.leave_open(entry.place, f"this start from {entry.base} is in no address")
             continue
-        for access in case.trace.accesses:
+        accesses = case.trace.accesses
+        loops = {
+            x for each in accesses for x in each.variables if x.extent and end in x.extent.leaves
+        }
+        if not loops <= {x for each in accesses for x in each.offset.variables}:
+            case.leave_open(entry.place, f"no address moves through the rows of {entry.base}")
+        for access in accesses:
             if not all(_keeps_to(case, access, x, start, end) for x, _ in case.along(access)):
                 text = f"it is not proved that this takes the rows that {entry.base} gives"
                 case.leave_open(access.place, text)
@@ -92,6 +98,9 @@ def _keeps_to(case: Case, access: Access, index: Term, start: Atom, end: Atom) -
     gaps = (x.args[0] - (end.term - 1 - index) for x in access.guard.conjuncts if x.op == ">=")
     is_short = any((each.constant or 0) < 0 for each in gaps)
     is_short |= rest.low > 0 and not lanes_in(rest)
+    is_short |= (
+        not lanes_in(rest) and len(rest.args) == 1 and rest.coefficient(rest.args[0]).low > 1
+    )
     is_whole = not (is_short and case.is_accessed_once(access.base))
     return is_whole and case.prover.proves(is_inside, access.guard)
 
