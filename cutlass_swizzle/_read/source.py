@@ -53,7 +53,7 @@ class Source:
         """`@compiled` after `import jit as compiled`, and `kernel = jit(kernel)`, become `@jit`."""
         for function in self.definitions:
             function.decorator_list = [
-                ast.copy_location(ast.Attribute(ast.Name("triton"), "jit"), each)
+                ast.copy_location(ast.parse("triton.jit", mode="eval").body, each)
                 if isinstance(each, ast.Name) and self.full_name(each) == "triton.jit"
                 else each
                 for each in function.decorator_list
