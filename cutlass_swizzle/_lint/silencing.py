@@ -45,6 +45,11 @@ class BaselineEntry(Validated):
     code: str  # or "undecided"
     source: str = ""
 
+    @property
+    def key(self) -> tuple[str, str, str]:
+        """The same whatever comment the line has."""
+        return self.kernel, self.code, self.source.partition("#")[0].rstrip()
+
 
 class _BaselineFile(Validated):
     format_version: Literal[1]
@@ -54,6 +59,7 @@ class _BaselineFile(Validated):
 class Baseline:
     def __init__(self, path: Path, may_be_new: bool) -> None:
         self.path, self._entries = path, set[BaselineEntry]()
+        self._keys = set[tuple[str, str, str]]()
         if may_be_new and not path.exists():
             return
         with protecting_inputs():  # apart from the command's, since it may be written again
@@ -62,18 +68,15 @@ class Baseline:
             self._entries.update(_BaselineFile.model_validate_json(content).entries)
         except InputError as error:
             raise InputError(f"{path} is not a baseline of `check`: {error}") from None
+        self._keys = {each.key for each in self._entries}
 
     def applied(self, result: Result) -> Result:
         if result.status in _UNDECIDED and self._entry(result) in self._entries:
             text = f"It is {result.status}, which the baseline accepts. {result.message}"
             return replace(result, status="skipped", message=text)
-        return without_silenced(result, lambda each: self._has(result, each), "the baseline")
-
-    def _has(self, result: Result, finding: Finding) -> bool:
-        """Whatever comment the line has, or had."""
-        own = self._entry(result, finding)
-        lines = (x.source for x in self._entries if (x.kernel, x.code) == (own.kernel, own.code))
-        return _code_of(own.source) in map(_code_of, lines)
+        return without_silenced(
+            result, lambda each: self._entry(result, each).key in self._keys, "the baseline"
+        )
 
     def write(self, results: list[Result], checked: Mapping[Path, Collection[str]]) -> None:
         """`checked` has the kinds sought in each file. Other entries stay, while their files do."""
@@ -90,7 +93,7 @@ class Baseline:
         ordered = tuple(sorted(entries, key=lambda each: (each.kernel, each.code, each.source)))
         text = _BaselineFile(format_version=1, entries=ordered).model_dump_json(indent=1)
         write_text(self.path, text + "\n")
-        self._entries = entries
+        self._entries, self._keys = entries, {each.key for each in entries}
 
     def _entry(self, result: Result, finding: Finding | None = None) -> BaselineEntry:
         file, rest = _file_and_rest(result.kernel)
@@ -101,10 +104,6 @@ class Baseline:
 
     def _relative(self, file: Path) -> str:
         return Path(os.path.relpath(file.resolve(), self.path.resolve().parent)).as_posix()
-
-
-def _code_of(line: str) -> str:
-    return line.partition("#")[0].rstrip()
 
 
 def _file_and_rest(kernel: str) -> tuple[str, str]:

@@ -117,6 +117,11 @@ class Launch:
         tensors = [(x.shape, x.strides, x.storage.origin) for x in self.tensors.values()]
         return self.place, self.grid, repr(self.arguments), tuple(tensors), self.written, self.facts
 
+    @property
+    def guessed(self) -> frozenset[Atom]:
+        """The tensors whose shapes are assumed, wholly or in part."""
+        return self.inferred | self.resized
+
     def substituted(self, values: Mapping[Atom, Term]) -> Launch:
         put = sym.Substitution(values)
 

@@ -220,7 +220,7 @@ def is_read_whole(case: Case, base: Atom, axes: list[Axis], at: int) -> bool:
             counts.append((len(_indices_at(case, sizes, uses)), case.samples.at(sizes)(size)))
     # A setting may switch the loads off, though not at all sizes.
     outcomes = [found >= length for found, length in counts if found]
-    is_guess = base in case.launch.inferred | case.launch.resized
+    is_guess = base in case.launch.guessed
     has_groups = any(each.contents for each in case.launch.tensors.values())  # which may be empty
     return not counts or (any(outcomes) and (is_guess or has_groups or all(outcomes)))
 

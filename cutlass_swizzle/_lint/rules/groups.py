@@ -94,7 +94,7 @@ def _is_long(case: Case, walker: Atom, table: Atom) -> bool:
     launch, extent = case.launch, walker.extent or ZERO
     sizes = inputs_of(x for each in launch.tensors.values() for x in each.shape)
     lengths = [each.term for each in sorted(sizes) if each.name.startswith("len(")]
-    if not (lengths or table in launch.inferred | launch.resized):
+    if not (lengths or table in launch.guessed):
         lengths = [launch.tensors[table].numel - 1]  # offsets are one more than groups
     is_bounded = (case.prover.proves(sym.at_most(each, extent), effort=0) for each in lengths)
     return extent.high > _NO_CAP or (bool(lengths) and all(is_bounded))

@@ -64,9 +64,9 @@ def check_divisions(case: Case) -> None:
             sym.at_most(1, divisor), guard & case.has_programs, effort=2
         ):
             continue
-        # Triton does not compile a constant 0 // 0.
-        is_zero = guard & sym.equal(divisor, 0) & ~sym.equal(dividend, 0)
-        is_zero = is_zero if case.samples.may_choose(dividend) else guard & sym.equal(divisor, 0)
+        is_zero = guard & sym.equal(divisor, 0)
+        if case.samples.may_choose(dividend):  # Triton does not compile a constant 0 // 0
+            is_zero &= ~sym.equal(dividend, 0)
         if "division-by-zero" in case.kinds and (found := case.refutation(is_zero)):
             fix = "Launch no more programs than there are tiles, or return before this."
             case.report(

@@ -61,7 +61,7 @@ def _check_ends(case: Case, is_sampled: bool) -> None:
             tops = (x.bound for x in limits if x.is_upper and index == load.term)
             is_loose = not all(case.prover.proves(sym.below(x, size), effort=0) for x in tops)
             if True in _tested_ends(load, access.guard):
-                is_guess = access.base in launch.inferred | launch.resized
+                is_guess = access.base in launch.guessed
                 is_sized = (index - load.term).is_uniform and not is_guess
                 is_loose = is_sized and not case.prover.proves(
                     sym.below(index, size), access.guard, 0
@@ -131,7 +131,7 @@ def _has_unused_mark(case: Case) -> bool:
 def _check_axes(case: Case) -> None:
     """As in `x[expert]` beside `w[expert]` and `y[token]`, where x has a row for each token."""
     uses: dict[Atom, dict[frozenset[Atom], Access]] = {}
-    guessed = case.launch.inferred | case.launch.resized
+    guessed = case.launch.guessed
     for access in (each for each in case.trace.accesses if each.base not in guessed):
         for index, size in case.along(access):
             if size.inputs and len(loads := _loads_in(index)) == 1:

@@ -103,7 +103,7 @@ def _check_assumed(case: Case) -> None:
     """Never all of a matrix's; nor, where all shapes are checked, a flat input's or a lone one."""
     launch = case.launch
     bases = {x for x in launch.restrided if launch.tensors[x].storage.origin == "given"}
-    guessed = launch.inferred | launch.resized
+    guessed = launch.guessed
     for base in sorted(bases):
         tensor = launch.tensors[base]
         ranks = tensor.rank.alike if tensor.rank else []

@@ -57,7 +57,7 @@ def _is_padded_for_others(case: Case, entry: Access) -> bool:
     blocks = [x for x in numbers if isinstance(x, int) and x >= _LEAST_BLOCK and x.bit_count() == 1]
     widths = {each.extent for each in lanes_in(entry.offset)}
     is_unmasked = entry.offset.has("pid") and not lanes_in(entry.guard)
-    is_unsized = entry.base in case.launch.inferred | case.launch.resized
+    is_unsized = entry.base in case.launch.guessed
     return (
         bool(blocks and widths)
         and is_unmasked
@@ -113,7 +113,7 @@ def _is_at_tile_start(case: Case, entry: Access) -> bool:
 
 def _is_read_in_part(case: Case, base: Atom) -> bool:
     tensor = case.launch.tensors[base]
-    is_known = base not in case.launch.inferred | case.launch.resized
+    is_known = base not in case.launch.guessed
     is_dense = is_known and tensor.strides == row_major(tensor.shape)
     return is_dense and not is_read_whole(case, base, [Axis(tensor.numel, ONE)], 0)
 
@@ -122,7 +122,7 @@ def _is_cut_by_cap(case: Case, base: Atom) -> bool:
     """Whether its length is taken from a grid such as `min(blocks, SMs)`, with no loop."""
     sizes = case.launch.tensors[base].shape
     capped = (x for x in case.launch.grid if x.atom and x.atom.op == "min")
-    is_unsized = base in case.launch.inferred | case.launch.resized
+    is_unsized = base in case.launch.guessed
     return is_unsized and any(x.atom in size.args for x in capped for size in sizes)
 
 
@@ -137,6 +137,6 @@ def _check_lengths(case: Case) -> None:
             start, end = loads[-1].args[0], loads[1].args[0]
             if start == end or not (end - start).is_uniform:
                 return case.leave_open(access.place, "this length is not of two adjacent offsets")
-            if not start.args and table in case.launch.inferred | case.launch.resized:
+            if not start.args and table in case.launch.guessed:
                 return case.leave_open(access.place, f"this takes only one group of {table}")
     return None

@@ -55,6 +55,7 @@ class WriteCounts:
         self.samples, self.is_window = case.samples, bool(window)
         self.axes, self.starts = window or (case.axes(base), [ZERO] * len(case.axes(base)))
         self.nodes = [x for each in writes for x in (each.offset, each.guard, *each.variables)]
+        self.is_loaded = any(x.base is base and x.kind == "load" for x in case.trace.accesses)
 
     def refute(self, kinds: Collection[str], hole: Hole | None) -> bool:
         case, samples, sizes = self.case, self.samples, [each.size for each in self.axes]
@@ -175,9 +176,8 @@ class WriteCounts:
             tensor.storage.origin == "zeros" or self.base in launch.written
         )
         along = self.case.along(self.writes[0])
-        is_state = any(x.base is self.base and x.kind == "load" for x in self.case.trace.accesses)
-        is_guess = self.base in launch.inferred and (len(self.axes) > 2 or is_state)
-        is_buffer |= is_state and any(itertools.starmap(_is_row_end, along))
+        is_guess = self.base in launch.inferred and (len(self.axes) > 2 or self.is_loaded)
+        is_buffer |= self.is_loaded and any(itertools.starmap(_is_row_end, along))
         is_spared = is_shared or is_buffer or is_guess or self._is_padded()
         return self.case.is_whole and is_sized and not is_spared
 
@@ -245,7 +245,7 @@ class WriteCounts:
 
     def _report_overlap(self, instance: Sizes) -> bool:
         """Of the blocks that one program stores in a loop, each at a fixed step from the last."""
-        if any(x.base is self.base and x.kind == "load" for x in self.case.trace.accesses):
+        if self.is_loaded:
             return False  # it may add each block to what is there
         for store in (each for each in self.writes if each.kind == "store"):
             loops = {x for x in store.variables if x.op == "counter"}

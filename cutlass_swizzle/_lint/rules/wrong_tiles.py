@@ -70,7 +70,7 @@ def _check_unravelled(stored: Stored, read: Read) -> None:
     is_alike = [x.size for x in axes] == [x.size for x in out]
     is_alike &= _moving(read.offset) == _moving(store.offset) and not read.is_summed
     is_shift = axes == out and (read.offset - store.offset).is_uniform
-    is_guess = {read.base, store.base} & (case.launch.inferred | case.launch.resized)
+    is_guess = {read.base, store.base} & case.launch.guessed
     if is_guess or is_shift or not (is_alike or read.is_multiplied) or not (axes[1:] and out[1:]):
         return
     (size, stride), (out_size, out_stride) = axes[0], out[0]
